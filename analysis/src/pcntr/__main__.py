@@ -1,0 +1,3 @@
+from pcntr.cli import main
+
+main()

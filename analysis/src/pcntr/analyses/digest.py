@@ -1,0 +1,138 @@
+"""How every analysis goes through a run: one PE at a time into a small digest, in batches that merge."""
+
+import importlib
+import os
+import pkgutil
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import pcntr.analyses
+from pcntr.analyses.counters import Ints
+from pcntr.analyses.view import PEView
+from pcntr.errors import PcntrError
+from pcntr.reader.pe import PEFiles
+from pcntr.selection import Selection
+
+BATCH_PES = 64
+_MOST_THREADS = 2
+
+Problems = dict[str, list[int]]
+Progress = Callable[[int, int], None]
+
+
+class Digest(ABC):
+    """What one analysis keeps of the PEs it has seen. It is made without arguments, and must pickle.
+
+    PEs are added, and batches merged, in the order of their numbers, whether here or on Dask.
+    """
+
+    in_first_pass: ClassVar[bool] = True
+    """Made along with whichever digest is asked for first, so that the files are read once."""
+
+    @abstractmethod
+    def add(self, pe: PEView) -> None: ...
+
+    @abstractmethod
+    def merge(self, other: Any) -> None:
+        """Take in a digest of the same class, made from later PEs."""
+
+    def compact(self) -> None:  # noqa: B027
+        """Called after a batch's last `add`, and after the last `merge`."""
+
+
+def first_pass_digests() -> list[type[Digest]]:
+    """Those that the modules of this package define."""
+    modules = [
+        importlib.import_module(module.name)
+        for module in pkgutil.walk_packages(pcntr.analyses.__path__, "pcntr.analyses.")
+    ]
+    return [
+        kind
+        for module in modules
+        for kind in vars(module).values()
+        if isinstance(kind, type) and issubclass(kind, Digest) and kind is not Digest
+        if kind.__module__ == module.__name__ and kind.in_first_pass
+    ]
+
+
+@dataclass(frozen=True)
+class Job:
+    kinds: Sequence[type[Digest]]
+    selection: Selection
+    host_numbers: Ints
+
+    def digest(self, batch: Sequence[PEFiles]) -> tuple[list[Digest], Problems]:
+        digests = [kind() for kind in self.kinds]
+        problems: Problems = {}
+        for listed in batch:
+            # A copy, so that what is read goes when the PE is done.
+            view = PEView(replace(listed, problems=set(), _tables={}), self.selection, self.host_numbers)
+            for digest in digests:
+                digest.add(view)
+            for problem in sorted(view.files.problems):
+                problems.setdefault(problem, []).append(view.pe)
+        for digest in digests:
+            digest.compact()
+        return digests, problems
+
+
+def run_job(
+    job: Job, pes: Sequence[PEFiles], scheduler: str | None, progress: Progress | None
+) -> tuple[list[Digest], Problems]:
+    batches = [pes[first : first + BATCH_PES] for first in range(0, len(pes), BATCH_PES)] or [[]]
+    results = _on_dask(job, batches, scheduler) if scheduler else _on_threads(job, batches)
+    merged: list[Digest] = []
+    problems: Problems = {}
+    for number, (digests, found) in enumerate(results, 1):
+        for whole, part in zip(merged, digests, strict=False):
+            whole.merge(part)
+        merged = merged or digests
+        for problem, where in found.items():
+            problems.setdefault(problem, []).extend(where)
+        if progress:
+            progress(min(number * BATCH_PES, len(pes)), len(pes))
+    for digest in merged:
+        digest.compact()
+    return merged, problems
+
+
+Batches = Sequence[Sequence[PEFiles]]
+Results = Iterator[tuple[list[Digest], Problems]]
+
+
+def _in_order(submit: Callable[[Sequence[PEFiles]], Future[Any]], batches: Batches, ahead: int) -> Results:
+    """Only `ahead` results wait to be merged at any time, which bounds the memory."""
+    waiting: deque[Future[Any]] = deque()
+    for batch in batches:
+        waiting.append(submit(batch))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _on_threads(job: Job, batches: Batches) -> Results:
+    if len(batches) == 1:
+        yield job.digest(batches[0])
+        return
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from _in_order(lambda batch: pool.submit(job.digest, batch), batches, threads)
+
+
+def _on_dask(job: Job, batches: Batches, scheduler: str) -> Results:
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError:
+        raise PcntrError("a scheduler needs Dask: pip install 'pcntr[dask]'") from None
+    try:
+        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise PcntrError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        ahead = max(4 * sum(client.nthreads().values()), 16)
+        yield from _in_order(lambda batch: client.submit(Job.digest, job, batch, pure=False), batches, ahead)

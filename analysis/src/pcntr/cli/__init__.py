@@ -1,0 +1,37 @@
+"""The `pcntr` command. Each public module here is one subcommand, named `command`, and is imported only when used."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from pcntr import __version__
+from pcntr.errors import PcntrError
+from pcntr.units import printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (PcntrError, OSError) as error:
+            click.echo(f"pcntr: {printable(str(error))}", err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="pcntr")
+def main() -> None:
+    """Performance counters for OpenSHMEM and MPI one-sided programs."""

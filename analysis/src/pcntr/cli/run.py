@@ -1,0 +1,102 @@
+"""`pcntr run`. It imports nothing heavy, so that the job starts at once."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from pcntr.errors import PcntrError
+
+SHIM = "pcntr-exec"
+_FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option("-o", "--output", metavar="RUN", help="The run directory.  [default: pcntr-run-DATE-TIME]")
+@click.option("--interval", metavar="T", help="Time between samples, as 100us or 1ms.  [default: auto]")
+@click.option("--waits", is_flag=True, help="Also record synchronization calls, for the wait-state analysis.")
+@click.argument("launcher", nargs=-1, required=True, type=click.UNPROCESSED)
+def command(output: str | None, interval: str | None, waits: bool, launcher: tuple[str, ...]) -> None:
+    """Run a job under pcntr, and return its exit status.
+
+    For example: pcntr run -- oshrun -n 4 ./app
+    """
+    run_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    directory = Path(output or os.environ.get("PCNTR_OUTPUT") or _fresh_directory(run_id)).absolute()
+    settings = {"PCNTR_OUTPUT": str(directory), "PCNTR_RUN_ID": run_id}
+    if interval is not None:
+        settings["PCNTR_INTERVAL"] = interval
+    if waits:
+        settings["PCNTR_WAITS"] = "1"
+    status = run_job([find_shim(), *launcher], os.environ | settings)
+    written = find_run(directory, run_id)
+    for run in written:
+        click.echo(f"pcntr: the run is in {run}", err=True)
+    if not written:
+        click.echo(f"pcntr: the job wrote no data to {directory}", err=True)
+    sys.exit(status)
+
+
+def _fresh_directory(run_id: str) -> str:
+    name = f"pcntr-run-{run_id.rpartition('-')[0]}"
+    return f"pcntr-run-{run_id}" if os.path.lexists(name) else name
+
+
+def find_shim() -> str:
+    invoked = Path(sys.argv[0]).absolute()
+    for folder in (invoked.parent, invoked.resolve().parent, None):
+        if found := shutil.which(SHIM, path=folder):
+            return found
+    raise PcntrError(f"{SHIM} is neither beside {invoked} nor on PATH; it comes with pcntr's C libraries")
+
+
+def run_job(words: Sequence[str], environment: Mapping[str, str]) -> int:
+    """The job's exit status, as a shell would give it. Signals sent to us meanwhile go to the job."""
+    jobs: list[subprocess.Popen[bytes]] = []
+    early: list[int] = []
+
+    def forward(number: int, _frame: object) -> None:
+        if not jobs:
+            early.append(number)
+        # The terminal has already sent these to the job, and a second one makes a launcher skip its clean-up.
+        elif number not in (signal.SIGINT, signal.SIGQUIT) or not _in_foreground():
+            jobs[0].send_signal(number)
+
+    numbers = [getattr(signal, name) for name in _FORWARDED]
+    before = {
+        number: signal.signal(number, forward) for number in numbers if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        jobs.append(subprocess.Popen(words, env=environment, close_fds=False))
+        for number in early:
+            jobs[0].send_signal(number)
+        status = jobs[0].wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return 128 - status if status < 0 else status
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def find_run(directory: Path, run_id: str) -> list[Path]:
+    """Where the job's steps wrote: the directory itself, or subdirectories if an earlier run owned it."""
+    try:
+        found = sorted(directory.glob(f"{run_id}*/"))
+        owner = directory / "run-id"
+        return [directory, *found] if owner.exists() and owner.read_bytes().startswith(run_id.encode()) else found
+    except OSError:
+        return []

@@ -1,0 +1,45 @@
+"""Traffic from each PE to each other, or between hosts."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from pcntr.plot._style import HEAT, new_figure, say
+from pcntr.run import Run
+from pcntr.units import printable
+
+_MOST_CELLS = 128
+_MOST_NAMES = 24
+
+
+def matrix(run: Run, layer: str | None = None, value: str = "bytes", by_host: bool = False, **where: Any) -> Figure:
+    """`value` is a column of `run.matrix().pairs`."""
+    run = run.select(**where)
+    result = run.matrix(layer)
+    unit = "host" if by_host else "PE"
+    figure, (axes,) = new_figure(run, f"Traffic between {unit}s", result.layer, height=6)
+    if not result.pairs[value].any():
+        say(axes, f"not available, because {result.unavailable}" if result.unavailable else "no traffic")
+        return figure
+    if by_host:
+        numbers = {host: number for number, host in enumerate(run.hosts)}
+        ends = {end: result.by_host[end].map(numbers) for end in ("origin", "target")}
+        result = type(result)(len(numbers), result.by_host.assign(**ends), 1, result.by_host)
+    dense = result.dense(value, _MOST_CELLS)
+    block = int(dense.index[1]) if len(dense) > 1 else 1
+    edge = len(dense) * block - 0.5
+    cells = np.ma.masked_equal(dense.to_numpy(float), 0)
+    image = axes.imshow(cells, cmap=HEAT, vmin=0, extent=(-0.5, edge, edge, -0.5), interpolation="nearest")
+    label = value.replace("_", " ") + (f" per block of {block}×{block} {unit}s" if block > 1 else "")
+    figure.colorbar(image, ax=axes, label=f"{label} (white: none)", format=EngFormatter())
+    axes.set(xlabel=f"target {unit}", ylabel=f"origin {unit}")
+    axes.spines[["top", "right"]].set_visible(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        if by_host and result.pes <= _MOST_NAMES:
+            names = [printable(host)[:24] for host in run.hosts]
+            axis.set_ticks(range(result.pes), names, parse_math=False, rotation=90 * (axis is axes.xaxis))
+        else:
+            axis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return figure

@@ -1,0 +1,55 @@
+"""Durations, sizes and lists of PEs, as people read and type them."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+from pcntr.errors import SelectionError
+
+_NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+_DURATION = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?\s*(ns|us|µs|ms|s|m|h)?\s*")
+
+
+def parse_time(value: str | float) -> int:
+    """Nanoseconds from seconds, or from text such as `250ms`."""
+    match = _DURATION.fullmatch(str(value).lower())
+    if not match:
+        raise SelectionError(f"{value!r} is not a time: give seconds, or a number with ns, us, ms, s, m or h")
+    return int(Decimal(match[1] + (match[2] or "")) * _NS_PER_UNIT[match[3] or "s"])
+
+
+def format_seconds(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if abs(seconds) >= size:
+            return f"{_three_digits(seconds / size)} {unit}"
+    return f"{seconds * 1e9:.0f} ns" if seconds else "0 s"
+
+
+def format_bytes(count: float) -> str:
+    for power, unit in ((5, "PB"), (4, "TB"), (3, "GB"), (2, "MB"), (1, "kB")):
+        if count >= 1000**power:
+            return f"{_three_digits(count / 1000**power)} {unit}"
+    return f"{count:.0f} B"
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def format_pes(pes: Iterable[int], most: int = 8) -> str:
+    """`PE 3` or `PEs 0-3, 8`, cut short after `most` ranges."""
+    ordered = sorted(set(pes))
+    ranges: list[list[int]] = []
+    for pe in ordered:
+        if ranges and ranges[-1][1] == pe - 1:
+            ranges[-1][1] = pe
+        else:
+            ranges.append([pe, pe])
+    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges[:most])
+    rest = sum(last - first + 1 for first, last in ranges[most:])
+    return f"{'PE' if len(ordered) == 1 else 'PEs'} {text}" + (f" and {rest:,} more" if rest else "")
+
+
+def printable(text: str) -> str:
+    """The user's text with control characters escaped, so that it cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
