@@ -96,7 +96,8 @@ def test_a_site_is_found_by_call_or_address(handmade):
 def test_counters_keep_all_64_bits_and_wrap(handmade):
     made = handmade()
     made[0].sample(10, issued_write=TOP - 3, completed_write=TOP - 4, bytes_written=TOP - 1)
-    made[0].sample(20, issued_write=2, completed_write=TOP - 1).peer(0, writes=TOP - 3)
+    made[0].sample(20, issued_write=2, completed_write=TOP - 1, issued_read=TOP - 5)
+    made[0].peer(0, writes=2, reads=TOP - 5)
     run = made.load()
     assert column(run.totals(), "bytes_written") == [TOP - 1]
     assert column(run.totals(), "target") == [TOP - 3]

@@ -77,8 +77,9 @@ class Run(Source):
 
     @property
     def complete(self) -> bool:
-        """Every PE is there, and finished."""
-        return self.overview.complete
+        """Every PE is there and finished, and no file is damaged."""
+        self.digest(totals.TotalsDigest)
+        return self.overview.complete and not self.damage()
 
     @property
     def phases(self) -> list[str]:

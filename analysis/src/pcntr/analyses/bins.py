@@ -9,7 +9,7 @@ import numpy as np
 from pcntr.analyses.counters import Ints
 
 CURVE_POINTS = 2000
-_WAITING_CELLS = 1 << 16
+_WAITING_CELLS = 1 << 13
 _HALF = 32
 
 
@@ -52,7 +52,7 @@ class Bins:
         cells = _distinct(self._coarser(keys, bits))
         while len(cells) > self._most:
             bits += 1
-            cells = _distinct(self._coarser(cells, 1))
+            cells = _distinct(self._coarser(cells, 1), nearly_sorted=True)
         self.shift += bits
         self.keys, self.values = cells, np.zeros((len(values), len(cells)), np.int64)
         where = np.searchsorted(cells, self._coarser(keys, bits))
@@ -78,6 +78,6 @@ class PairBins(Bins):
         return self.keys >> _HALF << self.shift, (self.keys & ((1 << _HALF) - 1)) << self.shift
 
 
-def _distinct(keys: Ints) -> Ints:
-    ordered = np.sort(keys)
+def _distinct(keys: Ints, nearly_sorted: bool = False) -> Ints:
+    ordered = np.sort(keys, kind="stable" if nearly_sorted else None)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(keys) else keys

@@ -1,24 +1,20 @@
 """How every analysis goes through a run: one PE at a time into a small digest, in batches that merge."""
 
 import importlib
-import os
 import pkgutil
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import pcntr.analyses
 from pcntr.analyses.counters import Ints
 from pcntr.analyses.view import PEView
-from pcntr.errors import PcntrError
+from pcntr.analyses.workers import map_in_order
 from pcntr.reader.pe import PEFiles
 from pcntr.selection import Selection
 
 BATCH_PES = 64
-_MOST_THREADS = 2
 
 Problems = dict[str, list[int]]
 Progress = Callable[[int, int], None]
@@ -84,7 +80,7 @@ def run_job(
     job: Job, pes: Sequence[PEFiles], scheduler: str | None, progress: Progress | None
 ) -> tuple[list[Digest], Problems]:
     batches = [pes[first : first + BATCH_PES] for first in range(0, len(pes), BATCH_PES)] or [[]]
-    results = _on_dask(job, batches, scheduler) if scheduler else _on_threads(job, batches)
+    results = map_in_order(job.digest, batches, scheduler)
     merged: list[Digest] = []
     problems: Problems = {}
     for number, (digests, found) in enumerate(results, 1):
@@ -98,41 +94,3 @@ def run_job(
     for digest in merged:
         digest.compact()
     return merged, problems
-
-
-Batches = Sequence[Sequence[PEFiles]]
-Results = Iterator[tuple[list[Digest], Problems]]
-
-
-def _in_order(submit: Callable[[Sequence[PEFiles]], Future[Any]], batches: Batches, ahead: int) -> Results:
-    """Only `ahead` results wait to be merged at any time, which bounds the memory."""
-    waiting: deque[Future[Any]] = deque()
-    for batch in batches:
-        waiting.append(submit(batch))
-        if len(waiting) > ahead:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
-
-
-def _on_threads(job: Job, batches: Batches) -> Results:
-    if len(batches) == 1:
-        yield job.digest(batches[0])
-        return
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        yield from _in_order(lambda batch: pool.submit(job.digest, batch), batches, threads)
-
-
-def _on_dask(job: Job, batches: Batches, scheduler: str) -> Results:
-    try:
-        distributed = importlib.import_module("distributed")
-    except ImportError:
-        raise PcntrError("a scheduler needs Dask: pip install 'pcntr[dask]'") from None
-    try:
-        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PcntrError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    with client:
-        ahead = max(4 * sum(client.nthreads().values()), 16)
-        yield from _in_order(lambda batch: client.submit(Job.digest, job, batch, pure=False), batches, ahead)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pcntr import schema
 from pcntr.analyses.bins import PairBins
-from pcntr.analyses.counters import Counts, Ints
+from pcntr.analyses.counters import ROW, Counts, Ints
 from pcntr.analyses.digest import Digest
 from pcntr.analyses.source import Source
 from pcntr.analyses.view import PEView
@@ -84,13 +84,29 @@ class MatrixDigest(Digest):
 def _has_peers(pe: PEView) -> bool:
     if pe.selection.phase is not None and not pe.metadata.raw:
         return False
-    if pe.files.table(schema.PEERS).rows:
-        return not any(problem.startswith(schema.PEERS.suffix) for problem in pe.files.problems)
-    samples, rows = pe.files.table(schema.SAMPLES), pe.sample_rows("call")
-    if samples.numbers["issued_write"][rows].any() or samples.numbers["issued_read"][rows].any():
-        pe.files.problems.add(f"{schema.PEERS.suffix}: the per-peer counts are missing, so targets are unknown")
+    rows = pe.files.table(schema.PEERS).rows
+    if any(problem.startswith(schema.PEERS.suffix) for problem in pe.files.problems):
         return False
-    return not pe.samples_lost
+    surplus = _issued_beyond_peers(pe)
+    if surplus > 0 and (pe.metadata.finished or not rows):
+        pe.files.problems.add(f"{schema.PEERS.suffix}: per-peer counts are missing, so targets are unknown")
+        return False
+    if surplus < 0 and pe.metadata.finished and not any(p.startswith(schema.SAMPLES.suffix) for p in pe.files.problems):
+        pe.files.problems.add(f"{schema.SAMPLES.suffix}: the samples hold fewer operations than the peers file")
+    return bool(rows) or not pe.samples_lost
+
+
+def _issued_beyond_peers(pe: PEView) -> int:
+    """Both files count every operation, so once a PE has finished a difference means that one has lost rows."""
+    counters = pe.counters("call")
+    if counters is None or pe.selection.context is not None:
+        return 0
+    columns = [ROW["issued_write"], ROW["issued_read"]]
+    if not counters.known[columns].all():
+        return 0
+    peers = pe.files.table(schema.PEERS).numbers
+    difference = int(counters.steps[columns].sum()) - int(peers["writes"].sum()) - int(peers["reads"].sum())
+    return (difference + 2**63) % 2**64 - 2**63
 
 
 def matrix(source: Source) -> Matrix:

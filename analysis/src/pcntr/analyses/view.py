@@ -82,7 +82,8 @@ class PEView:
         """False where the samples cannot tell the selected time from the rest."""
         if self.selection.phase is not None:
             thinned = any(name == "phases-thinned" for name, _ in self.metadata.warnings)
-            return self.metadata.time_series and bool(self.metadata.raw) and not thinned
+            lost = len(self.metadata.phase_paths) > 1 and not self.files.table(schema.PHASES).rows
+            return self.metadata.time_series and bool(self.metadata.raw) and not thinned and not lost
         return self.metadata.time_series or not self.selection.has_time_range
 
     @property

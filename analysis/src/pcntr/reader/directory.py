@@ -59,7 +59,8 @@ def read_overview(listing: Listing) -> Overview:
             state = "damaged" if schema.METADATA_SUFFIX in folders else "missing"
             notes[f"the metadata file is {state}, so host, start time, phases and call sites are unknown"].append(pe)
             continue
-        first = first or files
+        if first is None:
+            first, overview.pes = files, _job_size(files, max(listing.files) + 1)
         _check_same_run(first, files)
         described += 1
         _add(overview, pe, metadata, notes)
@@ -70,11 +71,10 @@ def read_overview(listing: Listing) -> Overview:
     if first is None and not any(schema.SAMPLES.suffix in folders for folders in listing.files.values()):
         folder = next(iter(next(iter(listing.files.values())).values()))
         raise RunError(f"{folder} is not a pcntr run: it has neither samples nor metadata that pcntr wrote")
-    overview.pes = max(listing.files) + 1
+    overview.pes = overview.pes or max(listing.files) + 1
     if first:
         overview.run_id, overview.command = first.metadata.run_id, first.metadata.command
         overview.runtimes = first.metadata.runtimes
-        overview.pes = _job_size(first, overview.pes)
     overview.phases = list(phases)
     for group, pes in sources.items():
         for source in group:

@@ -10,6 +10,7 @@ from pcntr.errors import RunError
 from pcntr.reader.metadata import read_metadata
 
 _FILE = re.compile(r"pe-([0-9]{6,18})\.(.+)")
+_OURS = {schema.METADATA_SUFFIX, schema.SAMPLES.suffix, schema.PEERS.suffix}
 _DEEPEST = 2
 _MOST_FOREIGN_DIRECTORIES = 20_000
 
@@ -90,7 +91,7 @@ def _scan(folder: str) -> tuple[Files, list[str]]:
                     files.setdefault(pe, {})[match[2]] = folder
             elif not entry.name.startswith(".") and entry.is_dir():
                 folders.append(entry.path)
-    return files, folders
+    return {pe: suffixes for pe, suffixes in files.items() if suffixes.keys() & _OURS}, folders
 
 
 def _run_id(folder: str, files: Files) -> str | None:

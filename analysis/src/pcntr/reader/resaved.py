@@ -42,8 +42,9 @@ def restore(path: str, data: bytes, kind: TableSchema, warn: Callable[[str], Non
     places = [names.index(column) if column in names else None for column in kind.columns]
     width = max(index for index, name in enumerate(names) if name) + 1
     long_numbers: list[tuple[int, str]] = []
+    previous: list[str] = []
     for number, cells in _rows(path, lines, header_line, delimiter):
-        if number == len(lines) and unterminated and (len(cells) < width or not finished):
+        if number == len(lines) and unterminated and (not finished or _is_cut(cells, previous, width, names)):
             warn(CUT_SHORT)
         elif cells[0].lower().replace(" ", "_") != names[0] or _names(cells) != names:
             try:
@@ -57,8 +58,21 @@ def restore(path: str, data: bytes, kind: TableSchema, warn: Callable[[str], Non
                 raise RunError(f"{path}, line {number}: {error}") from None
             long_numbers += [(number, text) for text in values if len(text) > _SPREADSHEET_DIGITS and text.isdigit()]
             restored.append(",".join(values))
+            previous = cells
     _refuse_rounded(path, long_numbers)
     return "\n".join([*restored, ""]).encode()
+
+
+def _is_cut(cells: list[str], previous: list[str], width: int, names: list[str]) -> bool:
+    """Whether a last line lacks more than the newline, which editors drop."""
+    if len(cells) < width:
+        return True
+    if not previous or names[0] != "time_ns" or names[width - 1] != "library_ns":
+        return False
+    # library_ns grows with time, so it has lost digits if it fell.
+    return (len(cells[0]), cells[0]) > (len(previous[0]), previous[0]) and len(cells[width - 1]) < len(
+        previous[width - 1]
+    )
 
 
 def _lines(path: str, data: bytes) -> list[str]:

@@ -60,7 +60,7 @@ def read_table(path: str, kind: TableSchema, warn: Callable[[str], None], finish
     if _is_as_written(data, kind):
         whole = data.rfind(b"\n") + 1
         # Once a PE has finished, a last line without its newline may be whole: leave that to the careful reader.
-        if whole == len(data) or not finished:
+        if whole == len(data) or (whole and not finished):
             table = _parse(data[:whole], kind)
             if table is not None:
                 if whole < len(data):
@@ -86,7 +86,7 @@ def _header(kind: TableSchema) -> bytes:
 
 def _is_as_written(data: bytes, kind: TableSchema) -> bool:
     header = _header(kind)
-    if not data.startswith(header + b"\n"):
+    if not data.startswith((header + b"\n", header + b",")):
         return False
     step = schema.MAX_LINE_BYTES // 2
     return all(data.find(b"\n", start, start + step) >= 0 for start in range(0, len(data) - step, step))
@@ -96,7 +96,9 @@ def _is_as_written(data: bytes, kind: TableSchema) -> bool:
 def _options(kind: TableSchema) -> pyarrow.csv.ConvertOptions:
     text = pa.dictionary(pa.int32(), pa.string())
     types = {name: text if name in kind.text else pa.uint64() for name in kind.columns}
-    return pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=False)
+    return pyarrow.csv.ConvertOptions(
+        column_types=types, include_columns=kind.columns, null_values=[""], strings_can_be_null=False
+    )
 
 
 def _parse(data: bytes, kind: TableSchema) -> Table | None:

@@ -1,0 +1,109 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+import pcntr
+from generate_run import generate
+
+FIGURES = ("pending", "overlap", "schedule", "imbalance", "matrix")
+
+
+@pytest.fixture
+def run(tmp_path):
+    return generate(tmp_path / "run", 4, samples=20, pattern="incast", rounds=10)
+
+
+def test_json_has_the_public_keys(cli, run):
+    summary = json.loads(cli("summary", run, "--json").stdout)
+    assert [summary[key] for key in ("format", "pes", "complete", "warnings", "schedule")] == [1, 4, True, [], "incast"]
+    assert summary["waits"] is None
+    assert isinstance(summary["findings"], list)
+    assert summary["totals"][3] == {
+        **{"pe": 3, "layer": "call", "target": 80, "bytes_written": 163840, "bytes_read": 320, "errors": None},
+        **dict.fromkeys(("issued_write", "completed_write", "delivered_write", "issued_read", "completed_read"), 40),
+        **{"peak_pending_write": 4, "peak_pending_read": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "writes", "reads", "schedule"),
+    [
+        (["--phase", "setup"], 0, 0, None),
+        (["--phase", "solve", "--context", "default"], 40, 40, "incast"),
+        (["--to", "40ms"], 0, 0, None),
+        (["--from", "0.04", "--to", "1m"], 40, 40, "incast"),
+        (["--from", "1h"], 0, 0, None),
+        (["--site", "shmem_putmem_nbi"], 40, 0, "incast"),
+    ],
+)
+def test_options_narrow_the_summary(cli, run, options, writes, reads, schedule):
+    summary = json.loads(cli("summary", run, "--json", *options).stdout)
+    first = summary["totals"][0]
+    assert (first["issued_write"], first["issued_read"], summary["schedule"]) == (writes, reads, schedule)
+    assert "\nShowing " in cli("summary", run, *options).stdout
+
+
+def test_text_gives_totals_sources_and_why_a_layer_is_missing(cli, run):
+    lines = [" ".join(line.split()) for line in cli("summary", run).stdout.splitlines()]
+    assert "all 160 160 655 kB 1.28 kB 320 4 1" in lines
+    assert "Schedule incast at app+0x12c0" in lines
+    assert "Counters exact, from wrappers" in lines
+    assert "Fabric layer (what the network did): not available, because the runtime does not use libfabric" in lines
+
+
+def test_text_flags_what_is_partial_and_escapes_the_users_text(cli, handmade):
+    made = handmade()
+    made[0].metadata |= {"command": ["./a b", "\x1b[2J[bold]"], "finished": False, "direct_access": True}
+    text = cli("summary", made.write()).stdout
+    assert text.startswith("'./a b' '\\x1b[2J[bold]'\n")
+    for words in ("INCOMPLETE", "counts are lower bounds", "No one-sided operations"):
+        assert words in text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent", "does not exist"), ("", "is not a pcntr run"), ("file", "is a file")]
+)
+def test_a_missing_or_foreign_directory_gets_one_line(cli, tmp_path, name, cause):
+    (tmp_path / "file").write_text("text")
+    result = cli("summary", tmp_path / name)
+    assert result.exit_code == 1
+    assert result.output.startswith(f"pcntr: {tmp_path / name} {cause}")
+    assert result.output.count("\n") == 1
+
+
+def test_heavy_libraries_load_only_when_needed():
+    program = """if True:
+        import sys, pcntr, pcntr.cli
+        pcntr.cli.main.get_command(None, "run")
+        assert not {"pandas", "numpy"} & set(sys.modules)
+        pcntr.load, pcntr.plot
+        assert "matplotlib" not in sys.modules
+        import pcntr.plot.matrix
+        assert callable(pcntr.plot.matrix) and callable(pcntr.plot.pending)
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_figures_show_the_analyses_numbers(run):
+    loaded = pcntr.load(run)
+    assert pcntr.plot.matrix(loaded, value="writes").axes[0].images[0].get_array().tolist() == [[10] * 4] * 4
+    hosts = pcntr.plot.matrix(loaded, value="writes", by_host=True).axes[0]
+    assert (hosts.images[0].get_array().tolist(), hosts.get_xticklabels()[0].get_text()) == ([[160]], "node0000")
+    assert [bar.get_height() for bar in pcntr.plot.imbalance(loaded).axes[0].patches] == [80] * 4
+    assert pcntr.plot.imbalance(loaded, grid=(2, 2)).axes[0].images[0].get_array().tolist() == [[80, 80]] * 2
+    assert pcntr.plot.overlap(loaded).axes[0].lines[1].get_xydata()[-1].tolist() == [160, 160]
+    assert [line.get_label() for line in pcntr.plot.schedule(loaded).axes[0].lines] == [f"PE {pe}" for pe in range(4)]
+    assert max(top for _, (_, top) in pcntr.plot.pending(loaded).axes[0].collections[0].get_segments()) == 4
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_figure_of_nothing_says_so_and_keeps_a_phase_name_as_text(handmade, name):
+    made = handmade()
+    made[0].phase(1, 1, r"$\nonsense{$")
+    figure = getattr(pcntr.plot, name)(made.load(), phase=r"$\nonsense{$")
+    figure.savefig(io.BytesIO(), format="png")
+    assert figure.get_suptitle().endswith(r"(call layer, phase $\nonsense{$)")
+    assert all(axes.texts and not axes.axison for axes in figure.axes)
