@@ -1,0 +1,96 @@
+"""The calibration file. docs/calibration.md describes its keys."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from pcntr.calibration.fit import Fit
+from pcntr.calibration.model import Calibration, CalibrationError, Model, Transfer
+
+FILE_NAME = "pcntr-calibration.json"
+FORMAT = 1
+
+
+def find(run_directory: str | os.PathLike[str]) -> Path | None:
+    """The calibration file in a run directory, or else beside it."""
+    directory = Path(run_directory).resolve()
+    return next((path for path in (directory / FILE_NAME, directory.parent / FILE_NAME) if path.is_file()), None)
+
+
+def load(path: str | os.PathLike[str]) -> Calibration:
+    try:
+        document = json.loads(Path(path).read_bytes())
+        if document["format"] > FORMAT:
+            raise CalibrationError(f"{path} has calibration format {document['format']}, which needs a newer pcntr")
+        return Calibration(tuple(_read_model(model) for model in document["models"]))
+    except OSError as error:
+        raise CalibrationError(f"cannot read {path}: {error.strerror}") from error
+    except KeyError as error:
+        raise CalibrationError(f"{path} is not a calibration: it has no {error}") from error
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise CalibrationError(f"{path} is not a calibration: {error}") from error
+
+
+def save(calibration: Calibration, path: str | os.PathLike[str]) -> None:
+    temporary = Path(f"{path}.{os.getpid()}.tmp")
+    try:
+        temporary.write_text(to_json(calibration) + "\n", encoding="utf-8")
+        temporary.replace(path)
+    except OSError as error:
+        if temporary.is_file():
+            temporary.unlink()
+        raise CalibrationError(f"cannot write {path}: {error.strerror}") from error
+
+
+def to_json(calibration: Calibration) -> str:
+    return json.dumps({"format": FORMAT, "models": [_write_model(model) for model in calibration.models]}, indent=1)
+
+
+def _write_fit(fit: Fit) -> dict[str, Any]:
+    return vars(fit) | {"quality": fit.quality, "median_error": fit.median_error, "worst_error": fit.worst_error}
+
+
+def _write_model(model: Model) -> dict[str, Any]:
+    return vars(model) | {
+        "transfers": {kind: vars(cost) | {"fit": _write_fit(cost.fit)} for kind, cost in model.transfers.items()},
+        "synchronization": {name: _write_fit(fit) for name, fit in model.synchronization.items()},
+    }
+
+
+def _amount(value: Any, *, may_be_zero: bool = True) -> float:
+    number = float(value)
+    if not math.isfinite(number) or number < 0 or (number == 0 and not may_be_zero):
+        raise ValueError(f"{value!r} cannot be a cost")
+    return number
+
+
+def _read_fit(fit: dict[str, Any]) -> Fit:
+    result = Fit(
+        _amount(fit["intercept"]),
+        None if fit["slope"] is None else _amount(fit["slope"]),
+        tuple((int(_amount(x, may_be_zero=False)), _amount(time, may_be_zero=False)) for x, time in fit["points"]),
+    )
+    _amount(result.seconds(1), may_be_zero=False)
+    return result
+
+
+def _read_transfer(transfer: dict[str, Any]) -> Transfer:
+    overlap = None if transfer["overlap"] is None else _amount(transfer["overlap"])
+    return Transfer(_read_fit(transfer["fit"]), _amount(transfer["gap"], may_be_zero=False), overlap)
+
+
+def _read_model(model: dict[str, Any]) -> Model:
+    return Model(
+        api=str(model["api"]),
+        same_host=bool(model["same_host"]),
+        runtime=str(model["runtime"]),
+        window=model["window"],
+        pes=int(model["pes"]),
+        hosts=int(model["hosts"]),
+        launcher=tuple(map(str, model["launcher"])),
+        measured_at=str(model["measured_at"]),
+        transfers={kind: _read_transfer(transfer) for kind, transfer in model["transfers"].items()},
+        synchronization={name: _read_fit(fit) for name, fit in model["synchronization"].items()},
+    )
