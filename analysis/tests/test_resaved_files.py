@@ -78,6 +78,8 @@ def test_a_resaved_file_gives_the_same_result(run, save):
         (9, "####", "bytes_written is '####', which is not a whole number"),
         (9, "18446744073709551616", "bytes_written is 18446744073709551616, above the limit"),
         (9, "1,234", "27 cells, but the header has 26"),
+        (0, "####", "time_ns is '####', which is not a whole number"),
+        (2, "default.", "'default.' is not a context that pcntr writes"),
         (0, "", "time_ns is empty"),
         (2, "=SUM(A1)", "'=SUM(A1)' is not a context that pcntr writes"),
     ],

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -107,3 +108,11 @@ def test_a_figure_of_nothing_says_so_and_keeps_a_phase_name_as_text(handmade, na
     figure.savefig(io.BytesIO(), format="png")
     assert figure.get_suptitle().endswith(r"(call layer, phase $\nonsense{$)")
     assert all(axes.texts and not axes.axison for axes in figure.axes)
+
+
+def test_the_example_in_the_docs_runs(run, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/analysis.md").read_text()
+    monkeypatch.chdir(run.rename(run.with_name("RUN")).parent)
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out.endswith("incast\n")
+    assert Path("pending.png").read_bytes().startswith(b"\x89PNG")

@@ -15,8 +15,8 @@ __all__ = ["PcntrError", "Run", "RunError", "SelectionError", "load", "plot"]
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `pcntr run` starts without pandas.
-    if name == "plot":
-        return importlib.import_module("pcntr.plot")
+    if name in ("plot", "schema"):
+        return importlib.import_module(f"pcntr.{name}")
     if name in ("Run", "load"):
         return getattr(importlib.import_module("pcntr.run"), name)
     raise AttributeError(f"module 'pcntr' has no attribute {name!r}")

@@ -17,7 +17,8 @@ _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 100
 _SPREADSHEET_DIGITS = 15
 _UNKNOWN = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
-_LABEL = re.compile(r"[A-Za-z0-9_:.\-]+")
+_CALL = re.compile(r"[A-Za-z0-9_:.\-]+")
+_NAME = re.compile(r"[a-z_]+(:[0-9]+)?")
 _ZERO_FRACTION = re.compile(r"([0-9]+)[.,]0*")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([,.' \u00a0\u202f\u2019])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]0+)?")
 _SCIENTIFIC = re.compile(r"[0-9]+(?:[.,][0-9]*)?[eE][-+]?[0-9]{1,3}")
@@ -27,7 +28,7 @@ _REMEDY = "use the original file, or import the columns as text before saving"
 def is_plain_label(column: str, label: str, kind: TableSchema) -> bool:
     if not label:
         return column not in kind.required
-    return bool(_LABEL.fullmatch(label)) and (column == "call" or label == label.lower())
+    return bool((_CALL if column == "call" else _NAME).fullmatch(label))
 
 
 def restore(path: str, data: bytes, kind: TableSchema, warn: Callable[[str], None], finished: bool) -> bytes:
@@ -118,7 +119,8 @@ def _rows(path: str, lines: list[str], header_line: int, delimiter: str) -> Iter
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            is_comment = cells and cells[0].startswith("#") and not any(map(str.isdigit, cells))
+            if any(cells) and not is_comment:
                 yield header_line + reader.line_num, cells
     except csv.Error as error:
         raise RunError(f"{path}, line {header_line + reader.line_num}: {error}") from None
@@ -130,9 +132,10 @@ def _cell(column: str, text: str, kind: TableSchema, delimiter: str) -> str:
             raise ValueError(f"{column} is empty")
         return ""
     if column in kind.text:
-        if not _LABEL.fullmatch(text):
+        label = text if column == "call" else text.lower()
+        if not is_plain_label(column, label, kind):
             raise ValueError(f"{text[:40]!r} is not a {column} that pcntr writes")
-        return text if column == "call" else text.lower()
+        return label
     try:
         value = _integer(text.removeprefix("'").removeprefix("+"), delimiter)
     except ValueError as error:
