@@ -2,7 +2,8 @@
 """Time and memory of `pcntr summary` and `pcntr report` on a generated run, and on one a tenth of its size.
 
 The peer is a loop that only opens each samples file with pandas.read_csv. Memory is the peak of the proportional set
-sizes of a command and its workers together. Exits with 1 if time or memory grows faster than the data.
+sizes of a command and its workers together. Files are read from disk each time.
+Exits with 1 if time or memory grows faster than the data.
 """
 
 import argparse
@@ -27,6 +28,14 @@ def megabytes(pid):
         total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
         total += sum(map(megabytes, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
     return total
+
+
+def drop_from_page_cache(run):
+    """Else the small run would be read from memory and the large one from disk."""
+    os.sync()
+    for file in run.iterdir():
+        with file.open("rb") as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def measure(words, cache):
@@ -65,6 +74,7 @@ def main():
             if not options.no_report:
                 commands["report"] = ["-m", "pcntr", "report", run, "--no-cache", "-o", scratch / "report.html"]
             for label, words in commands.items():
+                drop_from_page_cache(run)
                 seconds, peak = measure(words, scratch / "cache")
                 results.setdefault(label, []).append((size, seconds, peak))
                 ratio = seconds / results["pandas.read_csv"][-1][1]

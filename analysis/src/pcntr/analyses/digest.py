@@ -4,17 +4,20 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pcntr.analyses
+from pcntr import schema
 from pcntr.analyses.counters import Ints
 from pcntr.analyses.view import PEView
 from pcntr.analyses.workers import map_in_order
-from pcntr.reader.pe import PEFiles
+from pcntr.reader.pe import PEFiles, read_ahead
 from pcntr.selection import Selection
 
 BATCH_PES = 64
+_MOST_BATCHES = 256
+_FIRST_PASS_FILES = (schema.METADATA_SUFFIX, schema.SITES_SUFFIX, schema.SAMPLES.suffix, schema.PEERS.suffix)
 
 Problems = dict[str, list[int]]
 Progress = Callable[[int, int], None]
@@ -64,9 +67,9 @@ class Job:
     def digest(self, batch: Sequence[PEFiles]) -> tuple[list[Digest], Problems]:
         digests = [kind() for kind in self.kinds]
         problems: Problems = {}
-        for listed in batch:
-            # A copy, so that what is read goes when the PE is done.
-            view = PEView(replace(listed, problems=set(), _tables={}), self.selection, self.host_numbers)
+        first_pass = any(kind.in_first_pass for kind in self.kinds)
+        for files in read_ahead(batch, *_FIRST_PASS_FILES if first_pass else ()):
+            view = PEView(files, self.selection, self.host_numbers)
             for digest in digests:
                 digest.add(view)
             for problem in sorted(view.files.problems):
@@ -79,7 +82,9 @@ class Job:
 def run_job(
     job: Job, pes: Sequence[PEFiles], scheduler: str | None, progress: Progress | None
 ) -> tuple[list[Digest], Problems]:
-    batches = [pes[first : first + BATCH_PES] for first in range(0, len(pes), BATCH_PES)] or [[]]
+    # A batch's digests may hold a number for every PE, so more batches would make the work quadratic.
+    size = max(BATCH_PES, len(pes) // _MOST_BATCHES)
+    batches = [pes[first : first + size] for first in range(0, len(pes), size)] or [[]]
     results = map_in_order(job.digest, batches, scheduler)
     merged: list[Digest] = []
     problems: Problems = {}
@@ -90,7 +95,7 @@ def run_job(
         for problem, where in found.items():
             problems.setdefault(problem, []).extend(where)
         if progress:
-            progress(min(number * BATCH_PES, len(pes)), len(pes))
+            progress(min(number * size, len(pes)), len(pes))
     for digest in merged:
         digest.compact()
     return merged, problems

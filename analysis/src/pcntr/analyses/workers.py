@@ -1,5 +1,6 @@
 """Where batches of PEs are read: in this process, in forked ones, or on a Dask cluster."""
 
+import gc
 import importlib
 import multiprocessing
 import os
@@ -11,6 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
+
+import pyarrow
 
 from pcntr.errors import PcntrError
 
@@ -62,7 +65,9 @@ def _serve_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.freeze()  # Collecting would copy every page that we share with the parent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    pyarrow.enable_signal_handlers(False)  # They cost a new thread for every file.
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -12,7 +12,7 @@ from pcntr.errors import RunError
 from pcntr.reader.jsonfile import count
 from pcntr.reader.listing import Listing
 from pcntr.reader.metadata import Anchor, Metadata, Source
-from pcntr.reader.pe import PEFiles
+from pcntr.reader.pe import PEFiles, read_ahead
 from pcntr.units import format_pes
 
 
@@ -52,11 +52,11 @@ def read_overview(listing: Listing) -> Overview:
     sources: dict[tuple[Source, ...], int] = defaultdict(int)
     first: PEFiles | None = None
     described = 0
-    for pe, folders in sorted(listing.files.items()):
-        files = PEFiles(pe, 0, 0, folders)
-        metadata = files.metadata
+    listed = [PEFiles(pe, 0, 0, folders) for pe, folders in sorted(listing.files.items())]
+    for files in read_ahead(listed, schema.METADATA_SUFFIX):
+        pe, metadata = files.pe, files.metadata
         if not metadata.raw:
-            state = "damaged" if schema.METADATA_SUFFIX in folders else "missing"
+            state = "damaged" if schema.METADATA_SUFFIX in files.folders else "missing"
             notes[f"the metadata file is {state}, so host, start time, phases and call sites are unknown"].append(pe)
             continue
         if first is None:
@@ -65,7 +65,8 @@ def read_overview(listing: Listing) -> Overview:
         described += 1
         _add(overview, pe, metadata, notes)
         phases.update(dict.fromkeys(filter(None, metadata.phase_paths.values())))
-        sources[metadata.sources] += 1
+        alike = metadata.raw.get("counters") == first.metadata.raw.get("counters")
+        sources[(first.metadata if alike else metadata).sources] += 1
         if anchor := metadata.anchor():
             anchors[pe] = anchor
     if first is None and not any(schema.SAMPLES.suffix in folders for folders in listing.files.values()):

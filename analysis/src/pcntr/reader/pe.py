@@ -1,5 +1,8 @@
 """The files of one PE, each read on first use."""
 
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -11,6 +14,8 @@ from pcntr.reader.metadata import Metadata, read_metadata
 from pcntr.reader.sites import SitesFile, parse_sites
 from pcntr.reader.table import Table, empty_table, read_table
 from pcntr.schema import TableSchema
+
+_PES_AHEAD = 8
 
 
 @dataclass
@@ -30,6 +35,16 @@ class PEFiles:
     def path(self, suffix: str) -> str | None:
         folder = self.folders.get(suffix)
         return None if folder is None else f"{folder}/{schema.file_name(self.pe, suffix)}"
+
+    def prefetch(self, *suffixes: str) -> None:
+        """Ask the system to start reading these files, so that the disk works while we parse others."""
+        for path in filter(None, map(self.path, suffixes)):
+            with contextlib.suppress(OSError, AttributeError):
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
 
     @property
     def metadata(self) -> Metadata:
@@ -68,3 +83,13 @@ class PEFiles:
         if len(table.labels.get("context", ())) > schema.MAX_CONTEXTS:
             raise RunError(f"{path}: more contexts than the limit of {schema.MAX_CONTEXTS:,}")
         return table
+
+
+def read_ahead(pes: Sequence[PEFiles], *suffixes: str) -> Iterator[PEFiles]:
+    """A fresh copy of each PE, so that what is read goes with it, while the files of the next few are fetched."""
+    for files in pes[:_PES_AHEAD]:
+        files.prefetch(*suffixes)
+    for ahead, files in enumerate(pes, _PES_AHEAD):
+        if ahead < len(pes):
+            pes[ahead].prefetch(*suffixes)
+        yield PEFiles(files.pe, files.pes, files.offset_ns, files.folders)

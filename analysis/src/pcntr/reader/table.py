@@ -15,6 +15,7 @@ from pcntr.errors import RunError
 from pcntr.reader import resaved
 from pcntr.schema import TableSchema
 
+_POOL = pa.system_memory_pool()
 _READ = pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24)
 
 
@@ -104,7 +105,10 @@ def _options(kind: TableSchema) -> pyarrow.csv.ConvertOptions:
 def _parse(data: bytes, kind: TableSchema) -> Table | None:
     """None if anything is amiss; `resaved` then repairs it or says what and where."""
     try:
-        parsed = pyarrow.csv.read_csv(pa.BufferReader(data), read_options=_READ, convert_options=_options(kind))
+        # Arrow's own pool hands its pages back after every small file, which costs a fifth of the time.
+        parsed = pyarrow.csv.read_csv(
+            pa.BufferReader(data), read_options=_READ, convert_options=_options(kind), memory_pool=_POOL
+        )
     except pa.ArrowInvalid:
         return None
     rows = parsed.num_rows
