@@ -14,9 +14,9 @@ from pcntr.calibration.text import describe
 SIZES = [8 << power for power in range(20)]
 
 
-def benchmark_output(locality="within_host", latency=1e-6, api="mpi", tag=""):
+def benchmark_output(locality="within_host", latency=1.5e-6, api="mpi", tag=""):
     """What the benchmark program would print on a machine that follows the model exactly."""
-    points = [("fence", pes, 1e-6 + pes * 2e-7) for pes in (2, 4, 8)] + [("flush", 1, 5e-8)]
+    points = [("fence", pes, 3e-6 + pes * 2e-7) for pes in (2, 4, 8)] + [("flush", 1, 5e-8)]
     for kind in ("put", "get", "atomic", "fetching_atomic"):
         points += [(kind, size, latency + size * 1e-10) for size in SIZES] + [(f"{kind}.gap", 8, 1e-7)]
     points += [("put.alone", 1 << 20, 1e-4), ("put.with_work", 1 << 20, 1.25e-4)]
@@ -57,7 +57,7 @@ def test_points_become_a_model(tag):
     assert model.transfers["put"].message_rate == pytest.approx(1e7)
     assert [cost.overlap for cost in model.transfers.values()] == [pytest.approx(0.75), 0, None, None]
     assert model.synchronization.keys() == {"fence", "flush"}
-    assert model.synchronization["fence"].seconds(100) == pytest.approx(21e-6)
+    assert model.synchronization["fence"].seconds(100) == pytest.approx(23e-6)
 
 
 def test_output_with_a_gap_is_refused():
@@ -68,8 +68,8 @@ def test_output_with_a_gap_is_refused():
 
 def test_prices():
     price = parsed().price
-    assert price("mpi", "get", 1001, 1e6, same_host=True) == pytest.approx(1e-6 + 1e-4 + 1e-4)
-    assert price("mpi", "get", 1000, 1e6, same_host=True, one_at_a_time=True) == pytest.approx(1e-3 + 1e-4)
+    assert price("mpi", "get", 1001, 1e6, same_host=True) == pytest.approx(1.5e-6 + 1e-4 + 1e-4)
+    assert price("mpi", "get", 1000, 1e6, same_host=True, one_at_a_time=True) == pytest.approx(1.5e-3 + 1e-4)
     assert price("mpi", "get", 0, 0, same_host=True) == 0
     assert price("mpi", "get", 1, 8, same_host=False) is None
     assert price("shmem", "get", 1, 8, same_host=True) is None
@@ -88,8 +88,8 @@ def test_a_newer_model_replaces_only_its_like():
 
 def test_the_text_shows_each_fit_and_what_is_missing():
     text = " ".join(describe(parsed()).split())
-    assert "put 1 µs 100 µs 10,000,000 75% good (0%, 0%)" in text
-    assert "fence 1 µs + 200 ns per PE good" in text
+    assert "put 1.5 µs 100 µs 10,000,000 75% good (0%, 0%)" in text
+    assert "fence 3 µs + 200 ns per PE good" in text
     assert "MPI between hosts: not measured" in text
 
 
