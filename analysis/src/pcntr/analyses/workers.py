@@ -13,8 +13,6 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
-import pyarrow
-
 from pcntr.errors import PcntrError
 
 Batch = TypeVar("Batch")
@@ -67,7 +65,6 @@ def _serve_parent() -> None:
 
     gc.freeze()  # Collecting would copy every page that we share with the parent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    pyarrow.enable_signal_handlers(False)  # They cost a new thread for every file.
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
