@@ -6,7 +6,7 @@ from handmade import MS, HandmadeRun
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcntr import SelectionError
+from pcntr import SelectionError, schema
 
 TOP = 2**64
 
@@ -130,6 +130,13 @@ def test_pending_is_weighted_by_time_not_by_rows(phased):
     assert inside.mean_write == pytest.approx(4)
     assert column(inside.table, "last_write") == [4, 0]
     assert inside.curve[["time", "write"]].to_numpy().tolist() == [[0.025, 4], [0.03, 4], [0.035, 0]]
+
+
+def test_a_pause_in_sampling_has_no_weight_in_the_mean(handmade):
+    made = handmade()
+    made[0].sample(10, issued_write=6).sample(80, completed_write=6)
+    made[0].row(schema.PHASES, time_ns=20 * MS, phase=0, sampling=0).phase(80, 0)
+    assert made.load().pending().mean_write == pytest.approx(6 * 10 / 40)
 
 
 def test_a_thinned_curve_keeps_its_peaks(handmade):

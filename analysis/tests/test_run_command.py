@@ -23,7 +23,7 @@ def start(tmp_path):
     real = script(tmp_path / "venv/pcntr", f"#!{sys.executable}\nfrom pcntr.cli import main\nmain()\n")
     script(tmp_path / "bin/pcntr-exec", '#!/bin/sh\nSHIM=beside exec "$@"\n')
     (tmp_path / "bin/pcntr").symlink_to(real)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PCNTR_")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PCNTR_", "LC_", "LANG"))}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return lambda *words: subprocess.Popen(
         ["bin/pcntr", "run", *words], cwd=tmp_path, env=environment | {"PATH": os.defpath}, text=True, **pipes
@@ -31,7 +31,7 @@ def start(tmp_path):
 
 
 def test_the_job_gets_its_settings_arguments_and_streams(start, tmp_path):
-    program = f'{CLAIM}; cat; echo "$SHIM $PCNTR_OUTPUT $PCNTR_INTERVAL $PCNTR_WAITS $0 $1"; exit 7'
+    program = f'{CLAIM}; cat; echo "$SHIM $PCNTR_OUTPUT $PCNTR_INTERVAL $PCNTR_WAITS $0 $1$LC_CTYPE"; exit 7'
     job = start("-o", "my run", "--interval", "1ms", "--waits", "--", "sh", "-c", program, "-o", "$HOME *")
     out, err = job.communicate("input\n", timeout=60)
     assert (job.returncode, out) == (7, f"input\nbeside {tmp_path}/my run 1ms 1 -o $HOME *\n")

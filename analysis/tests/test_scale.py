@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ import pcntr
 from generate_run import generate
 from pcntr.analyses import digest
 from pcntr.analyses.bins import Bins
-from pcntr.reader import pe
+from pcntr.reader import pe, table
 from pcntr.summary import summarize
 
 
@@ -114,3 +115,13 @@ def test_bins_keep_sums_and_peaks_however_the_data_is_split(parts):
     for bins in (merged, whole):
         found = dict(zip(bins.keys.tolist(), bins.values.T.tolist(), strict=True))
         assert found == {key: [sum(values), max(values)] for key, values in cells.items()}
+
+
+def test_a_file_of_several_parser_blocks_reads_as_one(handmade, monkeypatch):
+    made = handmade()
+    for row in range(1, 200):
+        made[0].sample(row / 4, f"win:{row // 9}", issued_write=row).sample(row / 4, "pe", "fabric", target=row)
+    expected = made.load().samples
+    monkeypatch.setattr(table, "_READ", pyarrow.csv.ReadOptions(use_threads=False, block_size=1000))
+    pd.testing.assert_frame_equal(made.load().samples, expected)
+    assert expected["target"].dropna().tolist() == list(range(1, 200))

@@ -1,6 +1,7 @@
 """The names and limits of the run format (docs/run-format.md)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 FORMAT = 1
 LAYERS = ("call", "fabric")
@@ -41,6 +42,10 @@ class TableSchema:
     text: tuple[str, ...]
     required: tuple[str, ...]
     """Columns that must be there, with a value in every row."""
+
+    @cached_property
+    def header(self) -> bytes:
+        return ",".join(self.columns).encode()
 
 
 SAMPLES = TableSchema(

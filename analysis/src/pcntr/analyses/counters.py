@@ -45,7 +45,9 @@ class Counters:
     which is right across a wrap. An empty cell repeats the value before it.
     """
 
-    def __init__(self, table: Table, rows: Ints, offset_ns: int, end_ns: int, windows: Windows) -> None:
+    def __init__(
+        self, table: Table, rows: Ints, offset_ns: int, end_ns: int, windows: Windows, sampled: Windows
+    ) -> None:
         codes, time = table.codes["context"][rows], table.signed("time_ns")[rows]
         ranks = _context_ranks(table.labels["context"])[codes]
         rows = rows[_row_order(table, rows, ranks, time)]
@@ -69,8 +71,8 @@ class Counters:
         self.selected: Mask = windows.contain(self.time)
         until = np.append(self.time[1:], end_ns)
         until[self.firsts[1:] - 1] = end_ns
-        self.held_ns: Ints = windows.ns_before(until) - windows.ns_before(self.time)
-        """For how much of the selected time each row's values stood."""
+        self.held_ns: Ints = sampled.ns_before(until) - sampled.ns_before(self.time)
+        """For how much of the selected time each row's values stood, pauses in sampling left out."""
         self.issuing: Mask = np.array([name != schema.TARGET_CONTEXT for name in self.contexts])
         self.by_time: Ints = np.argsort(self.time, kind="stable")
 

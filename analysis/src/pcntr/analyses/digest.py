@@ -17,7 +17,13 @@ from pcntr.selection import Selection
 
 BATCH_PES = 64
 _MOST_BATCHES = 256
-_FIRST_PASS_FILES = (schema.METADATA_SUFFIX, schema.SITES_SUFFIX, schema.SAMPLES.suffix, schema.PEERS.suffix)
+_FIRST_PASS_FILES = (
+    schema.METADATA_SUFFIX,
+    schema.SITES_SUFFIX,
+    schema.SAMPLES.suffix,
+    schema.PEERS.suffix,
+    schema.PHASES.suffix,
+)
 
 Problems = dict[str, list[int]]
 Progress = Callable[[int, int], None]

@@ -32,6 +32,7 @@ class Visit:
 @dataclass(slots=True)
 class _Team:
     size: int
+    last_member: int
     origins: int = 0
     rotations: Counter[tuple[int, int] | None] = field(default_factory=Counter)
     """How many origins walk in each direction, from each distance; None for those that do not rotate."""
@@ -47,7 +48,9 @@ class Evidence:
     def __init__(self) -> None:
         self.origins = 0
         self._teams: dict[int, _Team] = {}
-        self._same_orders: Counter[int] = Counter()
+        self._last_origin = -1
+        self._first_order: list[int] | None = None
+        self._like_first = 0
 
     def add(self, origin: int, visits: Sequence[Visit], team_of: Callable[[set[int], bool], Sequence[int]]) -> None:
         """`team_of(seen, partial)` gives a team's members by rank, and finds the rest if only some were seen."""
@@ -56,6 +59,7 @@ class Evidence:
         if not orders:
             return
         self.origins += 1
+        self._last_origin = origin
         seen = {origin}.union(*(order for order, _ in orders))
         if len(seen) < SMALLEST_TEAM:
             return
@@ -64,15 +68,21 @@ class Evidence:
             return
         if all(len(rounds[0]) == len(seen) - 1 for rounds in threads):
             threads = threads[:1]
-            self._same_orders[hash(tuple(threads[0][0]))] += 1
+            self._count_order(threads[0][0], 1)
         elif sum(len(rounds[0]) for rounds in threads) != len(seen) - 1 and not _repeat_each_other(threads):
             return
         partial = any(not complete and len(set(order)) == len(order) for order, complete in orders)
         self._join(origin, threads, team_of(seen, partial), partial)
 
+    def _count_order(self, order: list[int] | None, origins: int) -> None:
+        self._first_order = self._first_order or order
+        self._like_first += origins * (order == self._first_order)
+
     def _join(self, origin: int, threads: list[Rounds], members: Sequence[int], partial: bool) -> None:
         size = len(members)
-        team = self._teams.setdefault(hash(members if isinstance(members, range) else tuple(members)), _Team(size))
+        team = self._teams.setdefault(
+            hash(members if isinstance(members, range) else tuple(members)), _Team(size, _largest(members))
+        )
         rank = members.index if isinstance(members, range) else {pe: n for n, pe in enumerate(members)}.__getitem__
         walks = [[rank(peer) for peer in rounds[0]] for rounds in threads]
         team.origins += 1
@@ -88,7 +98,7 @@ class Evidence:
 
     def merge(self, other: "Evidence") -> None:
         self.origins += other.origins
-        self._same_orders.update(other._same_orders)
+        self._count_order(other._first_order, other._like_first)
         for key, added in other._teams.items():
             team = self._teams.setdefault(key, added)
             if team is not added:
@@ -96,10 +106,17 @@ class Evidence:
                 team.by_rank += added.by_rank
                 team.rotations.update(added.rotations)
                 team.orders += added.orders
+        # Neighbour traffic makes a team for every origin. Forget each once no member is left to join it.
+        self._last_origin = max(self._last_origin, other._last_origin)
+        self._teams = {
+            key: team
+            for key, team in self._teams.items()
+            if team.origins >= SMALLEST_TEAM - 1 or team.last_member > self._last_origin
+        }
 
     def verdict(self, absent_pes: int = 0) -> str | None:
         """`absent_pes` left no record, so a team may lack that many origins."""
-        if self.origins >= SMALLEST_TEAM - 1 and list(self._same_orders.values()) == [self.origins]:
+        if self.origins >= SMALLEST_TEAM - 1 and self._like_first == self.origins:
             return INCAST  # Clients that all walk the same servers.
         votes: Counter[str | None] = Counter()
         for team in self._teams.values():
@@ -109,6 +126,10 @@ class Evidence:
         if None not in votes and votes[PERMUTED] > self.origins / 2:
             votes = Counter({PERMUTED: votes.total()})
         return next((name for name, origins in votes.items() if origins >= _NEARLY_ALL * self.origins), None)
+
+
+def _largest(members: Sequence[int]) -> int:
+    return max(members[0], members[-1]) if isinstance(members, range) else max(members)
 
 
 def split_rounds(order: list[int]) -> Rounds | None:

@@ -16,6 +16,7 @@ from pcntr.analyses.totals import choose_layer
 from pcntr.analyses.view import PEView
 
 MOST_CONTEXTS = 256
+_MOST_ROWS = 1 << 19
 OTHER_CONTEXTS = "others"
 
 
@@ -80,10 +81,11 @@ class PendingDigest(Digest):
 def _context_rows(pe: PEView, counters: Counters, pending: list[Ints], peaks: list[Ints]) -> list[tuple[Any, ...]]:
     issuing = np.flatnonzero(counters.issuing)
     names = [counters.contexts[index] for index in issuing.tolist()]
-    groups = np.arange(min(len(names), MOST_CONTEXTS + 1))
+    most = max(1, min(MOST_CONTEXTS, _MOST_ROWS // pe.pes))
+    groups = np.arange(min(len(names), most + 1))
     if len(names) > len(groups):
-        names[MOST_CONTEXTS:] = [OTHER_CONTEXTS]
-    duration = pe.selected_ns if pe.metadata.time_series else 0
+        names[most:] = [OTHER_CONTEXTS]
+    duration = pe.ns_in(pe.sampled_windows) if pe.metadata.time_series else 0
     end = counters.windows.ends[-1] if len(counters.windows.ends) else -1
     rows_by_end = np.add.reduceat(counters.time <= end, counters.firsts)
     columns: list[list[Any]] = [[]] * 6

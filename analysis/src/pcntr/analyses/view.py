@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcntr import schema
-from pcntr.analyses.counters import Counters, Counts, Ints, Windows
+from pcntr.analyses.counters import Counters, Counts, Ints, Mask, Windows
 from pcntr.errors import RunError
 from pcntr.reader.pe import PEFiles
 from pcntr.reader.sites import PhaseTime, Site
@@ -30,6 +30,7 @@ class PEView:
         self.host_numbers = host_numbers
         self._counters: dict[str, Counters | None] = {}
         self._windows: Windows | None = None
+        self._sampled: Windows | None = None
         self._end_ns: int | None = None
 
     @property
@@ -47,11 +48,15 @@ class PEView:
 
     def phase_spans(self) -> tuple[Ints, Ints, Ints]:
         """The start, end and phase id of each stretch of this PE's time."""
+        return self._spans()[:3]
+
+    def _spans(self) -> tuple[Ints, Ints, Ints, Mask]:
         table = self.files.table(schema.PHASES)
         order = np.argsort(table.signed("time_ns"), kind="stable")
         edges = np.minimum(table.signed("time_ns")[order] + self.files.offset_ns, self.end_ns)
         phases = np.append(0, table.signed("phase")[order])
-        return np.append(self.files.offset_ns, edges), np.append(edges, self.end_ns), phases
+        sampling = np.append(True, ((table.numbers["sampling"] != 0) | table.empty.get("sampling", False))[order])
+        return np.append(self.files.offset_ns, edges), np.append(edges, self.end_ns), phases, sampling
 
     @property
     def windows(self) -> Windows:
@@ -59,23 +64,44 @@ class PEView:
         if self._windows is None:
             if self.selection.phase is None:
                 # Just before the start, so that a sample at the very start is inside.
-                starts, ends = np.array([self.files.offset_ns - 1]), np.array([self.end_ns])
+                self._windows = self._in_time_range(np.array([self.files.offset_ns - 1]), np.array([self.end_ns]))
             else:
                 starts, ends, phases = self.phase_spans()
-                inside = np.isin(phases, [phase for phase in self.metadata.phase_paths if self.includes_phase(phase)])
-                starts, ends = starts[inside], ends[inside]
-            if self.selection.start_ns:
-                starts = np.maximum(starts, self.selection.start_ns)
-            if self.selection.end_ns is not None:
-                ends = np.minimum(ends, self.selection.end_ns)
-            self._windows = Windows(starts[starts < ends], ends[starts < ends])
+                inside = self._included(phases)
+                self._windows = self._in_time_range(starts[inside], ends[inside])
         return self._windows
+
+    @property
+    def sampled_windows(self) -> Windows:
+        """The selected time, less that in which the program had paused sampling."""
+        if self._sampled is None:
+            self._sampled = self.windows
+            if self.files.may_have_paused():
+                starts, ends, phases, sampling = self._spans()
+                inside = self._included(phases) & sampling
+                self._sampled = self._in_time_range(starts[inside], ends[inside])
+        return self._sampled
+
+    def _included(self, phases: Ints) -> Mask:
+        if self.selection.phase is None:
+            return np.ones(len(phases), bool)
+        return np.isin(phases, list(filter(self.includes_phase, self.metadata.phase_paths)))
+
+    def _in_time_range(self, starts: Ints, ends: Ints) -> Windows:
+        if self.selection.start_ns:
+            starts = np.maximum(starts, self.selection.start_ns)
+        if self.selection.end_ns is not None:
+            ends = np.minimum(ends, self.selection.end_ns)
+        return Windows(starts[starts < ends], ends[starts < ends])
+
+    def ns_in(self, windows: Windows) -> int:
+        return int((windows.ends - np.maximum(windows.starts, self.files.offset_ns)).sum())
 
     @property
     def selected_ns(self) -> int:
         if self.selection.phase is not None and not self.samples_follow_selection and self.phase_times:
             return sum(phase.ns for phase in self.phase_times)
-        return int((self.windows.ends - np.maximum(self.windows.starts, self.files.offset_ns)).sum())
+        return self.ns_in(self.windows)
 
     @property
     def samples_follow_selection(self) -> bool:
@@ -100,7 +126,7 @@ class PEView:
             rows = self.sample_rows(layer) if self.samples_follow_selection else ()
             table = self.files.table(schema.SAMPLES)
             self._counters[layer] = (
-                Counters(table, np.asarray(rows), self.files.offset_ns, self.end_ns, self.windows)
+                Counters(table, np.asarray(rows), self.files.offset_ns, self.end_ns, self.windows, self.sampled_windows)
                 if len(rows)
                 else None
             )
@@ -125,9 +151,7 @@ class PEView:
         values = np.array([table.numbers[name] for name in schema.PEER_VALUES])
         if self.selection.phase is None and self.selection.context is None:
             return Peers(peer, values)
-        keep = np.ones(table.rows, bool)
-        if self.selection.phase is not None:
-            keep &= np.isin(table.signed("phase"), list(filter(self.includes_phase, self.metadata.phase_paths)))
+        keep = self._included(table.signed("phase"))
         if self.selection.context is not None:
             keep &= np.array([name == self.selection.context for name in table.labels["context"]], bool)[
                 table.codes["context"]

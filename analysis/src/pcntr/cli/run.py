@@ -1,5 +1,6 @@
 """`pcntr run`. It imports nothing heavy, so that the job starts at once."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -35,7 +36,7 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
         settings["PCNTR_INTERVAL"] = interval
     if waits:
         settings["PCNTR_WAITS"] = "1"
-    status = run_job([find_shim(), *launcher], os.environ | settings)
+    status = run_job([find_shim(), *launcher], job_environment() | settings)
     written = find_run(directory, run_id)
     for run in written:
         click.echo(f"pcntr: the run is in {run}", err=True)
@@ -47,6 +48,16 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
 def _fresh_directory(run_id: str) -> str:
     name = f"pcntr-run-{run_id.rpartition('-')[0]}"
     return f"pcntr-run-{run_id}" if os.path.lexists(name) else name
+
+
+def job_environment() -> dict[str, str]:
+    """Ours, less the LC_CTYPE that Python sets for itself in the C locale."""
+    environment = dict(os.environ)
+    with contextlib.suppress(OSError):
+        given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+        environment.pop("LC_CTYPE", None)
+        environment.update(entry.partition("=")[::2] for entry in given if entry.startswith("LC_CTYPE="))
+    return environment
 
 
 def find_shim() -> str:

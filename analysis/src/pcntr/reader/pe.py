@@ -12,7 +12,7 @@ from pcntr.errors import RunError
 from pcntr.reader.jsonfile import read_object
 from pcntr.reader.metadata import Metadata, read_metadata
 from pcntr.reader.sites import SitesFile, parse_sites
-from pcntr.reader.table import Table, empty_table, read_table
+from pcntr.reader.table import Table, empty_table, read_bytes, read_table
 from pcntr.schema import TableSchema
 
 _PES_AHEAD = 8
@@ -68,6 +68,12 @@ class PEFiles:
             path = self.path(kind.suffix)
             self._tables[kind.suffix] = empty_table(kind) if path is None else self._read(path, kind)
         return self._tables[kind.suffix]
+
+    def may_have_paused(self) -> bool:
+        """False if a glance at the phases file, much cheaper than parsing it, shows sampling on in every row."""
+        path = self.path(schema.PHASES.suffix)
+        data = read_bytes(path) if path else schema.PHASES.header
+        return not data.startswith(schema.PHASES.header) or data.count(b",1\n") < data.count(b"\n") - 1
 
     def frame(self, kind: TableSchema) -> pd.DataFrame:
         """A CSV file as pandas, in time order."""

@@ -75,19 +75,13 @@ def read_table(path: str, kind: TableSchema, warn: Callable[[str], None], finish
 
 @functools.cache
 def empty_table(kind: TableSchema) -> Table:
-    table = _parse(_header(kind) + b"\n", kind)
+    table = _parse(kind.header + b"\n", kind)
     assert table is not None
     return table
 
 
-@functools.cache
-def _header(kind: TableSchema) -> bytes:
-    return ",".join(kind.columns).encode()
-
-
 def _is_as_written(data: bytes, kind: TableSchema) -> bool:
-    header = _header(kind)
-    if not data.startswith((header + b"\n", header + b",")):
+    if not data.startswith((kind.header + b"\n", kind.header + b",")):
         return False
     step = schema.MAX_LINE_BYTES // 2
     return all(data.find(b"\n", start, start + step) >= 0 for start in range(0, len(data) - step, step))
