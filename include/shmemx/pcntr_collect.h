@@ -16,7 +16,8 @@ int pcntr_start_collect(void);
 /* Takes the last sample and writes everything out. Finalize does it too. Collection can be started again. */
 int pcntr_stop_collect(void);
 
-/* Names what the whole PE does from now on. Phases nest, and those of one name and parent add up. The name is copied. */
+/* Names what the whole PE does from now on. Phases nest, and those of one name and parent add up. The name is copied.
+ */
 int pcntr_phase_begin(const char *name);
 
 /* Ends the innermost phase; PCNTR_ESTATE if there is none. */

@@ -1,0 +1,40 @@
+/* What a source tells pcntr about its runtime's life. The collector implements these. The lock is not held. */
+#ifndef PCNTR_LIFECYCLE_H
+#define PCNTR_LIFECYCLE_H
+
+#include "core/process.h"
+
+struct pcntr_init {
+    bool nested; /* one runtime is starting another */
+    struct pcntr_thread *saved;
+};
+
+/* Before the runtime's init. Mutes the thread, which the source unmutes afterwards. */
+struct pcntr_init pcntr_begin_init(void);
+
+/* After the runtime's init. The first one starts the PE's clock and, when preloaded, the collector. Returns whether
+ * the source is to count. */
+bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes);
+
+/* Before the runtime's finalize. Writes the totals out, since the launcher may kill a PE once any has left. */
+void pcntr_runtime_stopping(struct pcntr_runtime *runtime);
+
+/* After it. The last one ends collection. */
+void pcntr_runtime_stopped(struct pcntr_runtime *runtime);
+
+/* Before a call that kills the job. */
+void pcntr_runtime_aborting(void);
+
+/* The runtime is not the one that the source was built for, so the source only forwards. */
+void pcntr_runtime_is_foreign(const char *api, const char *built_for, const char *compiler_variable);
+
+/* For a program that may end without finalize by the standard's leave. */
+void pcntr_finalize_is_implicit(void);
+
+/* Makes this copy of pcntr only forward, because the process has another. */
+void pcntr_stand_down(void);
+
+/* MPI_Pcontrol and shmem_pcontrol: 0 pauses sampling, more resumes it. */
+void pcntr_control(int level);
+
+#endif

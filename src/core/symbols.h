@@ -1,0 +1,38 @@
+/* Finding the runtime. pcntr's libraries link against none, so that any process can inherit the preload. */
+#ifndef PCNTR_SYMBOLS_H
+#define PCNTR_SYMBOLS_H
+
+#include <dlfcn.h>
+
+#include "core/cell.h"
+
+/* Searches every loaded library but pcntr's, those that dlopen loaded privately too. NULL if none has it. */
+void *pcntr_search_libraries(const char *name);
+
+/* A variable of the runtime, as the program sees it. NULL if there is none. */
+void *pcntr_find_variable(const char *name);
+
+/* Ends the process as the dynamic linker would have, had pcntr not defined the name. */
+_Noreturn void pcntr_missing_symbol(const char *name);
+
+/* The function that the program would have called without pcntr. Inline, since RTLD_NEXT goes by its caller. */
+static inline void *pcntr_find_next(const char *name)
+{
+    void *symbol = dlsym(RTLD_NEXT, name);
+    return symbol ? symbol : pcntr_search_libraries(name);
+}
+
+/* The same, looked up once and kept in `slot`. */
+static inline void *pcntr_resolve(void **slot, const char *name)
+{
+    void *symbol = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    if (PCNTR_LIKELY(symbol))
+        return symbol;
+    symbol = pcntr_find_next(name);
+    if (!symbol)
+        pcntr_missing_symbol(name);
+    __atomic_store_n(slot, symbol, __ATOMIC_RELAXED);
+    return symbol;
+}
+
+#endif

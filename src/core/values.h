@@ -1,0 +1,19 @@
+/* Parsers for the values of settings. Each returns false, and leaves its result alone, for text that it rejects. */
+#ifndef PCNTR_VALUES_H
+#define PCNTR_VALUES_H
+
+#include "core/settings.h"
+
+bool pcntr_parse_switch(const char *text, bool *value);
+bool pcntr_parse_text(const char *text, const char **value);
+bool pcntr_parse_interval(const char *text, uint64_t *ns);
+bool pcntr_parse_size(const char *text, uint64_t *bytes);
+bool pcntr_parse_count(const char *text, uint64_t *count);
+bool pcntr_parse_pes(const char *text, const char **list);
+bool pcntr_parse_cpus(const char *text, const char **list);
+bool pcntr_parse_fabric(const char *text, enum pcntr_fabric_mode *mode);
+
+/* Whether a list such as "0-15,64" has the number. */
+bool pcntr_list_has(const char *list, uint64_t number);
+
+#endif
