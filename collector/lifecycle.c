@@ -1,0 +1,221 @@
+#include "core/lifecycle.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <shmemx/pcntr_collect.h>
+
+#include "collector/collector.h"
+#include "collector/directory.h"
+#include "collector/identity.h"
+#include "collector/modules.h"
+#include "collector/sampler.h"
+#include "core/log.h"
+#include "core/settings.h"
+#include "core/symbols.h"
+#include "core/thread.h"
+
+static bool has_begun;
+static bool finalize_is_implicit;
+static bool stands_down;
+
+static bool is_first_pe(const char *id)
+{
+    (void)id;
+    return pcntr_process.pe == 0;
+}
+
+static bool is_preloaded(void)
+{
+    const char *preload = getenv("LD_PRELOAD");
+    return preload && strstr(preload, "libpcntr-");
+}
+
+/* The child has no collector thread and shares the parent's files, so pcntr leaves it alone. */
+static void step_aside_in_child(void)
+{
+    pcntr_modules_release();
+    pcntr_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pcntr_process.active = false;
+    stands_down = true;
+    pcntr_mute();
+}
+
+void pcntr_stand_down(void)
+{
+    stands_down = true;
+}
+
+struct pcntr_init pcntr_begin_init(void)
+{
+#ifndef PIC
+    /* A program that has pcntr linked in statically can have it preloaded as well. */
+    void (*stand_down)(void) = (void (*)(void))dlsym(RTLD_NEXT, "pcntr_stand_down");
+    if (stand_down)
+        stand_down();
+#endif
+    bool nested = pcntr_is_nested();
+    return (struct pcntr_init){nested, pcntr_mute()};
+}
+
+static void begin(int pe, int pes)
+{
+    has_begun = true;
+    pcntr_process.pe = pe;
+    pcntr_process.pes = pes;
+    pcntr_process.automatic = is_preloaded();
+    pcntr_process.start = pcntr_anchor_now();
+    pcntr_identify(pes);
+    pthread_atfork(pcntr_modules_hold, pcntr_modules_release, step_aside_in_child);
+    if (pe == 0 && pcntr_settings()->help)
+        pcntr_settings_print_help();
+    /* Every PE has the same settings, so the first speaks for all. */
+    pcntr_announce_warnings(is_first_pe);
+}
+
+static void add_runtime(struct pcntr_runtime *runtime)
+{
+    struct pcntr_runtime **link = &pcntr_process.runtimes;
+    while (*link && *link != runtime)
+        link = &(*link)->next;
+    *link = runtime;
+    runtime->running = !runtime->is_guest;
+    pcntr_metadata_changed();
+}
+
+bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes)
+{
+    if (stands_down || !pcntr_settings()->enable)
+        return false;
+    pcntr_lock();
+    if (!has_begun)
+        begin(pe, pes);
+    add_runtime(runtime);
+    PCNTR_STORE(pcntr_process.active, true);
+    if (pcntr_sampler.on)
+        pcntr_collector_carry_on();
+    else if (pcntr_process.automatic)
+        pcntr_collector_start();
+    pcntr_unlock();
+    return true;
+}
+
+static bool another_runs(const struct pcntr_runtime *runtime)
+{
+    PCNTR_EACH (other, pcntr_process.runtimes)
+        if (other != runtime && other->running)
+            return true;
+    return false;
+}
+
+/* Lock held on entry, and released. */
+static void end(const char *ended_by, bool finished)
+{
+    if (pcntr_sampler.on)
+        pcntr_collector_stop(ended_by, finished);
+    PCNTR_STORE(pcntr_process.active, false);
+    pcntr_disarm_sites();
+    pcntr_unlock();
+    /* What the collector had no chance to say. */
+    pcntr_announce_warnings(is_first_pe);
+}
+
+void pcntr_runtime_stopping(struct pcntr_runtime *runtime)
+{
+    if (!pcntr_is_active())
+        return;
+    pcntr_lock();
+    if (pcntr_sampler.on && !another_runs(runtime))
+        pcntr_collector_checkpoint("finalize", true);
+    pcntr_unlock();
+}
+
+void pcntr_runtime_stopped(struct pcntr_runtime *runtime)
+{
+    if (!pcntr_is_active())
+        return;
+    pcntr_lock();
+    runtime->running = false;
+    if (another_runs(runtime))
+        pcntr_unlock();
+    else
+        end("finalize", true);
+}
+
+/* A signal handler that ends the job may have interrupted this very thread while it held the lock. */
+static bool lock_to_end(void)
+{
+    struct timespec deadline = pcntr_timespec(pcntr_clock(CLOCK_REALTIME) + PCNTR_SECOND);
+    return pcntr_is_active() && pthread_mutex_timedlock(&pcntr_mutex, &deadline) == 0;
+}
+
+void pcntr_runtime_aborting(void)
+{
+    if (lock_to_end())
+        end("abort", false);
+}
+
+/* Runs after the program's exit handlers, which may be what calls finalize. */
+__attribute__((destructor)) static void end_at_exit(void)
+{
+    if (lock_to_end())
+        end(finalize_is_implicit ? "finalize" : "exit", finalize_is_implicit);
+}
+
+void pcntr_finalize_is_implicit(void)
+{
+    finalize_is_implicit = true;
+}
+
+void pcntr_runtime_is_foreign(const char *api, const char *built_for, const char *compiler_variable)
+{
+    if (stands_down || !pcntr_settings()->enable || !pcntr_launched_first())
+        return;
+    char reason[400];
+    snprintf(reason, sizeof reason,
+             "this pcntr was built for %s, and the program uses another %s library, whose calls are not counted; "
+             "install pcntr with %s set to the compiler that built the program",
+             built_for, api, compiler_variable);
+    pcntr_warn(compiler_variable, "%s", reason);
+    pcntr_announce_warnings(is_first_pe);
+    if (!has_begun && is_preloaded()) {
+        pcntr_identify(0);
+        pcntr_directory_explain_no_data(reason);
+    }
+}
+
+void pcntr_control(int level)
+{
+    if (!pcntr_is_active() || level < 0)
+        return;
+    pcntr_lock();
+    pcntr_collector_pause(level == 0);
+    pcntr_unlock();
+}
+
+int pcntr_start_collect(void)
+{
+    if (!pcntr_is_active())
+        return PCNTR_ESTATE;
+    int result = PCNTR_SUCCESS;
+    pcntr_lock();
+    if (pcntr_sampler.on)
+        result = pcntr_process.automatic ? PCNTR_SUCCESS : PCNTR_ESTATE;
+    else if (!pcntr_collector_start())
+        result = PCNTR_ENOMEM;
+    pcntr_unlock();
+    return result;
+}
+
+int pcntr_stop_collect(void)
+{
+    if (!pcntr_is_active())
+        return PCNTR_ESTATE;
+    pcntr_lock();
+    int result = pcntr_sampler.on ? PCNTR_SUCCESS : PCNTR_ESTATE;
+    if (pcntr_sampler.on && !pcntr_process.automatic)
+        pcntr_collector_stop("stop_collect", true);
+    pcntr_unlock();
+    return result;
+}

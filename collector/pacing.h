@@ -1,0 +1,41 @@
+/* How often the collector wakes, and how much it may write. Nothing here reads a clock. */
+#ifndef PCNTR_PACING_H
+#define PCNTR_PACING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What the collector knows of its own cost. */
+struct pcntr_load {
+    uint64_t cpu_ns_per_wakeup; /* 0 until measured */
+    bool has_spare_core;
+};
+
+/* The `auto` time between wake-ups, `now` into the run. */
+uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now);
+
+/* Phase boundaries have an account of their own, so that samples cannot crowd them out. */
+enum pcntr_account { PCNTR_FOR_SAMPLES, PCNTR_FOR_BOUNDARIES, PCNTR_ACCOUNTS };
+
+struct pcntr_budget {
+    uint64_t limit;
+    uint64_t set_aside; /* for the files that are replaced, and for last rows */
+    uint64_t spent[PCNTR_ACCOUNTS];
+};
+
+/* What may have been spent grows with the logarithm of time and never reaches the limit. What a quiet stretch leaves
+ * unspent goes to the next burst. */
+bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_account account, uint64_t now);
+
+/* The times between wake-ups, to within 2%. */
+enum { PCNTR_BINS_PER_DOUBLING = 32 };
+
+struct pcntr_gaps {
+    uint64_t count;
+    uint64_t bins[64 * PCNTR_BINS_PER_DOUBLING];
+};
+
+void pcntr_gaps_add(struct pcntr_gaps *gaps, uint64_t ns);
+uint64_t pcntr_gaps_median(const struct pcntr_gaps *gaps);
+
+#endif

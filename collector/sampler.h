@@ -1,0 +1,62 @@
+/* Turns the counters into rows in memory. The caller holds the lock and gives the time. */
+#ifndef PCNTR_SAMPLER_H
+#define PCNTR_SAMPLER_H
+
+#include "collector/pacing.h"
+#include "core/extension.h"
+
+/* The files that are appended to. The extensions' follow, in the order of their list. */
+enum { PCNTR_SAMPLES, PCNTR_PHASES, PCNTR_CALLS, PCNTR_OWN_STREAMS };
+enum { PCNTR_STREAMS = PCNTR_OWN_STREAMS + PCNTR_MAX_EXTENSIONS };
+
+struct pcntr_sampler {
+    bool on;
+    bool paused;
+    bool keeps_time_series;
+    uint64_t ended_ns;                     /* when the program entered finalize or stopped collecting; 0 until then */
+    struct pcntr_text rows[PCNTR_STREAMS]; /* not yet handed to the writer */
+    uint64_t buffered_rows;
+    bool has_heartbeat;
+    struct pcntr_budget budget;
+
+    uint64_t moved_ns; /* when a counter last moved */
+    uint64_t library_ns;
+    uint64_t forced_gap_ns; /* between the last two samples, if the budget made it longer than the interval */
+    uint64_t wakeups;
+    uint64_t total_rows;
+    uint64_t dropped_samples;
+    struct pcntr_gaps gaps;
+};
+
+extern struct pcntr_sampler pcntr_sampler;
+
+/* The header line of one of the collector's own streams. */
+const char *pcntr_stream_header(int stream);
+
+void pcntr_sampler_start(uint64_t now);
+
+/* Every sampled series gets its last row. The runtime's teardown is not the program's time, so from here on only a
+ * counter that still moves, or a PE that hangs, adds anything. */
+void pcntr_sampler_wind_down(uint64_t now);
+
+void pcntr_sampler_stop(uint64_t now);
+
+/* One wake-up: charges the time since the last to what the threads are doing, and takes a sample. */
+void pcntr_sampler_tick(uint64_t now);
+
+/* At a change of phase or of pausing: a sample, so that what each phase did is exact. */
+void pcntr_sampler_mark_boundary(uint64_t now);
+
+void pcntr_sampler_pause(bool paused, uint64_t now);
+
+/* When the next heartbeat is due. */
+uint64_t pcntr_sampler_heartbeat_time(void);
+
+/* Before a write: reads the counters once more and takes the heartbeat if it is due. */
+void pcntr_sampler_catch_up(uint64_t now);
+
+/* Rows that hold what no kept row has yet. The next write replaces them. */
+void pcntr_sampler_provisional_samples(struct pcntr_text *rows, uint64_t now);
+void pcntr_sampler_provisional_calls(struct pcntr_text *rows, uint64_t now);
+
+#endif
