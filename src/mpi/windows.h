@@ -1,0 +1,25 @@
+/* Windows, as contexts of the core. */
+#ifndef PCNTR_MPI_WINDOWS_H
+#define PCNTR_MPI_WINDOWS_H
+
+#include "core/context.h"
+#include "mpi/compat.h"
+
+#pragma GCC visibility push(hidden)
+
+void pcntr_mpi_window_made(MPI_Win window, MPI_Comm communicator, const char *kind);
+
+/* Taken before MPI_Win_free, which clears the handle and lets another thread have it. */
+struct pcntr_mpi_going {
+    uintptr_t handle;
+    uint64_t serial;
+};
+
+struct pcntr_mpi_going pcntr_mpi_window_going(const MPI_Win *window);
+
+void pcntr_mpi_window_handles_errors(MPI_Win window, MPI_Errhandler handler);
+void pcntr_mpi_window_queried(MPI_Win window, int rank);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,23 @@
+/* The fabric counters that Sandia OpenSHMEM keeps itself. */
+#ifndef PCNTR_SHMEM_NATIVE_H
+#define PCNTR_SHMEM_NATIVE_H
+
+#include <stdbool.h>
+
+#include <shmemx/pcntr_types.h>
+
+#pragma GCC visibility push(hidden)
+
+/* After init, and before finalize. */
+void pcntr_native_start(void);
+void pcntr_native_stop(void);
+
+/* Before the runtime destroys the context. */
+void pcntr_native_context_going(uintptr_t context);
+
+/* Reads them in the calling thread, as the program itself could. False where the runtime has no working ones. */
+bool pcntr_native_read(uintptr_t context, pcntr_counters_t *counters);
+
+#pragma GCC visibility pop
+
+#endif

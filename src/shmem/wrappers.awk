@@ -1,0 +1,110 @@
+# The templates of the OpenSHMEM wrappers. Each has a name of its own and gets the real one through an assembler
+# label, so that neither the header's macros nor its attributes matter. With -v parts=N -v part=K it prints every Nth
+# wrapper, so that they compile in parallel.
+
+BEGIN {
+    print "/* Generated from src/shmem/calls.tbl. */"
+    print "#include \"shmem/wrapper.h\""
+}
+
+function read_set(words, size,    word, count, at)
+{
+    count = split(words, word, "|")
+    for (at = 1; at <= count && size != ""; at++)
+        size_of[word[at]] = size
+}
+
+function element_size(    words, count, at, word)
+{
+    count = split(name, words, "_")
+    for (at = 1; at <= count; at++) {
+        word = words[at]
+        sub(/^(i|ib)?(put|get)/, "", word)
+        if (word in size_of)
+            return size_of[word]
+    }
+    return 1
+}
+
+function expand(code,    at)
+{
+    for (at = 9; at >= 1; at--)
+        code = replace(code, "$" at, "a" (at + has_context))
+    return replace(code, "CTX", has_context ? "(uintptr_t)a1" : "pcntr_shmem_default_handle")
+}
+
+function begin_wrapper()
+{
+    printf "PCNTR_EXPORT %s wrap_%s(%s) __asm__(\"%s\");\n", returns, name, parameters, name
+    printf "%s wrap_%s(%s)\n{\n", returns, name, parameters
+}
+
+function forward(real)
+{
+    printf "    %s((%s (*)(%s))%s)(%s);\n", (returns == "void" ? "" : returns " result = "), returns, parameters, real,
+        argument_list(arity, "")
+}
+
+function end_function()
+{
+    print (returns == "void" ? "}" : "    return result;\n}")
+}
+
+function wrap_transfer(row,    blocking, direction, what)
+{
+    blocking = name !~ /_nbi$/
+    direction = "PCNTR_" toupper(field[row, 2])
+    what = "(uint64_t)(" field[row, 4] ") * (" element_size() "), " direction ", " blocking
+    what = expand("(struct pcntr_shmem_transfer){CTX, a" arity ", " what "}")
+    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], field[row, 3] == "atomic", blocking)
+
+    printf "static __attribute__((noinline)) %s slow_%s(%s, uintptr_t caller)\n{\n", returns, name, parameters
+    printf "    struct pcntr_shmem_issue issue = pcntr_shmem_issue(&call_%s, caller, %s);\n", name, what
+    forward(resolved)
+    printf "    pcntr_shmem_return(issue, %s, %d);\n", direction, blocking
+    end_function()
+
+    begin_wrapper()
+    print "    struct pcntr_shmem_issue issue;"
+    printf "    if (!pcntr_shmem_issue_fast(id_%s, PCNTR_CALLER(), %s, &issue))\n", name, what
+    printf "        return slow_%s(%s, PCNTR_CALLER());\n", name, argument_list(arity, "")
+    forward("real_" name)
+    printf "    pcntr_shmem_return_fast(issue, %s, %d);\n", direction, blocking
+    end_function()
+}
+
+function wrap_call(row)
+{
+    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], 0, 0)
+    begin_wrapper()
+    printf "    struct pcntr_thread *thread = pcntr_shmem_enter(&call_%s, PCNTR_CALLER());\n", name
+    printf "    if (!thread) {\n    "
+    forward(resolved)
+    printf "        return%s;\n    }\n", (returns == "void" ? "" : " result")
+    if (field[row, 4] != "")
+        print "    " expand(field[row, 4]) ";"
+    forward(resolved)
+    if (field[row, 5] != "")
+        print "    " expand(field[row, 5]) ";"
+    print "    pcntr_leave(thread);"
+    end_function()
+}
+
+function wrap(row)
+{
+    if (calls % parts != part)
+        return
+    parameters = argument_list(arity, "declared")
+    has_context = arity > 0 && types[1] == "shmem_ctx_t"
+    resolved = "pcntr_resolve(&real_" name ", \"" name "\")"
+    printf "\nstatic void *real_%s;", name
+    if (field[row, 3] == "call")
+        wrap_call(row)
+    else
+        wrap_transfer(row)
+}
+
+function finish()
+{
+    printf "\n_Static_assert(PCNTR_FIRST_SHMEM_CALL + %d < PCNTR_MAX_CALLS, \"raise PCNTR_MAX_CALLS\");\n", calls
+}

@@ -1,0 +1,136 @@
+# The part of the wrapper generators that is the same for every runtime.
+#
+#   awk -f wrappers.awk -f SOURCE/wrappers.awk TABLE PREPROCESSED_HEADER
+#
+# It reads a source's table, finds the functions that the runtime's own header declares, and calls the source's wrap()
+# for each that a row of the table matches. A row is: name patterns, kind, template, then the template's fields, apart
+# by " | ". A row that starts with "set" names a list of words, which {NAME} stands for in patterns.
+
+function trim(text)
+{
+    gsub(/^[ \t]+|[ \t]+$/, "", text)
+    return text
+}
+
+# gsub, without a meaning for & or \ in the replacement.
+function replace(text, from, to,    at, done)
+{
+    done = ""
+    while ((at = index(text, from)) > 0) {
+        done = done substr(text, 1, at - 1) to
+        text = substr(text, at + length(from))
+    }
+    return done text
+}
+
+function read_row(line,    fields, count, at, set)
+{
+    count = split(line, fields, / +[|] +/)
+    if (fields[1] ~ /^set /) {
+        set = "{" substr(fields[1], 5) "}"
+        gsub(/ +/, "|", fields[2])
+        sets[set] = sets[set] (sets[set] == "" ? "" : "|") fields[2]
+        read_set(fields[2], fields[3])
+        return
+    }
+    rows++
+    for (at = 2; at <= count; at++)
+        field[rows, at] = fields[at] == "-" ? "" : fields[at]
+    gsub(/ +/, "|", fields[1])
+    for (set in sets)
+        fields[1] = replace(fields[1], set, "(" sets[set] ")")
+    pattern[rows] = "^(" fields[1] ")$"
+}
+
+function without_attributes(text,    start, at, depth, character)
+{
+    while (match(text, /__(attribute|asm)__ *[(]/)) {
+        start = RSTART
+        depth = 1
+        for (at = RSTART + RLENGTH; depth > 0 && at <= length(text); at++) {
+            character = substr(text, at, 1)
+            depth += (character == "(") - (character == ")")
+        }
+        text = substr(text, 1, start - 1) " " substr(text, at)
+    }
+    return text
+}
+
+# A parameter without its name, and with arrays as pointers.
+function type_of(parameter,    stars)
+{
+    stars = sub(/\[.*$/, "", parameter) ? " *" : ""
+    parameter = trim(parameter)
+    if (parameter ~ /[ *][A-Za-z_][A-Za-z0-9_]*$/ &&
+        parameter !~ /[ *](char|short|int|long|float|double|_Complex|size_t|ptrdiff_t)$/)
+        sub(/[A-Za-z_][A-Za-z0-9_]*$/, "", parameter)
+    return trim(parameter) stars
+}
+
+# Sets name, returns, arity and types[], and wraps the function if the table has it.
+function read_declaration(text,    list, parameters, at, row)
+{
+    sub(/^.*[{}]/, "", text)
+    if (text ~ /typedef|static/ || !match(text = without_attributes(text), /[A-Za-z_][A-Za-z0-9_]* *[(]/))
+        return
+    name = trim(substr(text, RSTART, RLENGTH - 1))
+    returns = substr(text, 1, RSTART - 1)
+    list = substr(text, RSTART + RLENGTH)
+    for (row = 1; row <= rows && name !~ pattern[row]; row++)
+        continue
+    if (row > rows || name in wrapped)
+        return
+    gsub(/extern|_Noreturn|__extension__/, "", returns)
+    returns = trim(returns)
+    sub(/[)] *$/, "", list)
+    arity = trim(list) == "void" ? 0 : split(list, parameters, ",")
+    for (at = 1; at <= arity; at++)
+        types[at] = type_of(parameters[at])
+    wrapped[name] = 1
+    wrap(row)
+    calls++
+}
+
+# "a1, a2, ..." up to `count`, each after `type`, or after its own type if that is "declared".
+function argument_list(count, type,    at, list)
+{
+    list = ""
+    for (at = 1; at <= count; at++)
+        list = list (at > 1 ? ", " : "") (type == "declared" ? types[at] " " : type) "a" at
+    return list == "" && type != "" ? "void" : list
+}
+
+function define_call(first_id, kind, atomic, blocking)
+{
+    printf "\nenum { id_%s = %s + %d };\n", name, first_id, calls
+    printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %d, %d, %d};\n", name, name, kind, name,
+        (kind == "read" || kind == "write"), atomic, blocking
+}
+
+FNR == NR {
+    if ($0 !~ /^ *(#|$)/)
+        read_row($0)
+    next
+}
+
+!/^#/ {
+    # A string in an attribute can hold anything, and a semicolon ends a declaration.
+    gsub(/"([^"\\]|\\.)*"/, "")
+    gsub(/[ \t]+/, " ")
+    pieces = split($0, piece, ";")
+    for (piece_at = 1; piece_at <= pieces; piece_at++) {
+        declaration = declaration " " piece[piece_at]
+        if (piece_at < pieces) {
+            read_declaration(declaration)
+            declaration = ""
+        }
+    }
+}
+
+END {
+    if (calls == 0) {
+        print "wrappers.awk: the runtime's header declares nothing that the table has" | "cat >&2"
+        exit 1
+    }
+    finish()
+}
