@@ -1,0 +1,38 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_builddir)/include -I$(top_srcdir)/src -I$(top_srcdir)
+AM_CFLAGS = -std=gnu11 -pthread -fasynchronous-unwind-tables -fno-semantic-interposition $(WARNING_CFLAGS)
+
+# A library stays loaded once it is, since the collector thread and exit handlers run in it.
+LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete -Wl,-Bsymbolic-functions
+
+# The fragments add to these.
+lib_LTLIBRARIES =
+pkglibexec_PROGRAMS =
+check_PROGRAMS =
+nodist_pkgconfig_DATA =
+shmemx_HEADERS = include/shmemx/pcntr_collect.h include/shmemx/pcntr_types.h
+nodist_shmemx_HEADERS =
+libpcntr_la_SOURCES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md docs src/wrappers.awk
+PRELOADED =
+FABRIC_LINK =
+
+shmemxdir = $(includedir)/shmemx
+pkgconfigdir = $(libdir)/pkgconfig
+
+# The core and the collector are one library, which every source shares.
+lib_LTLIBRARIES += libpcntr.la
+libpcntr_la_LDFLAGS = $(LIBRARY_LDFLAGS) -export-symbols-regex '^pcntr_'
+
+include src/core/Makefile.include
+include collector/Makefile.include
+include src/mpi/Makefile.include
+include src/shmem/Makefile.include
+include src/fabric/Makefile.include
+include calibrate/Makefile.include
+include examples/Makefile.include
+include packaging/Makefile.include
+include test/unit/Makefile.include

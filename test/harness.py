@@ -1,0 +1,122 @@
+"""Compiles test programs and launches them as real jobs, on the builds that scripts/build has made."""
+
+import fcntl
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+import pcntr
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "test" / "programs"
+STRICT = ["-g", "-O1", "-Wall", "-Wextra", "-Werror"]
+CUSTOM = bool(os.environ.get("OSHCC") or os.environ.get("MPICC"))
+
+# With OSHCC or MPICC set, the suite runs on that runtime alone.
+SHMEM_RUNTIMES = ["custom-shmem"] if CUSTOM else ["openmpi-shmem"]
+MPI_RUNTIMES = ["custom-mpi"] if CUSTOM else ["openmpi", "mpich"]
+
+
+def environment(extra=None):
+    """The caller's, without its own pcntr settings. conda-forge's wrappers would look for a gcc of their own."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PCNTR_")}
+    return {"MPICH_CC": "gcc", "MPICH_CXX": "g++", "MPICH_FC": "gfortran", **inherited, **(extra or {})}
+
+
+def execute(command, env=None, **options):
+    words = [str(word) for word in command]
+    return subprocess.run(
+        words, env=environment(env), capture_output=True, text=True, errors="replace", timeout=300, **options
+    )
+
+
+def succeed(command, env=None, **options):
+    result = execute(command, env, **options)
+    assert result.returncode == 0, f"{shlex.join(result.args)}\n{result.stdout}\n{result.stderr}"
+    return result.stdout
+
+
+@dataclass
+class Job:
+    returncode: int
+    stdout: str
+    stderr: str
+    directory: Path
+
+    @cached_property
+    def run(self):
+        return pcntr.load(self.directory)
+
+    @property
+    def warnings(self):
+        """What the C side printed."""
+        return [line for line in self.stderr.splitlines() if line.startswith("pcntr: warning:")]
+
+    def totals(self, layer="call", **where):
+        """A dict of counters per PE, in the PEs' order."""
+        frame = self.run.totals(layer=layer, **where)
+        return frame.sort_values("pe").astype(object).where(frame.notna(), None).to_dict("records")
+
+
+class Runtime:
+    """One of scripts/launch's runtimes. Making one skips the test if its build is absent."""
+
+    def __init__(self, name):
+        self.name = name
+        self.api = "shmem" if name.endswith("-shmem") else "mpi"
+        self.build = ROOT / "build" / ("mpich-ofi" if name.startswith("mpich-ofi") else name.split("-")[0])
+        self.prefix = self.build / "prefix"
+        if CUSTOM != name.startswith("custom"):
+            pytest.skip(f"{name} is not the runtime that OSHCC or MPICC names")
+        if not (self.build / "compilers").exists():
+            pytest.skip(f"{name} is absent; `scripts/build {self.build.name}` adds it")
+        compilers = dict(line.split("=", 1) for line in (self.build / "compilers").read_text().splitlines())
+        self.compiler = compilers["oshcc" if self.api == "shmem" else "mpicc"]
+        if not self.compiler:
+            pytest.skip(f"the {self.build.name} build has no {self.api}")
+
+    def pkg_config(self, *options, api=None):
+        path = {"PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig")}
+        return shlex.split(succeed(["pkg-config", *options, f"pcntr-{api or self.api}"], path))
+
+    def compile(self, source, *flags, linked=False, name=None, compiler=None):
+        """Builds test/programs/SOURCE (or an absolute path) once. With `linked`, against pcntr as a user would."""
+        source = PROGRAMS / source
+        program = self.build / "programs" / self.api / (name or source.stem)
+        program.parent.mkdir(parents=True, exist_ok=True)
+        command = [compiler or self.compiler, *STRICT, f"-I{PROGRAMS}", source, "-o", program, *flags]
+        command += self.pkg_config("--cflags", "--libs") if linked else []
+        inputs = [source, *PROGRAMS.glob("*.h"), *(ROOT / "include").rglob("*.h"), self.build / "libpcntr.la"]
+        with open(f"{program}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not program.exists() or program.stat().st_mtime < max(path.stat().st_mtime for path in inputs):
+                succeed(command, cwd=program.parent)
+        return program
+
+    def launcher(self, pes):
+        return [ROOT / "scripts" / "launch", self.name, pes]
+
+    def command(self, directory, pes, *program, options=()):
+        """`pcntr run` around a job."""
+        pcntr_run = [self.prefix / "bin" / "pcntr", "run", "-o", directory, *options, "--"]
+        return [str(word) for word in (*pcntr_run, *self.launcher(pes), *program)]
+
+    def watch(self, directory, pes, *program, options=(), env=None, check=True):
+        """Runs an unmodified program under `pcntr run`."""
+        return self._job(self.command(directory, pes, *program, options=options), directory, env, check)
+
+    def launch(self, directory, pes, *program, env=None, check=True):
+        """Runs a program with no preload. One that has pcntr linked in writes to the directory."""
+        env = {"PCNTR_OUTPUT": str(directory), **(env or {})}
+        return self._job([*self.launcher(pes), *program], directory, env, check)
+
+    @staticmethod
+    def _job(command, directory, env, check):
+        result = execute(command, env, stdin=subprocess.DEVNULL)
+        assert result.returncode == 0 or not check, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+        return Job(result.returncode, result.stdout, result.stderr, Path(directory))

@@ -1,0 +1,46 @@
+/* For the test programs: checks that end the job with the line that failed, and ways to pass time. */
+#ifndef TEST_CHECK_H
+#define TEST_CHECK_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define CHECK_EQUAL(actual, expected)                                                                                  \
+    check_equal((long long)(actual), (long long)(expected), #actual, __FILE__, __LINE__)
+#define CHECK(condition) check_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
+
+static inline void check_equal(long long actual, long long expected, const char *text, const char *file, int line)
+{
+    if (actual == expected)
+        return;
+    fprintf(stderr, "%s:%d: %s is %lld, not %lld\n", file, line, text, actual, expected);
+    _Exit(99);
+}
+
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static inline void sleep_ms(long ms)
+{
+    struct timespec time = {ms / 1000, ms % 1000 * 1000000};
+    while (nanosleep(&time, &time) != 0)
+        continue;
+}
+
+static inline int is(const char *argument, const char *word)
+{
+    return strcmp(argument, word) == 0;
+}
+
+static inline long number(const char *argument)
+{
+    return strtol(argument, NULL, 10);
+}
+
+#endif
