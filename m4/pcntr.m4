@@ -18,6 +18,7 @@ AC_DEFUN([PCNTR_FIND_RUNTIME], [
         AC_MSG_RESULT([${pcntr_directory:-nowhere}])
         AS_IF([test -n "$pcntr_directory"], [
             have_$2=yes
+            $1_INCLUDE=$pcntr_directory
             $2_summary="yes (${$4})"
             AS_IF([test "$pcntr_directory" != /usr/include], [$1_CPPFLAGS="-isystem $pcntr_directory"])
         ], [test "x$with_$2" = xyes], [
@@ -25,6 +26,7 @@ AC_DEFUN([PCNTR_FIND_RUNTIME], [
         ])
     ])
     AC_SUBST([$1_CPPFLAGS])
+    AC_SUBST([$1_INCLUDE])
     AM_CONDITIONAL([HAVE_$1], [test "$have_$2" = yes])
 ])
 
