@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from generate_run import PATTERNS, generate
@@ -21,8 +22,8 @@ PEER = "import glob, sys, pandas\nfor name in glob.glob(sys.argv[1] + '/*.sample
 NOISE = 1.15
 
 
-def megabytes(pid):
-    total = 0
+def megabytes(pid: int | str) -> float:
+    total = 0.0
     with contextlib.suppress(OSError):
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
         total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
@@ -30,7 +31,7 @@ def megabytes(pid):
     return total
 
 
-def drop_from_page_cache(run):
+def drop_from_page_cache(run: Path) -> None:
     """Else the small run would be read from memory and the large one from disk."""
     os.sync()
     for file in run.iterdir():
@@ -38,8 +39,8 @@ def drop_from_page_cache(run):
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def measure(words, cache):
-    start, peak = time.monotonic(), 0
+def measure(words: Sequence[object], cache: Path) -> tuple[float, float]:
+    start, peak = time.monotonic(), 0.0
     environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, env=environment) as process:
         while process.returncode is None:
@@ -51,7 +52,7 @@ def measure(words, cache):
     return time.monotonic() - start, peak
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pes", type=int, default=16384)
     parser.add_argument("--samples", type=int, default=1000, help="per PE")
@@ -60,7 +61,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here, and use those already there")
     parser.add_argument("--no-report", action="store_true", help="measure only the summary")
     options = parser.parse_args()
-    results = {}
+    results: dict[str, list[tuple[float, float, float]]] = {}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         print(f"{'PEs':>7} {'data':>9}  {'command':<16}{'seconds':>8}{'MB':>7}{'time / peer':>13}")

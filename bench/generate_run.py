@@ -9,10 +9,13 @@ import argparse
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from pcntr import schema
 
@@ -24,8 +27,11 @@ ORDER_LENGTH = 256
 PUT_BYTES = 4096
 ATOMIC_BYTES = 8
 
+Peers = NDArray[np.int64]
+Record = dict[str, Any]
 
-def one_round(pattern, pe, pes, team, random):
+
+def one_round(pattern: str, pe: int, pes: int, team: int, random: Generator) -> Peers:
     """The peers that a PE visits in each round, in order."""
     if pattern == "stencil":
         columns = next(size for size in range(math.isqrt(pes), 0, -1) if pes % size == 0)
@@ -33,7 +39,7 @@ def one_round(pattern, pe, pes, team, random):
         return np.array([pe + step for step in steps if 0 <= pe + step < pes] or [pe])
     first = pe // team * team
     size = min(team, pes - first)
-    orders = {
+    orders: dict[str, Peers] = {
         "round-robin": (pe - first + np.arange(size)) % size,
         "incast": np.arange(size),
         "permuted": random.permutation(size),
@@ -42,7 +48,7 @@ def one_round(pattern, pe, pes, team, random):
     return first + orders[pattern]
 
 
-def write_csv(path, kind, columns):
+def write_csv(path: Path, kind: schema.TableSchema, columns: Record) -> None:
     rows = len(columns["pe"])
     table = pa.table({name: columns[name] if name in columns else pa.nulls(rows) for name in kind.columns})
     with open(f"{path}.{kind.suffix}", "wb") as file:
@@ -50,7 +56,7 @@ def write_csv(path, kind, columns):
         pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
 
 
-def sample_columns(pe, pes, peers, rounds, samples, random):
+def sample_columns(pe: int, pes: int, peers: Peers, rounds: int, samples: int, random: Generator) -> Record:
     """Each visit to a peer is one fetching atomic and one put."""
     visits = rounds * len(peers)
     time = SETUP_NS + np.cumsum(INTERVAL_NS + random.integers(80_000, size=samples))
@@ -83,15 +89,23 @@ def sample_columns(pe, pes, peers, rounds, samples, random):
     return columns
 
 
-def sites(pe, peers, rounds, end_ns, library_ns):
+def sites(pe: int, peers: Peers, rounds: int, end_ns: int, library_ns: int) -> Record:
     visits = rounds * len(peers)
     order = np.tile(peers, min(rounds, ORDER_LENGTH))
     order = order[np.append(True, order[1:] != order[:-1])]
 
-    def site(number, call, kind, calls, share, phase=2, size=None):
+    def site(number: int, call: str, kind: str, calls: int, share: float, phase: int = 2, size: int = 0) -> Record:
         offset = 0x1200 + 0x40 * number
-        record = {"id": number, "thread": 0, "phase": phase, "call": call, "kind": kind, "module": 0, "offset": offset}
-        record |= {"calls": calls, "bytes": calls * (size or 0), "ns": int(library_ns * share)}
+        record: Record = {
+            "id": number,
+            "thread": 0,
+            "phase": phase,
+            "call": call,
+            "kind": kind,
+            "module": 0,
+            "offset": offset,
+        }
+        record |= {"calls": calls, "bytes": calls * size, "ns": int(library_ns * share)}
         record["stacks"] = [{"calls": calls, "frames": [[0, offset], [0, 0x1900], [1, 0x2724A]]}]
         if size:
             record |= {"blocking": kind == "read", "context": "default", "sizes": {str(size): calls}}
@@ -115,10 +129,10 @@ def sites(pe, peers, rounds, end_ns, library_ns):
     }
 
 
-def metadata(run_id, pe, pes, samples, end_ns, start_ns):
+def metadata(run_id: str, pe: int, pes: int, samples: int, end_ns: int, start_ns: int) -> Record:
     host = pe // PES_PER_HOST
 
-    def anchor(ns):
+    def anchor(ns: int) -> Record:
         return {"monotonic_ns": (host % 7 + 1) * 10**13 + ns, "realtime_ns": 1_800_000_000 * 10**9 + ns}
 
     exact = {"source": "wrappers", "fidelity": "exact"}
@@ -162,7 +176,15 @@ def metadata(run_id, pe, pes, samples, end_ns, start_ns):
     }
 
 
-def generate(directory, pes, samples=1000, pattern="round-robin", team=None, rounds=2000, seed=1):
+def generate(
+    directory: str | Path,
+    pes: int,
+    samples: int = 1000,
+    pattern: str = "round-robin",
+    team: int | None = None,
+    rounds: int = 2000,
+    seed: int = 1,
+) -> Path:
     """Exchanges run within teams of `team` consecutive PEs, by default all of them."""
     directory = Path(directory)
     directory.mkdir(parents=True)

@@ -197,6 +197,14 @@ def test_writes_during_reads(handmade, rows, share, bounds):
     assert overlap.curve.iloc[-1][["completed_read", "issued_write"]].tolist() == [8, 8]
 
 
+@pytest.mark.parametrize(("writing_thread", "most"), [(0, 0), (1, 1)])
+def test_blocking_reads_overlap_no_write_of_their_own_thread(handmade, writing_thread, most):
+    made = handmade()
+    made[0].sample(1, issued_read=8, completed_read=8, issued_write=8)
+    made[0].site("shmem_getmem", "read", blocking=True).site(thread=writing_thread)
+    assert made.load().overlap().read_write_bounds == (0, most)
+
+
 def test_time_outside_the_library_is_only_an_opportunity_at_the_call_layer(handmade):
     made = handmade()
     made[0].sample(50, issued_write=1, pending_ns=40 * MS, overlap_ns=10 * MS, library_ns=30 * MS)
@@ -207,6 +215,7 @@ def test_time_outside_the_library_is_only_an_opportunity_at_the_call_layer(handm
     assert (overlap.outside_share, overlap.outside_label) == (0.25, "opportunity for overlap")
     assert (overlap.issuing_seconds, overlap.completing_seconds) == (0.002, 0.028)
     assert column(run.times(), "library_seconds") == [0.03]
+    assert column(run.times(start="40ms", end="50ms"), "library_seconds") == [0.006]
 
 
 def test_clocks_align_by_monotonic_time_on_a_host_and_by_real_time_between_hosts(handmade):

@@ -49,9 +49,7 @@ def test_samples_cut_at_the_end_of_a_line_are_noticed(run):
     path = run / "pe-000002.samples.csv"
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-3]))
     result = summary(run)
-    assert [
-        "pe-000002.samples.csv: the samples hold fewer operations than the peers file" in w for w in result["warnings"]
-    ] == [True]
+    assert ["pe-000002.samples.csv: has fewer rows than were written" in w for w in result["warnings"]] == [True]
     assert not result["complete"]
 
 

@@ -116,3 +116,13 @@ def test_the_example_in_the_docs_runs(run, monkeypatch, capsys):
     exec(page.split("```python")[1].split("```")[0], {})
     assert capsys.readouterr().out.endswith("incast\n")
     assert Path("pending.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("completed", "cuts"), [(0, []), (1, ["81 ms cut"])])
+def test_idle_time_is_cut_from_a_figure_but_a_long_wait_is_not(handmade, completed, cuts):
+    made = handmade()
+    for count, ms in enumerate([1, 2, 3, 4, 85, 86, 87], 1):
+        made[0].sample(ms, issued_write=count, completed_write=count * completed, peak_pending_write=1, ops_q0=count)
+    run = made.load()
+    assert [text.get_text() for text in pcntr.plot.pending(run).axes[0].texts] == cuts
+    assert [text.get_text() for text in pcntr.plot.schedule(run).axes[0].texts] == ["81 ms cut"]

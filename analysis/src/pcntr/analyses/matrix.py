@@ -85,28 +85,22 @@ def _has_peers(pe: PEView) -> bool:
     if pe.selection.phase is not None and not pe.metadata.raw:
         return False
     rows = pe.files.table(schema.PEERS).rows
-    if any(problem.startswith(schema.PEERS.suffix) for problem in pe.files.problems):
+    if pe.files.is_damaged(schema.PEERS):
         return False
-    surplus = _issued_beyond_peers(pe)
-    if surplus > 0 and (pe.metadata.finished or not rows):
+    if (pe.metadata.finished or not rows) and _samples_exceed_peers(pe):
         pe.files.problems.add(f"{schema.PEERS.suffix}: per-peer counts are missing, so targets are unknown")
         return False
-    if surplus < 0 and pe.metadata.finished and not any(p.startswith(schema.SAMPLES.suffix) for p in pe.files.problems):
-        pe.files.problems.add(f"{schema.SAMPLES.suffix}: the samples hold fewer operations than the peers file")
     return bool(rows) or not pe.samples_lost
 
 
-def _issued_beyond_peers(pe: PEView) -> int:
-    """Both files count every operation, so once a PE has finished a difference means that one has lost rows."""
+def _samples_exceed_peers(pe: PEView) -> bool:
+    """Both files count every operation, so then the peers file has lost rows."""
     counters = pe.counters("call")
-    if counters is None or pe.selection.context is not None:
-        return 0
-    columns = [ROW["issued_write"], ROW["issued_read"]]
-    if not counters.known[columns].all():
-        return 0
+    if counters is None:
+        return False
     peers = pe.files.table(schema.PEERS).numbers
-    difference = int(counters.steps[columns].sum()) - int(peers["writes"].sum()) - int(peers["reads"].sum())
-    return (difference + 2**63) % 2**64 - 2**63
+    sampled = int(counters.steps[[ROW["issued_write"], ROW["issued_read"]]].sum())
+    return 0 < (sampled - int(peers["writes"].sum()) - int(peers["reads"].sum())) % 2**64 < 2**63
 
 
 def matrix(source: Source) -> Matrix:

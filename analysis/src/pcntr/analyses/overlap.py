@@ -60,6 +60,8 @@ class OverlapDigest(Digest):
             counts: tuple[int | None, ...] = (None,) * len(_COUNTS)
             if pe.metadata.time_series and all(known[ROW[name]] for name in (*_CURVE, "issued_read")):
                 counts = _writes_during_reads(counters)
+                if layer == "call" and _reads_block_the_only_thread(pe):
+                    counts = (counts[0], 0, 0, 0)
                 steps = counters.steps[[ROW[name] for name in _CURVE]].view(np.int64)
                 keep = counters.selected & steps.any(axis=0)
                 self.curves[layer].add(counters.time[keep], steps[:, keep])
@@ -90,6 +92,13 @@ def _writes_during_reads(counters: Counters) -> tuple[int, ...]:
     likely = surely | (np.minimum(reads_before, reads_now) > 1)
     possibly = (reads_before > 0) | (issued != 0) | likely
     return int(writes.sum()), *(int(writes[during].sum()) for during in (likely, surely, possibly))
+
+
+def _reads_block_the_only_thread(pe: PEView) -> bool:
+    """Then no write was issued while a read was pending, however far apart the samples are."""
+    transfers = [site for site in pe.files.sites.sites if site.is_transfer]
+    reads = [site.raw.get("blocking") is True for site in transfers if site.kind == "read"]
+    return bool(reads) and all(reads) and len({site.thread for site in transfers}) == 1
 
 
 def _differences(values: NDArray[Any]) -> NDArray[Any]:

@@ -27,6 +27,7 @@ class TotalsDigest(Digest):
         self.has_context = False
 
     def add(self, pe: PEView) -> None:
+        _check_rows(pe)
         for layer in schema.LAYERS:
             sampled = len(pe.sample_rows(layer)) > 0
             self.has_context |= sampled
@@ -43,18 +44,32 @@ class TotalsDigest(Digest):
         self.has_context |= other.has_context
 
 
+def _check_rows(pe: PEView) -> None:
+    rows = pe.files.table(schema.SAMPLES).rows
+    if pe.samples_lost:
+        pe.files.problems.add(f"{schema.SAMPLES.suffix}: the samples are missing, so the totals are unknown")
+    elif pe.metadata.finished and rows < (pe.metadata.rows_written or 0) and not pe.files.is_damaged(schema.SAMPLES):
+        pe.files.problems.add(f"{schema.SAMPLES.suffix}: has fewer rows than were written, so totals may be too low")
+
+
 def _totals(pe: PEView, layer: str) -> Values:
     if pe.selection.site is not None:
         return _from_sites(pe)
     if counters := pe.counters(layer):
-        return _from_samples(counters)
-    if layer != "call":
-        return {}
-    if pe.samples_lost:
-        pe.files.problems.add(f"{schema.SAMPLES.suffix}: the samples are missing, so this PE's totals are unknown")
+        values = _from_samples(counters)
+        # While sampling is paused, a phase ends without a sample, and its operations show up in a later one.
+        if layer == "call" and pe.selection.phase is not None and pe.files.may_have_paused():
+            exact = _from_peers(pe)
+            return values if exact.items() <= values.items() else exact
+        return values
+    if layer != "call" or pe.samples_lost:
         return {}
     if pe.samples_follow_selection:
         return {name: 0 for name in COLUMNS if name not in ("target", "errors")}
+    return _from_peers(pe)
+
+
+def _from_peers(pe: PEView) -> Values:
     if pe.selection.has_time_range or not pe.metadata.raw:
         return {}
     return dict(zip(_ISSUED, pe.peers().values.sum(axis=1, dtype=np.uint64).tolist(), strict=True))
@@ -88,8 +103,10 @@ def _library_ns(pe: PEView) -> int | None:
     counters = pe.counters("call")
     if counters is None or pe.selection.site is not None or not counters.known[ROW["library_ns"]].any():
         return None
-    so_far = np.maximum.accumulate(counters.values[ROW["library_ns"]][counters.by_time]).view(np.int64)
-    return max(int(np.diff(so_far, prepend=0)[counters.selected[counters.by_time]].sum()), 0)
+    # This time grows between rows too, which are written only when a counter changes.
+    time = np.append(pe.files.offset_ns, counters.time[counters.by_time])
+    so_far = np.append(0, np.maximum.accumulate(counters.values[ROW["library_ns"]][counters.by_time]).astype(float))
+    return round(float((np.interp(pe.windows.ends, time, so_far) - np.interp(pe.windows.starts, time, so_far)).sum()))
 
 
 def choose_layer(source: Source, layer: str | None) -> str:

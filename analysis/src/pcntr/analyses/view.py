@@ -118,7 +118,9 @@ class PEView:
         if self.files.table(schema.SAMPLES).rows:
             return False
         written = self.metadata.rows_written
-        return bool(written or schema.PEERS.suffix in self.files.folders or (written is None and not self.metadata.raw))
+        if self.metadata.finished and written is not None:
+            return written > 0
+        return bool(written or schema.PEERS.suffix in self.files.folders or not self.metadata.raw)
 
     def counters(self, layer: str) -> Counters | None:
         """The samples of the selected contexts at a layer, if there are any that follow the selection."""

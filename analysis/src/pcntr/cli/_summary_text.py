@@ -55,12 +55,17 @@ def _layers(summary: Json) -> Iterator[str]:
             continue
         yield _LAYER_TITLES[name] + (": counts are lower bounds" if summary["lower_bounds"] else "")
         rows = [row for row in summary["totals"] if row["layer"] == name]
-        if name == "call" and all(row["issued_write"] == row["issued_read"] == 0 for row in rows):
+        if name == "call" and all(
+            row["issued_write"] == row["issued_read"] == (row["target"] or 0) == 0 for row in rows
+        ):
             yield "  No one-sided operations were issued."
             continue
         yield from _totals_table(rows)
         yield ""
-        facts = [*_pending(layer["pending"]), *_overlap(name, layer["overlap"])]
+        facts = [
+            *_pending(layer["pending"]),
+            *_overlap(name, layer["overlap"], any(row["issued_read"] for row in rows)),
+        ]
         if name == "call" and summary["schedule_site"]:
             facts.append(("Schedule", f"{summary['schedule'] or 'no all-to-all class'} at {summary['schedule_site']}"))
         facts += [*_imbalance(layer), *_sources(name, layer["counters"])]
@@ -100,11 +105,14 @@ def _pending(pending: Json) -> Iterator[tuple[str, str]]:
     yield "Pending", "; ".join(parts)
 
 
-def _overlap(layer: str, overlap: Json) -> Iterator[tuple[str, str]]:
-    if overlap["read_write_bounds"] and overlap["read_write_bounds"][1]:
+def _overlap(layer: str, overlap: Json, has_reads: bool) -> Iterator[tuple[str, str]]:
+    if overlap["read_write_bounds"] and has_reads:
         least, most = overlap["read_write_bounds"]
         amount = f"{least:.0%}" if f"{least:.0%}" == f"{most:.0%}" else f"between {least:.0%} and {most:.0%}"
-        yield "Overlap", f"{amount} of writes were issued while a read was pending"
+        if most - least > 0.9:
+            yield "Overlap", "the samples are too far apart to show whether writes were issued while reads were pending"
+        else:
+            yield "Overlap", f"{amount} of writes were issued while a read was pending"
     if overlap["outside_share"] is not None:
         meaning = "" if layer == "fabric" else " (opportunity for overlap)"
         yield (

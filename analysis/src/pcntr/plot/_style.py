@@ -2,13 +2,17 @@
 
 import io
 import textwrap
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from pcntr.run import Run
 from pcntr.selection import Selection
-from pcntr.units import printable
+from pcntr.units import format_seconds, printable
 
 WRITE, READ, MUTED = "#0072b2", "#d55e00", "#777777"
 PALE = {WRITE: "#b8d8ea", READ: "#f3d2b8"}
@@ -50,3 +54,38 @@ def time_axis(axes: Axes, last_seconds: float) -> float:
     axes.set_xlabel(f"time since the run began ({unit})")
     axes.ticklabel_format(axis="x", useOffset=False)
     return scale
+
+
+def cut_idle_time(panels: Sequence[Axes], time: NDArray[np.float64], scale: float, idle: NDArray[np.bool_]) -> None:
+    """Shrink the long stretches in which nothing happened, so that short exchanges between them stay readable.
+
+    `time` is in the axis' unit, and `idle` says for each point whether nothing went on until the next.
+    """
+    gaps = np.diff(time)
+    long = np.flatnonzero((gaps > (time[-1] - time[0]) / 8) & idle[:-1])
+    busy = time[-1] - time[0] - gaps[long].sum()
+    if not 0 < busy < gaps[long].sum() or len(time) < 5 * len(long):
+        return
+    gaps[long] = busy / 12
+    knots = np.concatenate([[time[0] - busy], time, [time[-1] + busy]])
+    places = np.cumsum(np.concatenate([[0, busy], gaps, [busy]]))
+    for axes in panels:
+        axes.set_xscale(
+            "function", functions=(lambda t: np.interp(t, knots, places), lambda x: np.interp(x, places, knots))
+        )
+        axes.set_xlim(time[0] - busy / 40, time[-1] + busy / 40)
+        ticks = np.interp(np.linspace(places[1], places[-2], 7), places, knots)
+        ticks = ticks[~np.isin(np.searchsorted(time, ticks) - 1, long)]
+        decimals = max(0, 2 - int(np.floor(np.log10(busy))))
+        axes.set_xticks(ticks, [f"{tick:.{decimals}f}" for tick in ticks])
+        for start, end in zip(time[long], time[long + 1], strict=True):
+            axes.axvspan(start, end, color="#eeeeee", zorder=0)
+            style: dict[str, Any] = {
+                "rotation": 90,
+                "ha": "center",
+                "va": "bottom",
+                "color": MUTED,
+                "fontsize": "small",
+            }
+            label = f"{format_seconds((end - start) / scale)} cut"
+            axes.text((start + end) / 2, 0.04, label, transform=axes.get_xaxis_transform(), **style)

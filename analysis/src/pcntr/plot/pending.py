@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from pcntr.plot._style import PALE, READ, WRITE, new_figure, say, time_axis
+from pcntr.plot._style import PALE, READ, WRITE, cut_idle_time, new_figure, say, time_axis
 from pcntr.run import Run
 
 
@@ -27,7 +28,8 @@ def pending(run: Run, layer: str | None = None, **where: Any) -> Figure:
         return figure
     if curve[["write", "read"]].iloc[-1].any() and run.selection.phase is None and not run.selection.has_time_range:
         curve = pd.concat([curve, curve.tail(1).assign(time=run.seconds, peak_write=0, peak_read=0)])
-    time = curve["time"].to_numpy() * time_axis(axes[-1], curve["time"].iloc[-1])
+    scale = time_axis(axes[-1], curve["time"].iloc[-1])
+    time = curve["time"].to_numpy() * scale
     for one, (direction, colour) in zip(axes, drawn, strict=True):
         peaks = curve[f"peak_{direction}"].to_numpy()
         label = "peak on any context" + " (upper bound)" * result.peak_is_bound
@@ -39,4 +41,6 @@ def pending(run: Run, layer: str | None = None, **where: Any) -> Figure:
         one.set_ylabel(f"pending {direction}s")
         one.set_ylim(0, max(peaks.max(), level.max()) * 1.25)
         one.legend(loc="upper right", ncols=2, frameon=False, fontsize="small")
+        one.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    cut_idle_time(axes, time, scale, curve[["write", "read"]].sum(axis=1).to_numpy() == 0)
     return figure

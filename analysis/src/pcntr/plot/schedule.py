@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from pcntr.plot._style import SERIES, new_figure, say, time_axis
+from pcntr.plot._style import SERIES, cut_idle_time, new_figure, say, time_axis
 from pcntr.run import Run
 from pcntr.units import format_pes, printable
 
@@ -25,7 +25,8 @@ def schedule(run: Run, layer: str | None = None, **where: Any) -> Figure:
             "no operations were sampled" if result.layer == "call" else "the target counter is unknown or stood still",
         )
         return figure
-    time = curve["time"].to_numpy() * time_axis(axes, curve["time"].iloc[-1])
+    scale = time_axis(axes, curve["time"].iloc[-1])
+    time = curve["time"].to_numpy() * scale
     for quarter, (pes, colour, dashes) in enumerate(zip(result.groups, SERIES, ("-", "--", "-.", ":"), strict=True)):
         if curve[f"q{quarter}"].notna().any():
             shares = np.append(0, curve[f"q{quarter}"])
@@ -34,4 +35,5 @@ def schedule(run: Run, layer: str | None = None, **where: Any) -> Figure:
     axes.set(ylabel=f"{what},\nas a share of the final count", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    cut_idle_time([axes], time, scale, np.ones(len(time), bool))
     return figure

@@ -69,6 +69,9 @@ class PEFiles:
             self._tables[kind.suffix] = empty_table(kind) if path is None else self._read(path, kind)
         return self._tables[kind.suffix]
 
+    def is_damaged(self, kind: TableSchema) -> bool:
+        return any(problem.startswith(kind.suffix) for problem in self.problems)
+
     def may_have_paused(self) -> bool:
         """False if a glance at the phases file, much cheaper than parsing it, shows sampling on in every row."""
         path = self.path(schema.PHASES.suffix)
