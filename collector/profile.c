@@ -49,7 +49,7 @@ static void add_transfers(struct pcntr_text *json, const struct pcntr_site *site
 {
     const struct pcntr_site_transfers *transfers = site->transfers;
     char name[PCNTR_NAME_SIZE];
-    bool one_context = PCNTR_LOAD(transfers->has_context) && !PCNTR_LOAD(transfers->several_contexts);
+    bool one_context = PCNTR_LOAD(transfers->has_context) && !PCNTR_LOAD(site->several_contexts);
     if (site->call->atomic)
         pcntr_text_add(json, ",\"atomic\":true");
     pcntr_text_bool(json, ",\"blocking\":", site->call->blocking);

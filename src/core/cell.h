@@ -20,6 +20,7 @@
 
 #if defined(__x86_64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && !defined(__SANITIZE_THREAD__) &&                       \
     !defined(__SANITIZE_ADDRESS__) && !defined(__clang_analyzer__)
+#define PCNTR_X86_64_ASSEMBLY 1
 
 /* Compilers spend a separate load and store on each atomic access, where one instruction does the same. */
 

@@ -12,7 +12,8 @@ struct pcntr_peer pcntr_no_peer = {.key = PCNTR_PEER_CLOSED | PCNTR_PEER_CLOSED 
 
 static struct pcntr_peer *no_cells[] = {&pcntr_no_peer};
 
-struct pcntr_shard pcntr_no_shard = {.fast_handle = PCNTR_NO_HANDLE, .handle = PCNTR_NO_HANDLE, .cells = no_cells};
+struct pcntr_shard pcntr_no_shard = {
+    .fast_handle = PCNTR_NO_HANDLE, .handle = PCNTR_NO_HANDLE, .cells = no_cells, .successor = &pcntr_no_shard};
 
 static void insert(struct pcntr_peer_index *index, struct pcntr_peer *peer)
 {

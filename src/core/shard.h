@@ -43,6 +43,7 @@ struct pcntr_shard {
     struct pcntr_peer **cells;
     uint32_t mask;
     uint32_t peers;
+    struct pcntr_shard *successor; /* the shard that a site last moved on to from this one; never NULL */
 
     uint64_t deferred[PCNTR_DIRECTIONS];      /* issued by non-blocking OpenSHMEM calls */
     uint64_t returned[PCNTR_DIRECTIONS];      /* completed by their call's return */
@@ -79,7 +80,6 @@ PCNTR_INLINE void pcntr_count(struct pcntr_shard *shard, struct pcntr_peer *peer
                               uint64_t bytes)
 {
     struct pcntr_traffic *quarter = (struct pcntr_traffic *)((char *)shard->quarters + peer->quarter_offset);
-    /* The total first, so that what a flush finds in the peer has always been issued. */
     pcntr_add(&quarter[direction].operations, 1);
     pcntr_add(&quarter[direction].bytes, bytes);
     pcntr_add(&peer->traffic[direction].operations, 1);

@@ -164,20 +164,21 @@ static uint64_t extend_order(struct pcntr_site_transfers *transfers, int pe, uin
     return run < RUN_ALL_EXAMINED ? 0 : run / 8;
 }
 
-static void note_context(struct pcntr_site_transfers *transfers, struct pcntr_name name)
+static void note_context(struct pcntr_site *site, struct pcntr_name name)
 {
+    struct pcntr_site_transfers *transfers = site->transfers;
     if (!transfers->has_context) {
         transfers->context = name;
         PCNTR_STORE(transfers->has_context, true);
     } else if (transfers->context.scope != name.scope || transfers->context.number != name.number) {
-        PCNTR_STORE(transfers->several_contexts, true);
+        PCNTR_STORE(site->several_contexts, true);
     }
 }
 
 void pcntr_site_count_transfer(struct pcntr_site *site, const struct pcntr_shard *shard, int rank, uint64_t bytes)
 {
     struct pcntr_site_transfers *transfers = site->transfers;
-    note_context(transfers, shard->context->series.name);
+    note_context(site, shard->context->series.name);
     pcntr_add(&site->bytes, bytes);
     if (!pcntr_count_down(&site->countdown))
         return;

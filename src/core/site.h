@@ -24,7 +24,6 @@ enum { PCNTR_SIZE_BINS = 48 };
 struct pcntr_site_transfers {
     struct pcntr_name context;
     bool has_context;
-    bool several_contexts;
     bool order_cut;
     uint64_t self_calls;
     uint64_t sizes[PCNTR_SIZE_BINS]; /* bin 0 holds size 0, and bin n sizes from 2^(n-1) */
@@ -42,6 +41,7 @@ struct pcntr_site {
     struct pcntr_shard *shard;
     uintptr_t datatype; /* the last predefined MPI datatype, and its size */
     uint64_t datatype_size;
+    bool several_contexts;
 
     uint64_t granted; /* the calls made, plus the countdown */
     uint64_t examined_calls;

@@ -19,13 +19,17 @@ PCNTR_INLINE bool pcntr_site_is_cached(struct pcntr_thread *thread, unsigned cal
     return PCNTR_LIKELY(!pcntr_differs(&(*site)->armed_for, address));
 }
 
-/* Points a site that serves several contexts at this one, if the thread has used it before. */
-PCNTR_INLINE bool pcntr_site_switch(struct pcntr_site *site, uintptr_t handle)
+/* Whether the site's shard is this context's, or has been made so because the thread has used the context before. */
+PCNTR_INLINE bool pcntr_context_is_cached(struct pcntr_site *site, uintptr_t handle)
 {
+    if (PCNTR_LIKELY(!pcntr_differs(&site->shard->fast_handle, handle)))
+        return true;
     struct pcntr_shard *shard = pcntr_map_get(&site->thread->shards, handle);
-    if (!shard || pcntr_differs(&shard->fast_handle, handle) || !site->transfers->several_contexts)
+    if (!shard || pcntr_differs(&shard->fast_handle, handle) || site->shard == &pcntr_no_shard)
         return false;
+    site->shard->successor = shard;
     site->shard = shard;
+    __atomic_store_n(&site->several_contexts, true, __ATOMIC_RELAXED);
     return true;
 }
 

@@ -19,7 +19,7 @@
     })
 
 /* What a wrapper of `symbol` forwards to: the next tool, or the library. */
-#define PCNTR_DECLARE_NEXT(symbol) static void *next_##symbol
+#define PCNTR_DECLARE_NEXT(symbol) __attribute__((used)) static void *next_##symbol
 #define PCNTR_NEXT(symbol, name) ((type_##name *)pcntr_resolve(&next_##symbol, #symbol))
 #define PCNTR_KNOWN_NEXT(name) ((type_##name *)next_##name)
 

@@ -1,7 +1,5 @@
 #include "mpi/wrapper.h"
 
-PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_handed_caller;
-
 static bool is_predefined(MPI_Datatype datatype)
 {
     int combiner = MPI_UNDEFINED;

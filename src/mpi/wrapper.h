@@ -4,6 +4,7 @@
 
 #include "core/transfer.h"
 #include "mpi/compat.h"
+#include "mpi/fast_x86_64.h"
 #include "mpi/requests.h"
 #include "mpi/windows.h"
 
@@ -16,9 +17,6 @@ enum { PCNTR_HANDWRITTEN_CALLS = 2 };
 
 /* The return address of the Fortran call that this thread is in, or 0. */
 extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
-
-/* From a fast path to its slow one. As an argument it would cost the fast path its registers. */
-extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_handed_caller;
 
 /* One binding can call another, and the outermost has the program's address. Returns what to restore. */
 PCNTR_INLINE uintptr_t pcntr_mpi_begin_fortran(uintptr_t caller)
@@ -51,34 +49,19 @@ struct pcntr_mpi_transfer {
     enum pcntr_direction direction;
 };
 
-PCNTR_INLINE bool pcntr_mpi_count_at(struct pcntr_thread *thread, struct pcntr_site *site,
-                                     struct pcntr_mpi_transfer transfer)
-{
-    struct pcntr_route route;
-    if (PCNTR_UNLIKELY(site->datatype != PCNTR_HANDLE(transfer.datatype)) ||
-        !pcntr_route_is_cached(site, transfer.rank, &route))
-        return false;
-    pcntr_count_cached(thread, site, route, transfer.direction, (uint64_t)transfer.count * site->datatype_size);
-    return true;
-}
-
 /* Counts before the call is made. That is right because on a window that takes this path an error ends the job. */
 PCNTR_INLINE bool pcntr_mpi_count_fast(struct pcntr_thread *thread, unsigned call, uintptr_t caller,
                                        struct pcntr_mpi_transfer transfer)
 {
     struct pcntr_site *site;
-    return pcntr_site_is_cached(thread, call, caller, &site) &&
-           PCNTR_LIKELY(!pcntr_differs(&site->shard->fast_handle, PCNTR_HANDLE(transfer.window))) &&
-           pcntr_mpi_count_at(thread, site, transfer);
-}
-
-/* The same for a site that uses several windows in turn. */
-PCNTR_INLINE bool pcntr_mpi_count_switching(struct pcntr_thread *thread, unsigned call, uintptr_t caller,
-                                            struct pcntr_mpi_transfer transfer)
-{
-    struct pcntr_site *site;
-    return pcntr_site_is_cached(thread, call, caller, &site) &&
-           pcntr_site_switch(site, PCNTR_HANDLE(transfer.window)) && pcntr_mpi_count_at(thread, site, transfer);
+    struct pcntr_route route;
+    if (!pcntr_site_is_cached(thread, call, caller, &site) ||
+        PCNTR_UNLIKELY(site->datatype != PCNTR_HANDLE(transfer.datatype)) ||
+        !pcntr_context_is_cached(site, PCNTR_HANDLE(transfer.window)) ||
+        !pcntr_route_is_cached(site, transfer.rank, &route))
+        return false;
+    pcntr_count_cached(thread, site, route, transfer.direction, (uint64_t)transfer.count * site->datatype_size);
+    return true;
 }
 
 /* The slow path, after the call has succeeded. `request` is NULL unless it made one. */

@@ -64,16 +64,19 @@ function wrap_transfer(row,    what)
         print "    return " call_body(name) ";\n}"
         return
     }
-    printf "static __attribute__((noinline)) int slow_%s(%s)\n{\n", name, parameters
-    print "    uintptr_t caller = pcntr_mpi_handed_caller;\n    struct pcntr_thread *thread = pcntr_self;"
-    printf "    if (pcntr_mpi_count_switching(thread, id_%s, caller, %s))\n", name, what
-    printf "        return pcntr_mpi_leave(thread, PCNTR_KNOWN_NEXT(%s)(%s));\n", name, arguments
-    printf "    return body_%s(%s, PCNTR_NEXT(%s, %s), caller);\n}\n", name, arguments, name, name
-    entry(name, arity)
+    if (name ~ /^MPI_(Put|Get|Accumulate)$/) {
+        print "#if PCNTR_MPI_HAS_FAST_ENTRY"
+        printf "PCNTR_MPI_FAST_ENTRY(%s, %d, PCNTR_%s)\n", name, arity, toupper(field[row, 2])
+        printf "__attribute__((used)) static int portable_%s(%s)\n{\n#else\n", name, parameters
+        entry(name, arity)
+        print "#endif"
+    } else {
+        entry(name, arity)
+    }
     print "    struct pcntr_thread *thread = pcntr_self;"
     printf "    if (pcntr_mpi_count_fast(thread, id_%s, PCNTR_CALLER(), %s))\n", name, what
     printf "        return pcntr_mpi_leave(thread, PCNTR_KNOWN_NEXT(%s)(%s));\n", name, arguments
-    printf "    pcntr_mpi_handed_caller = PCNTR_CALLER();\n    return slow_%s(%s);\n}\n", name, arguments
+    print "    return " call_body(name) ";\n}"
 }
 
 function wrap_call(row)
