@@ -106,7 +106,7 @@ def test_a_figure_of_nothing_says_so_and_keeps_a_phase_name_as_text(handmade, na
     made[0].phase(1, 1, r"$\nonsense{$")
     figure = getattr(pcntr.plot, name)(made.load(), phase=r"$\nonsense{$")
     figure.savefig(io.BytesIO(), format="png")
-    assert figure.get_suptitle().endswith(r"(call layer, phase $\nonsense{$)")
+    assert figure.texts[0].get_text().endswith(r"(call layer, phase $\nonsense{$)")
     assert all(axes.texts and not axes.axison for axes in figure.axes)
 
 
