@@ -31,7 +31,7 @@ def _lines(calibration: Calibration) -> Iterator[str]:
         for same_host, place in ((True, "within a host"), (False, "between hosts")):
             title = f"{API_NAMES.get(api, api)} {place}"
             if model := calibration.model(api, same_host=same_host):
-                yield f"{title}: {model.runtime.split(',')[0]}, {model.pes} PEs"
+                yield f"{title}: {model.runtime}, {model.pes} PEs"
                 yield from _model_lines(model)
             else:
                 needs = "the first host had only one PE" if same_host else "all PEs were on one host"
