@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pcntr import calibration as calibrations
 from pcntr import schema
-from pcntr.analyses import imbalance, matrix, overlap, pending, schedule, totals
+from pcntr.analyses import findings, imbalance, matrix, overlap, pending, schedule, sites, totals
 from pcntr.analyses.digest import Progress
 from pcntr.analyses.frames import frame_of
 from pcntr.analyses.site_names import find_sites
+from pcntr.analyses.site_places import FramePattern
 from pcntr.analyses.source import Source
 from pcntr.errors import SelectionError
 from pcntr.selection import Selection, Where
+from pcntr.symbols import Symbols
 from pcntr.units import parse_time
 
 if TYPE_CHECKING:
@@ -26,20 +29,41 @@ if TYPE_CHECKING:
 def load(
     path: str | os.PathLike[str],
     *,
+    skip_frames: str | Iterable[str] = (),
+    calibration: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
     cache: bool | None = None,
     progress: Progress | None = None,
 ) -> Run:
     """Open a run directory. Only the metadata is read until an analysis is asked for.
 
+    `skip_frames` are patterns for the files, functions or modules whose calls are charged to their callers.
+    `calibration` is a file from `pcntr calibrate`; by default the one in or beside the run, if there is one.
     `scheduler` is the address of a Dask scheduler whose workers see the same path. `cache` is on by default for large
     runs. `progress(done, total)` is called as PEs are read.
     """
-    return Run(path, scheduler=scheduler, cache=cache, progress=progress)
+    run = Run(path, scheduler=scheduler, cache=cache, progress=progress)
+    run.skip_frames = tuple(map(FramePattern, [skip_frames] if isinstance(skip_frames, str) else skip_frames))
+    run.symbols = Symbols(run.path)
+    if not run.symbols.known:
+        run.symbols.resolve_recorded()
+    if found := calibration or calibrations.find(run.path):
+        try:
+            run.calibration = calibrations.load(found)
+        except calibrations.CalibrationError as error:
+            if calibration:
+                raise
+            run._calibration_warnings = (f"{error}; it is not used",)
+    return run
 
 
 class Run(Source):
     """A run, or a selection of one. Every analysis takes the keywords of `select`."""
+
+    skip_frames: tuple[FramePattern, ...] = ()
+    symbols: Symbols
+    calibration: calibrations.Calibration | None = None
+    _calibration_warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<pcntr.Run {self.path!r}, {self.pes} PEs, {self.selection}>"
@@ -99,7 +123,7 @@ class Run(Source):
     def warnings(self) -> list[str]:
         """All that cost data, in the job or in its files since, each once with the PEs that it concerns."""
         self.digest(totals.TotalsDigest)
-        return [*self.overview.warnings, *self.damage()]
+        return [*self.overview.warnings, *self.damage(), *sites.skip_warnings(self), *self._calibration_warnings]
 
     @property
     def sources(self) -> pd.DataFrame:
@@ -151,3 +175,11 @@ class Run(Source):
         if layer not in (None, "call"):
             raise SelectionError("only the call layer counts per peer")
         return matrix.matrix(self.select(**where))
+
+    def sites(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """A row per call and source line, by falling time."""
+        return sites.sites(self.select(**where))
+
+    def findings(self, **where: Unpack[Where]) -> list[findings.Finding]:
+        """What to change, by falling time at stake."""
+        return findings.findings(self.select(**where), self.calibration)

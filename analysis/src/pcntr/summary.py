@@ -1,5 +1,6 @@
 """The summary of a run as plain data: what `pcntr summary --json` prints."""
 
+from dataclasses import asdict
 from typing import Any
 
 from pcntr import schema
@@ -27,7 +28,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "schedule": schedule.kind,
         "schedule_site": schedule.site,
         "waits": None,
-        "findings": [],
+        "findings": [asdict(finding) for finding in run.findings()],
     }
 
 

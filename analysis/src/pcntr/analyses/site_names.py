@@ -1,46 +1,34 @@
 """How call sites are named to the user, and found again from what the user types."""
 
-import os
 from collections.abc import Iterable
 
-from pcntr.analyses.digest import Digest
+from pcntr.analyses.site_lines import Charges, is_named
+from pcntr.analyses.site_places import Place
 from pcntr.analyses.source import Source
-from pcntr.analyses.view import PEView
 from pcntr.errors import SelectionError
 from pcntr.reader.sites import SiteKey
 from pcntr.selection import Selection
 
 
-class SiteKeysDigest(Digest):
-    in_first_pass = False
-
-    def __init__(self) -> None:
-        self.keys: set[SiteKey] = set()
-
-    def add(self, pe: PEView) -> None:
-        self.keys.update(site.key for site in pe.files.sites.sites)
-
-    def merge(self, other: "SiteKeysDigest") -> None:
-        self.keys |= other.keys
+def site_places(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, Place]:
+    """An address that several lines reach through skipped frames keeps its own place."""
+    keys = list(keys)
+    places = Charges(source).main_places() if keys else {}
+    if not places.keys() >= set(keys):
+        places = Charges(source.with_selection(Selection())).main_places() | places
+    return {key: places.get(key) or Place(key.address) for key in keys}
 
 
 def site_names(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:
-    return {key: key.address for key in keys}
+    return {key: place.name for key, place in site_places(source, keys).items()}
 
 
 def find_sites(source: Source, wanted: str) -> tuple[SiteKey, ...]:
     """The sites that have this call, this module+offset or this file:line."""
-    whole = source.with_selection(Selection())
-    names = site_names(whole, whole.digest(SiteKeysDigest).keys)
-    found = [
-        key
-        for key, name in names.items()
-        if wanted in (key.call, key.address, name)
-        or f"/{name}".endswith(f"/{wanted}")
-        or os.path.basename(wanted) == name
-    ]
+    parts = Charges(source.with_selection(Selection())).parts
+    found = {part.key for part in parts if is_named(part.key, part.place, wanted)}
     if not found:
-        known = sorted({f"{name} ({key.call})" for key, name in names.items()})
+        known = sorted({f"{part.place.name} ({part.key.call})" for part in parts})
         listed = ", ".join(known[:6]) + (", …" if len(known) > 6 else "")
         raise SelectionError(f"the run has no call site {wanted!r}; it has {listed or 'none'}")
     return tuple(sorted(found))

@@ -1,6 +1,7 @@
 """The summary as text for a terminal or a log."""
 
 import shlex
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -27,7 +28,7 @@ _METRIC_NAMES = {"operations": "operations", "bytes": "bytes", "target": "as tar
 
 def summary_lines(summary: Json) -> Iterator[str]:
     """The sections that have anything to say, with a blank line between them."""
-    sections = [list(section(summary)) for section in (_heading, _warnings, _layers)]
+    sections = [list(section(summary)) for section in (_heading, _warnings, _findings, _layers)]
     for number, lines in enumerate(filter(None, sections)):
         yield from map(printable, [""] * (number > 0) + lines)
 
@@ -44,6 +45,22 @@ def _heading(summary: Json) -> Iterator[str]:
 
 def _warnings(summary: Json) -> Iterator[str]:
     return (f"Warning: {warning}" for warning in summary["warnings"])
+
+
+def _findings(summary: Json) -> Iterator[str]:
+    findings = summary["findings"]
+    yield "Findings (by time at stake per PE)" if findings else "No findings."
+    for finding in findings:
+        stake = f", {format_seconds(finding['seconds'])} ({finding['share']:.1%})" if finding["seconds"] else ""
+        yield (
+            f"  {finding['id']}"
+            + (f" at {finding['site']}" if finding["site"] else "")
+            + f": {finding['severity']}{stake}"
+        )
+        for text in (finding["message"], f"Try: {finding['advice']}"):
+            yield from (
+                f"    {line}" for line in textwrap.wrap(text, 96, break_long_words=False, break_on_hyphens=False)
+            )
 
 
 def _layers(summary: Json) -> Iterator[str]:

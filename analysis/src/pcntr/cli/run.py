@@ -16,6 +16,7 @@ import click
 from pcntr.errors import PcntrError
 
 SHIM = "pcntr-exec"
+_RESOLVE_SECONDS = 20
 _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 
 
@@ -39,10 +40,19 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
     status = run_job([find_shim(), *launcher], job_environment() | settings)
     written = find_run(directory, run_id)
     for run in written:
+        _resolve_sites(run)
         click.echo(f"pcntr: the run is in {run}", err=True)
     if not written:
         click.echo(f"pcntr: the job wrote no data to {directory}", err=True)
     sys.exit(status)
+
+
+def _resolve_sites(run: Path) -> None:
+    """Now, before a rebuild changes the binaries. What is left undone, a later look at the run tries again."""
+    from pcntr.symbols import Symbols
+
+    with contextlib.suppress(KeyboardInterrupt):
+        Symbols(run).resolve_recorded(_RESOLVE_SECONDS)
 
 
 def _fresh_directory(run_id: str) -> str:

@@ -1,0 +1,163 @@
+"""What the rules have in common: a run's sites, and how far its sampled times can be trusted."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pcntr.analyses.findings.finding import MAJOR, MAJOR_SHARE, NOTE, Finding
+from pcntr.analyses.schedule import site_classes
+from pcntr.analyses.site_lines import NEARLY_ALL, Charges, Line, Part
+from pcntr.analyses.source import Source
+from pcntr.calibration import Calibration
+
+NOTE_SHARE = 0.01
+FEWEST_WAKEUPS = 10
+_STANDARD_ERRORS = 3
+# What a fast network takes. They only decide whether a pattern that is cheap here deserves a note.
+_NETWORK_SECONDS_PER_OPERATION = 1e-6
+_NETWORK_SECONDS_PER_BYTE = 1e-10
+_CLOSES_EPOCH = ("MPI_Win_fence", "MPI_Win_complete")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds on the average PE, and how many of the collector's wake-ups they rest on; infinite for a timed call."""
+
+    seconds: float = 0.0
+    wakeups: float = math.inf
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.wakeups + other.wakeups)
+
+    def __mul__(self, factor: float) -> "Cost":
+        return Cost(self.seconds * factor, self.wakeups * factor) if factor > 0 else NO_COST
+
+    @property
+    def at_least(self) -> float:
+        """The seconds that chance in the sampling cannot explain."""
+        if self.wakeups < FEWEST_WAKEUPS:
+            return 0.0
+        return self.seconds * (1 - _STANDARD_ERRORS / 2 / math.sqrt(self.wakeups)) ** 2
+
+
+NO_COST = Cost(0.0, 0.0)
+
+
+def network_seconds(operations: float, size: float = 0) -> float:
+    return operations * _NETWORK_SECONDS_PER_OPERATION + size * _NETWORK_SECONDS_PER_BYTE
+
+
+class Facts:
+    def __init__(self, source: Source, calibration: Calibration | None) -> None:
+        self._site = source.selection.site
+        # A finding at one site rests on what happens at the others, so the choice of a site only filters the result.
+        self.source = source.with_selection(replace(source.selection, site=None, site_keys=()))
+        self.calibration = calibration
+        self._charges = Charges(self.source)
+        self.lines = self._charges.lines()
+        self.pes = max(self._charges.digest.pes, 1)
+        self.seconds = self._charges.digest.ns / self.pes / 1e9
+        """The selected time of the average PE."""
+        self.transfers = [line for line in self.lines if line.is_transfer and line.remote_share > 1 - NEARLY_ALL]
+        """The lines that transfer, without those that a PE aims at itself."""
+
+    @cached_property
+    def shmem_version(self) -> tuple[int, int]:
+        """1.4, the oldest that pcntr runs on, unless the runtime says otherwise."""
+        stated = re.search(r"OpenSHMEM ([0-9]{1,3})\.([0-9]{1,3})\)", " ".join(self.source.overview.runtimes))
+        return (int(stated[1]), int(stated[2])) if stated else (1, 4)
+
+    @cached_property
+    def _classes(self) -> Mapping[tuple[object, str], str | None]:
+        return dict(site_classes(self.source).items())
+
+    def schedule_of(self, part: Part) -> str | None:
+        """Orders are recorded per address, so one that several lines share speaks for none of them."""
+        return self._classes.get((part.key, part.phase)) if part.share >= NEARLY_ALL else None
+
+    @cached_property
+    def exchanges(self) -> list[Line]:
+        """The lines that have a schedule class, in the phases where they have one."""
+        return [found for line in self.transfers if (found := line.only(lambda part: bool(self.schedule_of(part))))]
+
+    def beside(self, line: Line, others: Iterable[Line] | None = None) -> list[Line]:
+        """What the given lines, by default all, did in this line's phases."""
+        phases = line.phases
+        narrowed = (
+            other.only(lambda part: part.phase in phases) for other in (self.lines if others is None else others)
+        )
+        return [other for other in narrowed if other]
+
+    def time_in(self, *lines: Line) -> Cost:
+        return sum((Cost(line.total("wall_ns") / self.pes / 1e9, line.total("wakeups")) for line in lines), NO_COST)
+
+    def transfer_time(self, line: Line) -> Cost:
+        """The time in the call and its share of the calls that complete it, for the operations aimed at other PEs."""
+        cost = self.time_in(line)
+        if not (line.blocking and line.kind == "read"):
+            others = [other for other in self.beside(line) if other.api == line.api]
+            waiting = [other for other in others if other.is_transfer and not (other.blocking and other.kind == "read")]
+            weight = sum(network_seconds(other.calls, other.bytes) for other in waiting)
+            completing = sum(map(self._completing_time, others), NO_COST)
+            cost += completing * (network_seconds(line.calls, line.bytes) / weight if weight else 0)
+        return cost * line.remote_share
+
+    def _completing_time(self, line: Line) -> Cost:
+        if line.kind == "complete" or line.call.startswith("MPI_Win_unlock"):
+            return self.time_in(line)
+        if line.call in _CLOSES_EPOCH and line.ns:
+            # The rest of the time in these is spent waiting for other PEs.
+            times = line.per_pe("wall_ns")
+            return self.time_in(line) * float(times.min() / times.mean() if times.any() else 0)
+        return NO_COST
+
+    def matters(self, cost: Cost, on_a_network: float) -> bool:
+        """Whether a pattern surely costs time here, or would where latency is higher."""
+        return self.seconds > 0 and max(cost.at_least, on_a_network) >= NOTE_SHARE * self.seconds
+
+    def finding(
+        self,
+        id: str,
+        where: Line | None,
+        cost: Cost,
+        message: str,
+        advice: str,
+        evidence: Mapping[str, int | float | None],
+        *,
+        pes: Iterable[int] = (),
+        related: Iterable[Line] = (),
+    ) -> Finding:
+        """Without a line, give `site` and `call` through `dataclasses.replace`."""
+        timed = self.seconds > 0 and (self._charges.digest.wakeups > 0 or cost.seconds > 0)
+        seconds = min(cost.seconds, self.seconds) if timed else None
+        share = None if seconds is None else seconds / self.seconds
+        if where and where.place.through:
+            advice = (
+                f"This line reaches {where.call} through {where.place.through}, at {where.place.made_at}. "
+                f"Make the change there, or with that library's own calls. {advice}"
+            )
+        site = where.place.name if where else None
+        return Finding(
+            id=id,
+            severity=MAJOR if (share or 0) >= MAJOR_SHARE and cost.wakeups >= FEWEST_WAKEUPS else NOTE,
+            message=message,
+            advice=advice,
+            site=site,
+            call=where.call if where else None,
+            seconds=seconds,
+            share=share,
+            evidence={name: value for name, value in evidence.items() if value is not None},
+            pes=tuple(sorted(map(int, pes))),
+            related_sites=tuple(dict.fromkeys(line.place.name for line in related if line.place.name != site)),
+        )
+
+    def concerns_selection(self, finding: Finding) -> bool:
+        if self._site is None:
+            return True
+        return any(line.place.name in (finding.site, *finding.related_sites) for line in self._selected_lines)
+
+    @cached_property
+    def _selected_lines(self) -> list[Line]:
+        return self._charges.lines(self._site)

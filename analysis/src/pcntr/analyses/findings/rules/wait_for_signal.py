@@ -1,0 +1,55 @@
+"""Much time in waits for a flag or a signal."""
+
+from collections.abc import Iterator
+
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import MAJOR_SHARE, Finding
+from pcntr.analyses.matrix import matrix
+from pcntr.analyses.stalls import find_stall
+from pcntr.units import format_pes, format_seconds
+
+LEAST_SECONDS = 0.02
+"""A shorter wait can be the skew with which PEs start, or one that lost its core for a moment."""
+
+
+def find(facts: Facts) -> Iterator[Finding]:
+    waits = [line for line in facts.lines if line.kind in ("wait", "test") and line.ns]
+    stall = find_stall(facts.source) if waits else None
+    for line in waits:
+        seconds = line.per_pe("wall_ns") / 1e9
+        whole = float(seconds.sum())
+        keys = {part.key for part in line.parts}
+        # A wait that never ended is the finding `stalled`.
+        for thread in stall.threads if stall else ():
+            if thread.key in keys:
+                seconds[line.pes == thread.pe] -= thread.seconds
+        seconds = seconds.clip(min=0)
+        cost = facts.time_in(line) * (float(seconds.sum()) / whole if whole else 0)
+        if cost.at_least < MAJOR_SHARE * facts.seconds or seconds.max() < LEAST_SECONDS:
+            continue
+        longest = int(line.pes[seconds.argmax()])
+        waiting = line.pes[seconds >= seconds.max() / 2].tolist()
+        writer = _likely_writer(facts, longest)
+        cause = "" if writer is None else f" Most writes to PE {longest} come from PE {writer}, the likely writer."
+        yield facts.finding(
+            "wait-for-signal",
+            line,
+            cost,
+            f"{format_pes(waiting)} wait{'s' * (len(waiting) == 1)} for a flag in {line.call}, "
+            f"PE {longest} the longest with {format_seconds(float(seconds.max()))}.{cause}",
+            f"Let {'the writer' if writer is None else f'PE {writer}'} send its data and flag before its other work, "
+            "or move work that does not need them ahead of this wait. If the waits are many and short, signal once "
+            "for a larger block.",
+            {"calls": line.calls, "pe": longest, "longest_seconds": float(seconds.max()), "likely_writer": writer},
+            pes=waiting,
+        )
+
+
+def _likely_writer(facts: Facts, pe: int) -> int | None:
+    traffic = matrix(facts.source.on_all_pes())
+    pairs = traffic.pairs
+    pairs = pairs[(pairs["target"] == pe) & (pairs["origin"] != pe)]
+    writes = pairs["writes"].to_numpy(float)
+    if traffic.block > 1 or not writes.any() or 2 * writes.max() <= writes.sum():
+        return None
+    return int(pairs["origin"].to_numpy()[writes.argmax()])

@@ -1,0 +1,120 @@
+"""The line of the program that a stack is charged to."""
+
+import fnmatch
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pcntr.analyses.site_usage import Address, Stack, UsageDigest
+from pcntr.errors import SelectionError
+from pcntr.reader.sites import SiteKey
+from pcntr.symbols import Binary, Location, Symbols
+
+_RUNTIME_HEADER = re.compile(r"(^|/)(p?shmem[-\w]*\.h|mpi\.h|mpicxx\.h|ompi/mpi/cxx/\w+\.h)$")
+_ONLY_IN_REGEX = re.compile(r"[|^$\\(]|\.[*+]")
+
+
+class FramePattern:
+    """Part of a name, a glob for all of it, or a regular expression. Directories count only if it has a slash."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        if not text:
+            raise SelectionError("an empty pattern would skip every frame; give a file, function or module")
+        if _ONLY_IN_REGEX.search(text):
+            expression = text
+        elif set(text) & set("*?["):
+            expression = "(^|/)" + fnmatch.translate(text.lstrip("/"))
+        else:
+            expression = re.escape(text)
+        try:
+            self._search = re.compile(expression).search
+        except re.error as error:
+            raise SelectionError(f"cannot skip frames by {text!r}: as a regular expression, {error}") from None
+
+    def matches(self, module: str, location: Location) -> bool:
+        paths = [path for path in (module, location.file) if path]
+        names = [*map(os.path.basename, paths), location.function, *(paths if "/" in self.text else ())]
+        return any(self._search(name) for name in names if name)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    """file:line, or module+offset without debug information."""
+    module: str | None = None
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    through: str | None = None
+    """If frames were skipped by a pattern: the function that this line calls, or else that function's place."""
+    made_at: str | None = None
+    """If frames were skipped by a pattern: the place of the call itself."""
+
+
+class Places:
+    def __init__(self, digest: UsageDigest, symbols: Symbols, patterns: Sequence[FramePattern]) -> None:
+        self._plumbing, self._patterns = digest.plumbing, patterns
+        # An offset means nothing without knowing which of several files at one path it came from.
+        binaries = {path: min(found) for path, found in digest.binaries.items() if len(found) == 1}
+        addresses = {(key.module, key.offset) for key, _ in digest.usage}
+        addresses.update(address for usage in digest.usage.values() for stack in usage.stacks for address in stack)
+        wanted: dict[Binary, set[int]] = defaultdict(set)
+        for path, offset in addresses:
+            if path in binaries:
+                wanted[binaries[path]].add(offset)
+        symbols.resolve(wanted)
+        self._locations = {
+            (path, offset): symbols.locations(binaries[path], offset) for path, offset in addresses if path in binaries
+        }
+        chains = [chain for binary in binaries.values() for chain in symbols.known.get(binary, {}).values()]
+        self._short = _short_names({level.file for chain in chains for level in chain if level.file})
+        self._short |= _short_names(digest.binaries)
+        self.patterns_used: set[str] = set()
+        self.skipped_whole_stack = False
+
+    def of(self, key: SiteKey, stack: Stack = ()) -> Place:
+        """The innermost frame that is not skipped; if all are, the innermost outside the runtime."""
+        if not key.module:
+            return Place(key.address)
+        skipped: list[Place] = []
+        for address, location in self._frames(stack or ((key.module, key.offset),)):
+            place = self._place(address, location)
+            matching = {pattern.text for pattern in self._patterns if pattern.matches(address[0], location)}
+            if not matching:
+                if not skipped:
+                    return place
+                return replace(place, through=skipped[-1].function or skipped[-1].name, made_at=skipped[0].name)
+            self.patterns_used |= matching
+            skipped.append(place)
+        self.skipped_whole_stack |= bool(skipped and stack)
+        return skipped[0] if skipped else Place(key.address, key.module)
+
+    def _frames(self, stack: Stack) -> Iterator[tuple[Address, Location]]:
+        for address in stack:
+            if address[0] not in self._plumbing:
+                for location in self._locations.get(address) or (Location(),):
+                    if not _RUNTIME_HEADER.search(location.file or ""):
+                        yield address, location
+
+    def _place(self, address: Address, location: Location) -> Place:
+        module, offset = address
+        if location.file:
+            return Place(f"{self._short[location.file]}:{location.line}", module, *location)
+        return Place(f"{self._short.get(module, module)}+{offset:#x}", module, location.function)
+
+
+def _short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each file's name, with as many directories as tell it from its namesakes."""
+    namesakes: dict[str, list[list[str]]] = defaultdict(list)
+    for path in paths:
+        namesakes[os.path.basename(path)].append(path.split("/"))
+    names: dict[str, str] = {}
+    for group in namesakes.values():
+        depth = 1
+        while len({tuple(parts[-depth:]) for parts in group}) < len(group):
+            depth += 1
+        names |= {"/".join(parts): "/".join(parts[-depth:]) for parts in group}
+    return names
