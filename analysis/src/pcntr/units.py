@@ -53,3 +53,14 @@ def format_pes(pes: Iterable[int], most: int = 8) -> str:
 def printable(text: str) -> str:
     """The user's text with control characters escaped, so that it cannot drive a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def format_count(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def format_share(share: float) -> str:
+    """A percentage that is 0% or 100% only if the share is."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "< 0.1%" if share < 0.5 else "> 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"

@@ -1,16 +1,17 @@
 """The options of the commands that read a run."""
 
 import functools
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import click
 
 import pcntr
+from pcntr.units import format_pes
 
 _OPTIONS = (
-    click.argument("path", metavar="RUN"),
     click.option("--phase", metavar="NAME", help="Only this phase and those inside it; nested as outer/inner."),
     click.option("--from", "start", metavar="TIME", help="Only from this time on: seconds, or as 250ms."),
     click.option("--to", "end", metavar="TIME", help="Only up to this time."),
@@ -21,21 +22,60 @@ _OPTIONS = (
 )
 
 
-def show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r\033[Kreading PE {done:,} of {total:,}" if done < total else "\r\033[K", nl=False, err=True)
+def progress(what: str) -> Callable[[int, int], None]:
+    """Shows `what 3 of 8` on a terminal, and clears the line at the end."""
+
+    def show(done: int, total: int) -> None:
+        if sys.stderr.isatty() and (done >= total or done % (total // 500 or 1) == 0):
+            click.echo(f"\r\033[K{what} {done:,} of {total:,}" if done < total else "\r\033[K", nl=False, err=True)
+
+    return show
+
+
+def opens_runs(function: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options that narrow a run, and passes it first a function from a path to that run."""
+
+    @functools.wraps(function)
+    def with_opener(scheduler: str | None, no_cache: bool, **options: Any) -> None:
+        where = {name: options.pop(name) for name in ("phase", "start", "end", "site", "context")}
+
+        def open_run(path: str) -> "pcntr.Run":
+            cache = False if no_cache else None
+            return pcntr.load(path, scheduler=scheduler, cache=cache, progress=progress("reading PE")).select(**where)
+
+        function(open_run, **options)
+
+    decorated: Callable[..., None] = with_opener
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
 
 
 def reads_run(function: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the RUN argument and the options that narrow it, and passes it the `pcntr.Run` first."""
 
     @functools.wraps(function)
-    def with_run(path: str, scheduler: str | None, no_cache: bool, **options: Any) -> None:
-        where = {name: options.pop(name) for name in ("phase", "start", "end", "site", "context")}
-        run = pcntr.load(path, scheduler=scheduler, cache=False if no_cache else None, progress=show_progress)
-        function(run.select(**where), **options)
+    def with_run(open_run: Callable[[str], "pcntr.Run"], path: str, **options: Any) -> None:
+        function(open_run(path), **options)
 
-    decorated: Callable[..., None] = with_run
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return click.argument("path", metavar="RUN")(opens_runs(with_run))
+
+
+def _parse_pes(_context: click.Context, _option: click.Parameter, text: str | None) -> list[range] | None:
+    if text is None:
+        return None
+    matches = [re.fullmatch(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*", part) for part in text.split(",")]
+    ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) for match in matches if match]
+    if len(ranges) < len(matches) or not all(ranges):
+        raise click.BadParameter(f"{text!r} is not a list of PEs such as 0-15,64")
+    return ranges
+
+
+pes_option = click.option("--pes", metavar="LIST", callback=_parse_pes, help="Only these PEs, as 0-15,64.")
+
+
+def chosen_pes(present: Collection[int], ranges: list[range] | None) -> list[int]:
+    chosen = [pe for pe in present if ranges is None or any(pe in one for one in ranges)]
+    if not chosen:
+        raise pcntr.SelectionError(f"the run has none of the PEs asked for; it has {format_pes(present)}")
+    return chosen
