@@ -22,3 +22,8 @@ def one_mpi():
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "run"
+
+
+@pytest.fixture(scope="session")
+def script(one_mpi):
+    return one_mpi.compile("mpi_script.c", linked=True)
