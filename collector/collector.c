@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include "collector/identity.h"
+#include "collector/outbox.h"
 #include "collector/sampler.h"
 #include "collector/writer.h"
 #include "core/log.h"
@@ -110,12 +111,14 @@ static bool load_check_is_due(const struct load_meter *meter, uint64_t wakeups, 
 static void write_run(uint64_t earlier_cpu_ns)
 {
     uint64_t serving = writes_requested;
+    bool everything = everything_requested;
+    everything_requested = false;
     struct pcntr_progress snapshot = progress;
     snapshot.cpu_ns = earlier_cpu_ns + pcntr_clock(CLOCK_THREAD_CPUTIME_ID);
     progress.cpu_ns = snapshot.cpu_ns;
-    bool everything = everything_requested;
-    everything_requested = false;
     pcntr_write_run(&snapshot, pcntr_now(), everything);
+    /* Subscribers have the last sample when stop returns. */
+    pcntr_outbox_deliver();
     writes_served = serving;
     writer_is_stuck = false;
     pthread_cond_broadcast(&written);
@@ -162,11 +165,12 @@ static void *collect(void *unused)
             /* Deadlines stay on their grid, and those that were missed are skipped. */
             next_tick += ((now - next_tick) / progress.interval_ns + 1) * progress.interval_ns;
         }
+        bool delivered = pcntr_outbox_deliver();
         if (writes_served != writes_requested || buffer_is_full() || now >= next_write ||
             now >= pcntr_sampler_heartbeat_time()) {
             next_write = now + WRITE_PERIOD;
             write_run(earlier_cpu_ns);
-        } else {
+        } else if (!delivered) {
             /* A pause costs no wake-ups but those that keep the files fresh; resuming signals the thread. */
             uint64_t deadline = pcntr_min(next_write, pcntr_sampler_heartbeat_time());
             wait_until(&wake_up, sampler->paused ? deadline : pcntr_min(deadline, next_tick));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collector/outbox.h"
 #include "core/log.h"
 #include "core/phase.h"
 #include "core/settings.h"
@@ -85,13 +86,15 @@ static void refresh(struct pcntr_series *series, uint64_t now)
 {
     struct pcntr_sample sample;
     pcntr_series_read(series, &sample, true);
-    if (memcmp(sample.counters, series->latest.counters, sizeof sample.counters) != 0) {
-        series->unwritten = true;
-        note_movement(now);
-    }
+    bool moved = memcmp(sample.counters, series->latest.counters, sizeof sample.counters) != 0;
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++)
         sample.peak[direction] = pcntr_max(sample.peak[direction], series->latest.peak[direction]);
     series->latest = sample;
+    if (moved) {
+        series->unwritten = true;
+        note_movement(now);
+        pcntr_outbox_add(series, now);
+    }
 }
 
 static void refresh_all(uint64_t now)

@@ -33,12 +33,8 @@ static void take_rows(void)
             extension->drain(&pcntr_sampler.rows[place]);
         place++;
     }
-    for (int at = 0; at < PCNTR_STREAMS; at++) {
-        struct pcntr_text spare = streams[at].rows;
-        streams[at].rows = pcntr_sampler.rows[at];
-        pcntr_text_clear(&spare);
-        pcntr_sampler.rows[at] = spare;
-    }
+    for (int at = 0; at < PCNTR_STREAMS; at++)
+        pcntr_text_swap(&pcntr_sampler.rows[at], &streams[at].rows);
     pcntr_sampler.buffered_rows = 0;
 }
 

@@ -3,6 +3,7 @@
 #ifndef SHMEMX_PCNTR_COLLECT_H
 #define SHMEMX_PCNTR_COLLECT_H
 
+#include <shmemx/pcntr_events.h>
 #include <shmemx/pcntr_types.h>
 
 #ifdef __cplusplus

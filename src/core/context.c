@@ -27,9 +27,12 @@ struct pcntr_context *pcntr_context_find(uintptr_t handle)
 
 static void start_sampling(struct pcntr_context *context)
 {
+    context->series.handle = context->handle;
     pcntr_series_start(&context->series);
-    if (context->fabric)
+    if (context->fabric) {
+        context->fabric->handle = context->handle;
         pcntr_series_start(context->fabric);
+    }
 }
 
 static void end_sampling(struct pcntr_context *context)

@@ -30,6 +30,7 @@ struct pcntr_context {
     const void *parent; /* the team whose end is the context's too, or NULL */
     bool concurrent;    /* several threads may be in calls on it at once */
     bool careful;       /* the fast path must not count its operations */
+    bool in_published_fence_epoch;
     struct pcntr_shard *shards;
     struct pcntr_context_record *record; /* NULL once names have run out */
     /* Its fabric layer, or NULL. The source that sets this frees it; the registry starts and ends its sampling. */

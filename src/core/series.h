@@ -35,6 +35,7 @@ struct pcntr_series {
     pcntr_layer_t layer;
     void (*read)(struct pcntr_series *series, struct pcntr_sample *sample, bool take_peaks);
 
+    uintptr_t handle; /* of the context that it belongs to, or 0 */
     struct pcntr_series *next;
     struct pcntr_series **link; /* what points to this one; NULL while it is not sampled */
 

@@ -108,3 +108,11 @@ void pcntr_text_clear(struct pcntr_text *text)
     text->size = 0;
     text->failed = false;
 }
+
+void pcntr_text_swap(struct pcntr_text *filled, struct pcntr_text *spent)
+{
+    struct pcntr_text content = *filled;
+    *filled = *spent;
+    *spent = content;
+    pcntr_text_clear(filled);
+}

@@ -31,6 +31,9 @@ void pcntr_text_bool(struct pcntr_text *text, const char *prefix, bool value);
 /* A comma, unless a JSON list or object has just been opened. */
 void pcntr_text_comma(struct pcntr_text *text);
 
+/* Hands what `filled` has to `spent`, and leaves it empty, with the memory of `spent`. */
+void pcntr_text_swap(struct pcntr_text *filled, struct pcntr_text *spent);
+
 /* Empties the text and keeps its memory. */
 void pcntr_text_clear(struct pcntr_text *text);
 
