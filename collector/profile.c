@@ -55,6 +55,8 @@ static void add_transfers(struct pcntr_text *json, const struct pcntr_site *site
     pcntr_text_bool(json, ",\"blocking\":", site->call->blocking);
     pcntr_text_json(json, ",\"context\":", one_context ? pcntr_name_text(transfers->context, name) : NULL);
     pcntr_text_number(json, ",\"self_calls\":", PCNTR_LOAD(transfers->self_calls));
+    pcntr_text_number(json, ",\"during_writes\":", PCNTR_LOAD(transfers->during[PCNTR_WRITE]));
+    pcntr_text_number(json, ",\"during_reads\":", PCNTR_LOAD(transfers->during[PCNTR_READ]));
     pcntr_text_add(json, ",\"sizes\":{");
     for (int bin = 0; bin < PCNTR_SIZE_BINS; bin++) {
         uint64_t calls = PCNTR_LOAD(transfers->sizes[bin]);
@@ -76,6 +78,8 @@ static void add_stack(struct pcntr_text *json, const struct pcntr_stack *stack)
     uint64_t offset;
     pcntr_text_comma(json);
     pcntr_text_number(json, "{\"calls\":", PCNTR_LOAD(stack->calls));
+    if (PCNTR_LOAD(stack->bytes))
+        pcntr_text_number(json, ",\"bytes\":", PCNTR_LOAD(stack->bytes));
     pcntr_text_add(json, ",\"frames\":[");
     for (int at = 0; at < stack->depth && pcntr_module_locate(stack->frames[at], &module, &offset); at++) {
         pcntr_text_number(json, at ? ",[" : "[", module);

@@ -129,13 +129,16 @@ void pcntr_shard_reset(struct pcntr_shard *shard)
     shard->open_size = shard->open_capacity = shard->peers = shard->mask = 0;
     shard->cells = no_cells;
     shard->delivered = shard->booked_operations = 0;
+    /* The owner may be looking at these on behalf of another context right now, so they are stored one by one. */
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-        for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
-            shard->quarters[quarter][direction] = (struct pcntr_traffic){0, 0};
-        shard->deferred[direction] = shard->returned[direction] = shard->completed[direction] = 0;
-        shard->blocking_peak[direction] = shard->peak[direction] = 0;
+        for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++) {
+            PCNTR_STORE(shard->quarters[quarter][direction].operations, 0);
+            shard->quarters[quarter][direction].bytes = 0;
+        }
+        PCNTR_STORE(shard->returned[direction], 0);
+        PCNTR_STORE(shard->completed[direction], 0);
+        shard->deferred[direction] = shard->blocking_peak[direction] = shard->peak[direction] = 0;
     }
-    /* The owner may be comparing these against another handle right now, so the shard is not overwritten whole. */
     PCNTR_STORE(shard->fast_handle, PCNTR_NO_HANDLE);
     PCNTR_STORE(shard->handle, PCNTR_NO_HANDLE);
 }

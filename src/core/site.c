@@ -14,6 +14,7 @@ enum {
     SAMPLES_PER_DOUBLING = 64, /* roughly */
     LONGEST_MEAN_GAP = 4096,
     RUN_ALL_EXAMINED = 64,
+    MOST_SHARD_CELLS_SEARCHED = 32,
 };
 
 struct pcntr_site *pcntr_sites;
@@ -114,13 +115,13 @@ void pcntr_disarm_sites(void)
 }
 
 /* Samples the stack, and returns how many calls this one stands for. */
-static uint64_t examine(struct pcntr_site *site)
+static uint64_t examine(struct pcntr_site *site, uint64_t bytes)
 {
     uint64_t calls = site->granted + 1;
     uint64_t weight = calls - site->examined_calls;
     site->examined_calls = calls;
     if (site->address)
-        pcntr_stack_sample(&site->stacks, site->address, weight);
+        pcntr_stack_sample(&site->stacks, site->address, weight, bytes);
     return weight;
 }
 
@@ -140,7 +141,7 @@ void pcntr_site_count_call(struct pcntr_site *site)
 {
     if (!pcntr_count_down(&site->countdown))
         return;
-    examine(site);
+    examine(site, 0);
     schedule_next(site, UINT64_MAX);
 }
 
@@ -175,6 +176,23 @@ static void note_context(struct pcntr_site *site, struct pcntr_name name)
     }
 }
 
+static bool has_pending(const struct pcntr_shard *shard, enum pcntr_direction direction)
+{
+    uint64_t completed = PCNTR_LOAD(shard->returned[direction]) + PCNTR_LOAD(shard->completed[direction]);
+    return PCNTR_LOAD(shard->handle) != PCNTR_NO_HANDLE && pcntr_ahead(pcntr_shard_issued(shard, direction), completed);
+}
+
+/* On any of the thread's contexts, since a pipeline can alternate between two; on this one alone if it has many. */
+static bool thread_has_pending(const struct pcntr_shard *current, enum pcntr_direction direction)
+{
+    const struct pcntr_map *shards = &current->thread->shards;
+    bool pending = has_pending(current, direction);
+    if (shards->size > 1 && shards->mask < MOST_SHARD_CELLS_SEARCHED)
+        for (size_t at = 0; !pending && at <= shards->mask; at++)
+            pending = shards->cells[at].value && has_pending(shards->cells[at].value, direction);
+    return pending;
+}
+
 void pcntr_site_count_transfer(struct pcntr_site *site, const struct pcntr_shard *shard, int rank, uint64_t bytes)
 {
     struct pcntr_site_transfers *transfers = site->transfers;
@@ -182,11 +200,14 @@ void pcntr_site_count_transfer(struct pcntr_site *site, const struct pcntr_shard
     pcntr_add(&site->bytes, bytes);
     if (!pcntr_count_down(&site->countdown))
         return;
-    uint64_t weight = examine(site);
+    uint64_t weight = examine(site, bytes);
     int pe = pcntr_group_pe(shard->context->group, rank);
     uint64_t bin = bytes ? 64 - (uint64_t)__builtin_clzll(bytes) : 0;
     pcntr_add(&transfers->sizes[pcntr_min(bin, PCNTR_SIZE_BINS - 1)], weight);
     if (pe == pcntr_process.pe)
         pcntr_add(&transfers->self_calls, weight);
+    for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++)
+        if (thread_has_pending(shard, direction))
+            pcntr_add(&transfers->during[direction], weight);
     schedule_next(site, extend_order(transfers, pe, site->examined_calls));
 }

@@ -26,7 +26,8 @@ struct pcntr_site_transfers {
     bool has_context;
     bool order_cut;
     uint64_t self_calls;
-    uint64_t sizes[PCNTR_SIZE_BINS]; /* bin 0 holds size 0, and bin n sizes from 2^(n-1) */
+    uint64_t during[PCNTR_DIRECTIONS]; /* calls made while the thread had a write, or a read, pending */
+    uint64_t sizes[PCNTR_SIZE_BINS];   /* bin 0 holds size 0, and bin n sizes from 2^(n-1) */
     uint64_t calls_at_last_turn;
     int order_size;
     int order_capacity;

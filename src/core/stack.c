@@ -73,18 +73,21 @@ static struct pcntr_stack *find_or_add(struct pcntr_stack **stacks, const struct
     return stack;
 }
 
-void pcntr_stack_sample(struct pcntr_stack **stacks, uintptr_t site, uint64_t calls)
+void pcntr_stack_sample(struct pcntr_stack **stacks, uintptr_t site, uint64_t calls, uint64_t bytes)
 {
     uintptr_t stack_pointer = (uintptr_t)__builtin_frame_address(0);
     PCNTR_EACH (stack, *stacks) {
         if (is_current(stack, stack_pointer)) {
             pcntr_add(&stack->calls, calls);
+            pcntr_add(&stack->bytes, calls * bytes);
             return;
         }
     }
     struct unwinding unwinding = {.stack.stack_pointer = stack_pointer, .site = site};
     _Unwind_Backtrace(add_frame, &unwinding);
     struct pcntr_stack *stack = unwinding.stack.depth ? find_or_add(stacks, &unwinding.stack) : NULL;
-    if (stack)
+    if (stack) {
         pcntr_add(&stack->calls, calls);
+        pcntr_add(&stack->bytes, calls * bytes);
+    }
 }
