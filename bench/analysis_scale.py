@@ -46,7 +46,8 @@ def measure(words: Sequence[object], cache: Path) -> tuple[float, float]:
         while process.returncode is None:
             peak = max(peak, megabytes(process.pid))
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
+                # Reading the sizes takes milliseconds from the command's own cores, so long commands are asked less.
+                process.wait(min(max((time.monotonic() - start) / 20, 0.1), 0.5))
     if process.returncode:
         sys.exit(f"{words} failed")
     return time.monotonic() - start, peak
