@@ -71,7 +71,7 @@ class Runtime:
         self.api = "shmem" if name.endswith("-shmem") else "mpi"
         self.build = ROOT / "build" / ("mpich-ofi" if name.startswith("mpich-ofi") else name.split("-")[0])
         self.prefix = self.build / "prefix"
-        if CUSTOM != name.startswith("custom"):
+        if name.startswith("custom") != CUSTOM:
             pytest.skip(f"{name} is not the runtime that OSHCC or MPICC names")
         if not (self.build / "compilers").exists():
             pytest.skip(f"{name} is absent; `scripts/build {self.build.name}` adds it")

@@ -43,7 +43,25 @@ def test_a_burst_between_two_samples_keeps_its_peak(one_mpi, script, out):
 
 def test_phases_nest_add_up_and_keep_any_name(one_mpi, script, out):
     odd = '=a,"b"\n<i>\\é'
-    steps = ["put", 1, "begin", odd, "put", 20, "begin", "in", "put", 300, "end", "end", "begin", odd, "put", 4000, "end"]
+    steps = [
+        "put",
+        1,
+        "begin",
+        odd,
+        "put",
+        20,
+        "begin",
+        "in",
+        "put",
+        300,
+        "end",
+        "end",
+        "begin",
+        odd,
+        "put",
+        4000,
+        "end",
+    ]
     job = one_mpi.watch(out, 2, script, *steps, options=["--interval", "100s"])
     for phase, writes in ((None, 4321), (odd, 4320), (f"{odd}/in", 300)):
         assert [(row["issued_write"], row["target"]) for row in job.totals(phase=phase)] == [(writes, writes)] * 2
@@ -138,4 +156,6 @@ def test_a_stored_run_of_each_format_still_opens_whole(one_mpi, stored):
     assert pcntr.load(stored, cache=False).complete
     for key in ("pes", "complete", "schedule"):
         assert now[key] == then[key]
-    assert [{key: new[key] for key in old} for old, new in zip(then["totals"], now["totals"], strict=True)] == then["totals"]
+    assert [{key: new[key] for key in old} for old, new in zip(then["totals"], now["totals"], strict=True)] == then[
+        "totals"
+    ]

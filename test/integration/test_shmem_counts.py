@@ -54,7 +54,9 @@ def transfers_of(shmem):
         # With or without pcntr, Open MPI 4.1 overwrites its own stack in these.
         if "OSHMEM_MAJOR_VERSION 4" in macros and size == 4 and match["typed"] in ("compare_swap", "cswap"):
             continue
-        first = ("SHMEM_CTX_DEFAULT, " if match["ctx"] else "") + ("local, " if match["atomic"] and match["nbi"] else "")
+        first = ("SHMEM_CTX_DEFAULT, " if match["ctx"] else "") + (
+            "local, " if match["atomic"] and match["nbi"] else ""
+        )
         yield name, f"({name})({first}{arguments}, 1);", (kind, 1, elements * size, not match["nbi"])
 
 

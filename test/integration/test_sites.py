@@ -63,7 +63,9 @@ def test_an_unrolled_line_is_one_site(copied):
     assert [(finding.id, finding.site) for finding in run.findings()] == [("incast", UNROLLED)]
 
 
-@pytest.mark.parametrize("pattern", ["sites_middleware.c", "layer_*", "liblayer", "^layer_(put|issue)$", "dir/lib*.so"])
+@pytest.mark.parametrize(
+    "pattern", ["sites_middleware.c", "layer_*", "liblayer", "^layer_(put|issue)$", "bin*/lib*.so"]
+)
 def test_skipping_a_middleware(copied, pattern):
     run = pcntr.load(copied, skip_frames=pattern)
     assert transfers(run) == {UNROLLED: (16, 512), INLINED: (8, 64), SMALL: (400, 3200), LARGE: (40, 163_840)}

@@ -125,10 +125,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
         int rounds;
-    } cases[] = {{"exchange", exchange, ROUNDS}, {"reserve", reserve, ROUNDS}, {"incast", incast, ROUNDS},
-                 {"overlap", overlap, ROUNDS},   {"small", random_updates, 2}, {"self", poll_self, 1},
-                 {"imbalance", imbalance, 2},    {"hot", hot_target, 4},       {"signal", signal_late, 1},
-                 {"stall", stall, 1}};
+    } cases[] = {{"exchange", exchange, ROUNDS}, {"reserve", reserve, ROUNDS},
+                 {"incast", incast, ROUNDS},     {"overlap", overlap, ROUNDS},
+                 {"small", random_updates, 2},   {"self", poll_self, 1},
+                 {"imbalance", imbalance, 2},    {"hot", hot_target, 4},
+                 {"signal", signal_late, 1},     {"stall", stall, 1}};
     CHECK_EQUAL(argc, 3);
     shmem_init();
     me = shmem_my_pe();

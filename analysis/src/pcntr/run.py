@@ -15,11 +15,9 @@ from pcntr.analyses import findings, imbalance, matrix, overlap, pending, schedu
 from pcntr.analyses.digest import Progress
 from pcntr.analyses.frames import frame_of
 from pcntr.analyses.site_names import find_sites
-from pcntr.analyses.site_places import FramePattern
 from pcntr.analyses.source import Source
 from pcntr.errors import SelectionError
 from pcntr.selection import Selection, Where
-from pcntr.symbols import Symbols
 from pcntr.units import parse_time
 
 if TYPE_CHECKING:
@@ -35,18 +33,14 @@ def load(
     cache: bool | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Open a run directory. Only the metadata is read until an analysis is asked for.
+    """Open a run directory. Only metadata and unresolved call sites are read until an analysis needs more.
 
     `skip_frames` are patterns for the files, functions or modules whose calls are charged to their callers.
     `calibration` is a file from `pcntr calibrate`; by default the one in or beside the run, if there is one.
     `scheduler` is the address of a Dask scheduler whose workers see the same path. `cache` is on by default for large
     runs. `progress(done, total)` is called as PEs are read.
     """
-    run = Run(path, scheduler=scheduler, cache=cache, progress=progress)
-    run.skip_frames = tuple(map(FramePattern, [skip_frames] if isinstance(skip_frames, str) else skip_frames))
-    run.symbols = Symbols(run.path)
-    if not run.symbols.known:
-        run.symbols.resolve_recorded()
+    run = Run(path, skip_frames=skip_frames, scheduler=scheduler, cache=cache, progress=progress)
     if found := calibration or calibrations.find(run.path):
         try:
             run.calibration = calibrations.load(found)
@@ -60,8 +54,6 @@ def load(
 class Run(Source):
     """A run, or a selection of one. Every analysis takes the keywords of `select`."""
 
-    skip_frames: tuple[FramePattern, ...] = ()
-    symbols: Symbols
     calibration: calibrations.Calibration | None = None
     _calibration_warnings: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import pcntr.analyses
 from pcntr import schema
 from pcntr.analyses.counters import Ints
-from pcntr.analyses.view import PEView
+from pcntr.analyses.view import Copies, PEView
 from pcntr.analyses.workers import map_in_order
 from pcntr.reader.pe import PEFiles, read_ahead
 from pcntr.selection import Selection
@@ -69,13 +69,14 @@ class Job:
     kinds: Sequence[type[Digest]]
     selection: Selection
     host_numbers: Ints
+    copies: Copies
 
     def digest(self, batch: Sequence[PEFiles]) -> tuple[list[Digest], Problems]:
         digests = [kind() for kind in self.kinds]
         problems: Problems = {}
         first_pass = any(kind.in_first_pass for kind in self.kinds)
         for files in read_ahead(batch, *_FIRST_PASS_FILES if first_pass else ()):
-            view = PEView(files, self.selection, self.host_numbers)
+            view = PEView(files, self.selection, self.host_numbers, self.copies)
             for digest in digests:
                 digest.add(view)
             for problem in sorted(view.files.problems):

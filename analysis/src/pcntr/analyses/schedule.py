@@ -13,11 +13,12 @@ from pcntr.analyses.bins import Bins
 from pcntr.analyses.counters import ROW
 from pcntr.analyses.digest import Digest
 from pcntr.analyses.frames import frame_of
-from pcntr.analyses.orders import Evidence, Visit
+from pcntr.analyses.orders import Evidence
 from pcntr.analyses.site_names import site_names
 from pcntr.analyses.source import Source
 from pcntr.analyses.totals import choose_layer
-from pcntr.analyses.view import PEView
+from pcntr.analyses.unrolled import visits
+from pcntr.analyses.view import PEView, original
 from pcntr.reader.sites import Site, SiteKey
 
 _QUARTER_ROWS = slice(ROW[schema.QUARTER_OPS[0]], ROW[schema.QUARTER_OPS[-1]] + 1)
@@ -58,14 +59,13 @@ class ScheduleDigest(Digest):
         threads: dict[tuple[SiteKey, int], list[Site]] = defaultdict(list)
         for site in pe.sites:
             if site.is_transfer:
-                threads[site.key, site.phase].append(site)
+                threads[original(site.key, pe.copies), site.phase].append(site)
         for (key, phase), sites in threads.items():
             traffic = self.sites[key, pe.metadata.phase_name(phase)]
             traffic.operations += sum(site.calls for site in sites)
             traffic.bytes += sum(site.bytes for site in sites)
             if key.module:
-                visits = [Visit(site.order, site.raw.get("order_complete") is not False) for site in sites]
-                traffic.evidence.add(pe.pe, visits, partial(_team, pe, sites))
+                traffic.evidence.add(pe.pe, visits(sites, pe.pe, pe.pes), partial(_team, pe, sites))
 
     def _add_progression(self, pe: PEView) -> None:
         for layer, curve in self.curves.items():
@@ -120,7 +120,7 @@ def _team(pe: PEView, sites: list[Site], seen: set[int], only_some_seen: bool) -
 
 
 def site_classes(source: Source) -> dict[tuple[SiteKey, str], str | None]:
-    """The class of each transferring site in each phase."""
+    """The class of each transferring site in each phase. Copies of a line are under their `view.original`."""
     digest = source.on_all_pes().digest(ScheduleDigest)
     idle = source.selection.has_time_range and not digest.has_traffic
     absent = source.pes - digest.pes_with_sites

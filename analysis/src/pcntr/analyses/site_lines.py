@@ -13,7 +13,6 @@ from pcntr.analyses.site_places import Place, Places
 from pcntr.analyses.site_usage import ROW_VALUES, Usage, UsageDigest
 from pcntr.analyses.source import Source
 from pcntr.reader.sites import SiteKey
-from pcntr.symbols import Symbols
 
 Floats = NDArray[np.float64]
 
@@ -75,6 +74,11 @@ class Line:
             return None
         return sum(part.usage.tallies[name] * part.share for part in self.parts)
 
+    def never(self, name: str) -> bool:
+        """Whether a tally is known, and holds for hardly any operation."""
+        tally = self.tally(name)
+        return tally is not None and tally <= (1 - NEARLY_ALL) * self.calls
+
     @property
     def remote_share(self) -> float:
         """Of the operations, those aimed at other PEs."""
@@ -109,12 +113,11 @@ class Line:
 
 
 class Charges:
-    """All that a selection did, charged to places."""
+    """All that a selection did, charged to places. Get it with `source.derived(Charges)`."""
 
     def __init__(self, source: Source) -> None:
         self.digest = source.digest(UsageDigest)
-        symbols = getattr(source, "symbols", None) or Symbols(source.path)
-        self.places = Places(self.digest, symbols, getattr(source, "skip_frames", ()))
+        self.places = Places(self.digest, source.symbols, source.skip_frames)
         self.parts = [part for where, usage in self.digest.usage.items() for part in self._split(*where, usage)]
 
     def _split(self, key: SiteKey, phase: str, usage: Usage) -> list[Part]:

@@ -13,9 +13,9 @@ from pcntr.selection import Selection
 def site_places(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, Place]:
     """An address that several lines reach through skipped frames keeps its own place."""
     keys = list(keys)
-    places = Charges(source).main_places() if keys else {}
+    places = source.derived(Charges).main_places() if keys else {}
     if not places.keys() >= set(keys):
-        places = Charges(source.with_selection(Selection())).main_places() | places
+        places = source.with_selection(Selection()).derived(Charges).main_places() | places
     return {key: places.get(key) or Place(key.address) for key in keys}
 
 
@@ -25,7 +25,7 @@ def site_names(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:
 
 def find_sites(source: Source, wanted: str) -> tuple[SiteKey, ...]:
     """The sites that have this call, this module+offset or this file:line."""
-    parts = Charges(source.with_selection(Selection())).parts
+    parts = source.with_selection(Selection()).derived(Charges).parts
     found = {part.key for part in parts if is_named(part.key, part.place, wanted)}
     if not found:
         known = sorted({f"{part.place.name} ({part.key.call})" for part in parts})

@@ -1,6 +1,5 @@
 """The line of the program that a stack is charged to."""
 
-import fnmatch
 import os
 import re
 from collections import defaultdict
@@ -8,36 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pcntr.analyses.site_usage import Address, Stack, UsageDigest
-from pcntr.errors import SelectionError
 from pcntr.reader.sites import SiteKey
-from pcntr.symbols import Binary, Location, Symbols
+from pcntr.symbols import Binary, FramePattern, Location, Symbols
 
 _RUNTIME_HEADER = re.compile(r"(^|/)(p?shmem[-\w]*\.h|mpi\.h|mpicxx\.h|ompi/mpi/cxx/\w+\.h)$")
-_ONLY_IN_REGEX = re.compile(r"[|^$\\(]|\.[*+]")
-
-
-class FramePattern:
-    """Part of a name, a glob for all of it, or a regular expression. Directories count only if it has a slash."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        if not text:
-            raise SelectionError("an empty pattern would skip every frame; give a file, function or module")
-        if _ONLY_IN_REGEX.search(text):
-            expression = text
-        elif set(text) & set("*?["):
-            expression = "(^|/)" + fnmatch.translate(text.lstrip("/"))
-        else:
-            expression = re.escape(text)
-        try:
-            self._search = re.compile(expression).search
-        except re.error as error:
-            raise SelectionError(f"cannot skip frames by {text!r}: as a regular expression, {error}") from None
-
-    def matches(self, module: str, location: Location) -> bool:
-        paths = [path for path in (module, location.file) if path]
-        names = [*map(os.path.basename, paths), location.function, *(paths if "/" in self.text else ())]
-        return any(self._search(name) for name in names if name)
 
 
 @dataclass(frozen=True)

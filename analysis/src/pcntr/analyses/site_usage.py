@@ -71,8 +71,7 @@ class UsageDigest(Digest):
             return
         paths = self._add_modules(pe)
         covered = sum(phase.ns for phase in pe.phase_times) or pe.selected_ns
-        wakeups = count(mapping(pe.metadata.raw.get("collector")).get("wakeups")) or 0
-        rate = wakeups / max(pe.end_ns - pe.files.offset_ns, 1)
+        rate = _wakeups_per_ns(pe)
         self.pes += 1
         self.ns += covered
         self.wakeups += covered * rate
@@ -116,6 +115,14 @@ class UsageDigest(Digest):
         for where, usage in other.usage.items():
             if self.usage.setdefault(where, usage) is not usage:
                 self.usage[where].merge(usage)
+
+
+def _wakeups_per_ns(pe: PEView) -> float:
+    collector = mapping(pe.metadata.raw.get("collector"))
+    # The count is only brought up to date when the PE stops.
+    if pe.metadata.ended_by is None and (interval := count(collector.get("interval_ns"))):
+        return 1 / interval
+    return (count(collector.get("wakeups")) or 0) / max(pe.end_ns - pe.files.offset_ns, 1)
 
 
 def _add_transfers(usage: Usage, site: Site, pe: PEView) -> None:

@@ -24,7 +24,7 @@ _COLUMNS = {
 
 
 def sites(source: Source) -> pd.DataFrame:
-    charges = Charges(source)
+    charges = source.derived(Charges)
     lines = sorted(charges.lines(source.selection.site), key=lambda line: (-line.ns, -line.bytes, -line.calls))
     return frame_of([_row(line, charges) for line in lines], _COLUMNS)
 
@@ -44,13 +44,12 @@ def _row(line: Line, charges: Charges) -> tuple[Any, ...]:
 
 def skip_warnings(source: Source) -> list[str]:
     """What the patterns for skipping frames did that the user is unlikely to have meant."""
-    patterns = getattr(source, "skip_frames", ())
-    if not patterns:
+    if not source.skip_frames:
         return []
-    places = Charges(source).places
+    places = source.derived(Charges).places
     warnings = [
         f"no file, function or module at a call site matches {pattern.text!r}, so it skips no frames"
-        for pattern in patterns
+        for pattern in source.skip_frames
         if pattern.text not in places.patterns_used
     ]
     if places.skipped_whole_stack:

@@ -1,8 +1,9 @@
 """A run directory and a selection: what the analyses take, and what `pcntr.Run` puts its methods on."""
 
 import copy
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar, cast
 
@@ -15,9 +16,11 @@ from pcntr.reader.directory import Overview, read_overview
 from pcntr.reader.listing import list_run
 from pcntr.reader.pe import PEFiles
 from pcntr.selection import Selection
+from pcntr.symbols import FramePattern, Symbols
 from pcntr.units import format_pes
 
 D = TypeVar("D", bound=Digest)
+T = TypeVar("T")
 S = TypeVar("S", bound="Source")
 
 FEWEST_PES_CACHED = 64
@@ -28,6 +31,7 @@ class Source:
         self,
         path: str | os.PathLike[str],
         *,
+        skip_frames: str | Iterable[str] = (),
         scheduler: str | None = None,
         cache: bool | None = None,
         progress: Progress | None = None,
@@ -36,13 +40,29 @@ class Source:
         self.selection = Selection()
         self._scheduler, self._progress = scheduler, progress
         self._listing = list_run(self.path)
+        self.skip_frames = tuple(map(FramePattern, [skip_frames] if isinstance(skip_frames, str) else skip_frames))
+        self.symbols = self._read_symbols()
+        self.copies = self.symbols.copies()
         if cache is None:
             cache = len(self._listing.files) >= FEWEST_PES_CACHED
-        self._cache = Cache(self.path, self._listing.fingerprint()) if cache else None
+        self._cache = Cache(self.path, self._fingerprint()) if cache else None
         self._digests: dict[tuple[type[Digest], Selection], Digest] = {}
+        self._derived: dict[tuple[object, Selection], object] = {}
         self._problems: dict[str, set[int]] = {}
         self.overview = self._read_overview()
         self.hosts, self._host_numbers = self.overview.host_numbers()
+
+    def _read_symbols(self) -> Symbols:
+        symbols = Symbols(self.path)
+        for pe, folders in self._listing.files.items():
+            if folder := folders.get(schema.SITES_SUFFIX):
+                if not symbols.known or symbols.is_older_than(f"{folder}/{schema.file_name(pe, schema.SITES_SUFFIX)}"):
+                    symbols.resolve_recorded()
+                break
+        return symbols
+
+    def _fingerprint(self) -> str:
+        return self._listing.fingerprint() + hashlib.sha256(ascii(sorted(self.copies.items())).encode()).hexdigest()
 
     def _read_overview(self) -> Overview:
         overview: Overview | None = self._cache.get("overview") if self._cache else None
@@ -70,7 +90,7 @@ class Source:
         return PEFiles(pe, self.pes, self.overview.offsets_ns.get(pe, 0), self._listing.files[pe])
 
     def view(self, pe: int) -> PEView:
-        return PEView(self.files(pe), self.selection, self._host_numbers)
+        return PEView(self.files(pe), self.selection, self._host_numbers, self.copies)
 
     def views(self) -> Iterator[PEView]:
         """The selected PEs, one at a time."""
@@ -93,13 +113,19 @@ class Source:
                 kind,
                 *(other for other in others if other is not kind and not self._recall(other)),
             ]
-            job = Job(kinds, self.selection, self._host_numbers)
+            job = Job(kinds, self.selection, self._host_numbers, self.copies)
             digests, problems = run_job(job, [self.files(pe) for pe in self.present], self._scheduler, self._progress)
             for made, digest in zip(kinds, digests, strict=True):
                 self._keep(made, digest, problems)
                 if key := self._cache_key(made):
                     cast(Cache, self._cache).put(key, (digest, problems))
         return cast(D, self._digests[kind, self.selection])
+
+    def derived(self, make: Callable[["Source"], T]) -> T:
+        """`make(self)`, made once for each selection and shared like a digest."""
+        if (make, self.selection) not in self._derived:
+            self._derived[make, self.selection] = make(self)
+        return cast(T, self._derived[make, self.selection])
 
     def damage(self) -> list[str]:
         """What was wrong with the files read so far."""

@@ -43,11 +43,14 @@ class Stall:
 class StallDigest(Digest):
     def __init__(self) -> None:
         self.moved_ns = 0
+        self.end_ns = 0
+        self.stuck_until_ns = 0
         self.threads: list[StuckThread] = []
         self.pending: list[tuple[int | None, ...]] = []
         self.last_seen: dict[int, str] = {}
 
     def add(self, pe: PEView) -> None:
+        self.end_ns = max(self.end_ns, pe.end_ns)
         ended_by = pe.metadata.ended_by
         table = None if ended_by in ("finalize", "stop_collect") else pe.files.table(schema.CALLS)
         if table is None or not table.rows:
@@ -71,12 +74,17 @@ class StallDigest(Digest):
                 stuck[thread] = StuckThread(pe.pe, thread, key, int(since[row]) / 1e9, int(now - since[row]) / 1e9)
         if stuck:
             self.threads += stuck.values()
+            # Heartbeats come twice as far apart each time, and any new call would have been written before the next.
+            silence = 0 if ended_by else now - int(moved.max())
+            self.stuck_until_ns = max(self.stuck_until_ns, now + silence)
             self.pending.append(_pending(pe))
         else:
             self.last_seen[pe.pe] = _ENDINGS.get(ended_by or "", where)
 
     def merge(self, other: "StallDigest") -> None:
         self.moved_ns = max(self.moved_ns, other.moved_ns)
+        self.end_ns = max(self.end_ns, other.end_ns)
+        self.stuck_until_ns = max(self.stuck_until_ns, other.stuck_until_ns)
         self.threads += other.threads
         self.pending += other.pending
         self.last_seen |= other.last_seen
@@ -97,7 +105,7 @@ def find_stall(source: Source) -> Stall | None:
     if not digest.threads:
         return None
     since = max(digest.moved_ns / 1e9, min(thread.since for thread in digest.threads))
-    seconds = max(thread.since + thread.seconds for thread in digest.threads) - since
+    seconds = min(digest.stuck_until_ns, digest.end_ns) / 1e9 - since
     if seconds <= LEAST_NS / 1e9:
         return None
     elsewhere: dict[str, list[int]] = {}

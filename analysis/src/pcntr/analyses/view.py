@@ -8,8 +8,17 @@ from pcntr import schema
 from pcntr.analyses.counters import Counters, Counts, Ints, Mask, Windows
 from pcntr.errors import RunError
 from pcntr.reader.pe import PEFiles
-from pcntr.reader.sites import PhaseTime, Site
+from pcntr.reader.sites import PhaseTime, Site, SiteKey
 from pcntr.selection import Selection
+
+Copies = dict[tuple[str, int], int]
+"""For a module and offset, the first offset of the same source line."""
+
+
+def original(key: SiteKey, copies: Copies) -> SiteKey:
+    """The key that stands for all that the compiler made of a line, by unrolling or duplicating it."""
+    first = copies.get(key[1:])
+    return key if first is None else key._replace(offset=first)
 
 
 @dataclass(frozen=True)
@@ -21,13 +30,14 @@ class Peers:
 
 
 class PEView:
-    def __init__(self, files: PEFiles, selection: Selection, host_numbers: Ints) -> None:
+    def __init__(self, files: PEFiles, selection: Selection, host_numbers: Ints, copies: Copies) -> None:
         self.files = files
         self.pe = files.pe
         self.pes = files.pes
         self.metadata = files.metadata
         self.selection = selection
         self.host_numbers = host_numbers
+        self.copies = copies
         self._counters: dict[str, Counters | None] = {}
         self._windows: Windows | None = None
         self._sampled: Windows | None = None

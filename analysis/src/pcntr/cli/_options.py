@@ -17,6 +17,13 @@ _OPTIONS = (
     click.option("--to", "end", metavar="TIME", help="Only up to this time."),
     click.option("--site", metavar="SITE", help="Only this call site: a call's name, file:line or module+offset."),
     click.option("--context", metavar="NAME", help="Only this context or window, as default or win:1."),
+    click.option(
+        "--skip-frames",
+        metavar="PATTERN",
+        multiple=True,
+        help="Charge the calls made in matching files, functions or modules to their callers. May be repeated.",
+    ),
+    click.option("--calibration", metavar="FILE", help="From pcntr calibrate.  [default: the one in or beside RUN]"),
     click.option("--scheduler", metavar="ADDRESS", help="Read the PEs on the workers of this Dask scheduler."),
     click.option("--no-cache", is_flag=True, help="Neither use nor keep what an earlier look at the run computed."),
 )
@@ -36,12 +43,13 @@ def opens_runs(function: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options that narrow a run, and passes it first a function from a path to that run."""
 
     @functools.wraps(function)
-    def with_opener(scheduler: str | None, no_cache: bool, **options: Any) -> None:
+    def with_opener(no_cache: bool, **options: Any) -> None:
         where = {name: options.pop(name) for name in ("phase", "start", "end", "site", "context")}
+        how = {name: options.pop(name) for name in ("skip_frames", "calibration", "scheduler")}
 
         def open_run(path: str) -> "pcntr.Run":
             cache = False if no_cache else None
-            return pcntr.load(path, scheduler=scheduler, cache=cache, progress=progress("reading PE")).select(**where)
+            return pcntr.load(path, cache=cache, progress=progress("reading PE"), **how).select(**where)
 
         function(open_run, **options)
 

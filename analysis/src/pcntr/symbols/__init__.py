@@ -2,6 +2,7 @@
 
 from pcntr.symbols.addr2line import Location
 from pcntr.symbols.binary import Binary
+from pcntr.symbols.patterns import FramePattern
 from pcntr.symbols.store import FILE_NAME, Symbols
 
-__all__ = ["FILE_NAME", "Binary", "Location", "Symbols"]
+__all__ = ["FILE_NAME", "Binary", "FramePattern", "Location", "Symbols"]

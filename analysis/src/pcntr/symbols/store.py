@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pcntr.symbols.addr2line import Location, locate
+from pcntr.symbols.addr2line import Location, find_tool, locate
 from pcntr.symbols.binary import Binary
 from pcntr.symbols.recorded import read_json, recorded_addresses
 
@@ -35,7 +35,25 @@ class Symbols:
 
     def resolve_recorded(self, seconds: float = _RESOLVE_SECONDS) -> None:
         """Resolves the addresses in the run's files. What a huge run leaves no time for is resolved on demand."""
-        self.resolve(recorded_addresses(self._file.parent, _SCAN_SECONDS), seconds)
+        if find_tool():
+            self.resolve(recorded_addresses(self._file.parent, _SCAN_SECONDS), seconds)
+
+    def is_older_than(self, path: str) -> bool:
+        try:
+            return self._file.stat().st_mtime_ns < os.stat(path).st_mtime_ns
+        except OSError:
+            return True
+
+    def copies(self) -> dict[tuple[str, int], int]:
+        """For each module and offset that the compiler made from a line more than once, that line's first offset."""
+        copies = {}
+        for binary, places in self.known.items():
+            if sum(other.path == binary.path for other in self.known) == 1:
+                firsts: dict[tuple[Location, ...], int] = {}
+                for offset, chain in sorted(places.items()):
+                    if chain and chain[0].file and firsts.setdefault(chain, offset) != offset:
+                        copies[binary.path, offset] = firsts[chain]
+        return copies
 
     def resolve(self, wanted: Mapping[Binary, Iterable[int]], seconds: float = _RESOLVE_SECONDS) -> None:
         deadline = time.monotonic() + seconds

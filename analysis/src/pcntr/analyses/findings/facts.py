@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pcntr.analyses.findings.finding import MAJOR, MAJOR_SHARE, NOTE, Finding
+from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
 from pcntr.analyses.site_lines import NEARLY_ALL, Charges, Line, Part
 from pcntr.analyses.source import Source
-from pcntr.calibration import Calibration
+from pcntr.analyses.view import original
+from pcntr.calibration import Calibration, transfer_kind
+from pcntr.reader.sites import SiteKey
 
 NOTE_SHARE = 0.01
 FEWEST_WAKEUPS = 10
@@ -55,7 +58,7 @@ class Facts:
         # A finding at one site rests on what happens at the others, so the choice of a site only filters the result.
         self.source = source.with_selection(replace(source.selection, site=None, site_keys=()))
         self.calibration = calibration
-        self._charges = Charges(self.source)
+        self._charges = self.source.derived(Charges)
         self.lines = self._charges.lines()
         self.pes = max(self._charges.digest.pes, 1)
         self.seconds = self._charges.digest.ns / self.pes / 1e9
@@ -70,12 +73,13 @@ class Facts:
         return (int(stated[1]), int(stated[2])) if stated else (1, 4)
 
     @cached_property
-    def _classes(self) -> Mapping[tuple[object, str], str | None]:
-        return dict(site_classes(self.source).items())
+    def _classes(self) -> Mapping[tuple[SiteKey, str], str | None]:
+        return site_classes(self.source)
 
     def schedule_of(self, part: Part) -> str | None:
         """Orders are recorded per address, so one that several lines share speaks for none of them."""
-        return self._classes.get((part.key, part.phase)) if part.share >= NEARLY_ALL else None
+        key = original(part.key, self.source.copies)
+        return self._classes.get((key, part.phase)) if part.share >= NEARLY_ALL else None
 
     @cached_property
     def exchanges(self) -> list[Line]:
@@ -112,6 +116,35 @@ class Facts:
             times = line.per_pe("wall_ns")
             return self.time_in(line) * float(times.min() / times.mean() if times.any() else 0)
         return NO_COST
+
+    def model_seconds(self, line: Line, batches: float | None = None) -> float | None:
+        """By the calibration, what an origin's remote operations take; or their bytes in `batches` transfers."""
+        if self.calibration is None or self._share_on_host is None:
+            return None
+        reads, origins = line.kind == "read", len(line.pes)
+        kind = transfer_kind(reads=reads, atomic=line.atomic and batches is None)
+        operations = line.calls * line.remote_share / origins if batches is None else batches
+        size = line.bytes * line.remote_share / origins
+        alone = (reads and line.blocking) or (line.api == "mpi" and line.never(f"during_{line.kind}s"))
+        prices = [
+            self.calibration.price(
+                line.api, kind, operations * share, size * share, same_host=same_host, one_at_a_time=alone
+            )
+            for same_host, share in ((True, self._share_on_host), (False, 1 - self._share_on_host))
+            if share > 0
+        ]
+        return None if None in prices else sum(filter(None, prices), 0.0)
+
+    @cached_property
+    def _share_on_host(self) -> float | None:
+        """Of all operations between PEs, since peers are not kept per site."""
+        if len(self.source.hosts) == 1:
+            return 1.0
+        hosts = matrix(self.source).by_host
+        operations = hosts["operations"].to_numpy(float)
+        across = float(operations[hosts["origin"] != hosts["target"]].sum())
+        between = float(operations.sum()) - sum(own for own, _ in self.source.digest(MatrixDigest).to_self.values())
+        return max(1 - across / between, 0.0) if between > 0 else None
 
     def matters(self, cost: Cost, on_a_network: float) -> bool:
         """Whether a pattern surely costs time here, or would where latency is higher."""

@@ -62,8 +62,7 @@ def _shmem_advice(line: Line, version: tuple[int, int]) -> str | None:
 
 def _completer(facts: Facts, line: Line) -> Line | None:
     """The call that follows each operation, if none was issued while an earlier one of its kind was pending."""
-    during = line.tally(f"during_{line.kind}s")
-    if during is None or during > (1 - NEARLY_ALL) * line.calls:
+    if not line.never(f"during_{line.kind}s"):
         return None
     candidates = [
         other

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.site_lines import NEARLY_ALL, Line
+from pcntr.analyses.site_lines import Line
 
 _BATCHED = 0.4
 """A batch has earlier reads pending for all but its first, and the smallest batch has two."""
@@ -13,7 +13,7 @@ _LARGEST_OFFSET = 64
 
 def find(facts: Facts) -> Iterator[Finding]:
     for write in facts.exchanges:
-        if write.kind != "write" or not _never(write, "during_reads"):
+        if write.kind != "write" or not write.never("during_reads"):
             continue
         reads = [line for line in facts.beside(write, facts.exchanges) if _is_batch_before(line, write)]
         if not reads:
@@ -36,14 +36,9 @@ def find(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _never(line: Line, tally: str) -> bool:
-    during = line.tally(tally)
-    return during is not None and during <= (1 - NEARLY_ALL) * line.calls
-
-
 def _is_batch_before(read: Line, write: Line) -> bool:
     """Whether these reads are issued together, one for each write, by the same code and ahead of it."""
-    if read.kind != "read" or read.api != write.api or read.calls != write.calls or not _never(read, "during_writes"):
+    if read.kind != "read" or read.api != write.api or read.calls != write.calls or not read.never("during_writes"):
         return False
     if (read.tally("during_reads") or 0) < _BATCHED * read.calls:
         return False

@@ -1,13 +1,10 @@
 """Very many small operations, of which several go to each peer between two synchronizations."""
 
-import math
 from collections.abc import Iterator
 
 from pcntr.analyses.findings.facts import Facts, network_seconds
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.matrix import matrix
 from pcntr.analyses.site_lines import NEARLY_ALL, Line
-from pcntr.calibration import transfer_kind
 from pcntr.units import format_bytes, format_seconds
 
 SMALL_BYTES = 256
@@ -39,10 +36,13 @@ def find(facts: Facts) -> Iterator[Finding]:
             "mean_size": line.bytes / line.calls,
             "operations_per_peer_and_sync": operations / batches,
         }
-        if price := _price(facts, line, operations / origins, batches / origins):
-            evidence |= {"model_seconds": price[0], "model_aggregated_seconds": price[1]}
-            message += " By the calibration they take {} on each PE, and would take {} in batches.".format(
-                *map(format_seconds, price)
+        now = facts.model_seconds(line)
+        after = facts.model_seconds(line, max(batches, line.bytes * line.remote_share / _BATCH_BYTES) / origins)
+        if now is not None and after is not None:
+            evidence |= {"model_seconds": now, "model_aggregated_seconds": after}
+            message += (
+                f" By the calibration they take {format_seconds(now)} on each PE, "
+                f"and would take {format_seconds(after)} in batches."
             )
         yield facts.finding("small-messages", line, cost, message, _advice(line), evidence)
 
@@ -63,45 +63,6 @@ def _meetings(facts: Facts, line: Line) -> float:
         if other.kind in _MEETS_OTHERS or other.call.startswith(_MEETING_CALLS) or polls_itself:
             meetings += other.calls * min(len(line.pes) / len(other.pes), 1)
     return meetings
-
-
-def _price(facts: Facts, line: Line, operations: float, batches: float) -> tuple[float, float] | None:
-    """What the model says that one origin's operations take, as they are and aggregated."""
-    if facts.calibration is None or (on_host := _share_on_host(facts)) is None:
-        return None
-    reads = line.kind == "read"
-    size = operations * line.bytes / line.calls
-    batches = max(batches, math.ceil(size / _BATCH_BYTES))
-    alone = line.api == "mpi" and (line.tally(f"during_{line.kind}s") or 0) <= (1 - NEARLY_ALL) * line.calls
-    one_at_a_time = alone or (reads and line.blocking)
-    now = aggregated = 0.0
-    for same_host, share in ((True, on_host), (False, 1 - on_host)):
-        if share > 0:
-            prices = [
-                facts.calibration.price(
-                    line.api, kind, count * share, size * share, same_host=same_host, one_at_a_time=one_at_a_time
-                )
-                for kind, count in (
-                    (transfer_kind(reads=reads, atomic=line.atomic), operations),
-                    (transfer_kind(reads=reads, atomic=False), batches),
-                )
-            ]
-            if prices[0] is None or prices[1] is None:
-                return None
-            now, aggregated = now + prices[0], aggregated + prices[1]
-    return now, aggregated
-
-
-def _share_on_host(facts: Facts) -> float | None:
-    """Of all operations between PEs, since peers are not kept per site."""
-    if len(facts.source.hosts) == 1:
-        return 1.0
-    traffic = matrix(facts.source)
-    hosts = traffic.by_host
-    to_self = sum(line.calls * (1 - line.remote_share) for line in facts.lines if line.is_transfer)
-    between = float(hosts["operations"].astype(float).sum()) - to_self
-    across = float(hosts["operations"][hosts["origin"] != hosts["target"]].astype(float).sum())
-    return max(1 - across / between, 0.0) if between > 0 else None
 
 
 def _advice(line: Line) -> str:
