@@ -1,9 +1,9 @@
 # Builds the examples against an installed pcntr, for each runtime that it serves:
 #
-#     PKG_CONFIG_PATH=PREFIX/lib/pkgconfig make -C examples [OSHCC=oshcc] [MPICC=mpicc] [BUILD=DIRECTORY]
+#     PKG_CONFIG_PATH=PREFIX/lib/pkgconfig make -C examples [BUILD=DIRECTORY]
 
-OSHCC ?= oshcc
-MPICC ?= mpicc
+OSHCC ?= $(shell pkg-config --variable=compiler pcntr-shmem)
+MPICC ?= $(shell pkg-config --variable=compiler pcntr-mpi)
 BUILD ?= ../build/examples
 # Findings need -g for file:line. A tail call would charge a transfer to its function's caller.
 CFLAGS ?= -O2 -g -fno-optimize-sibling-calls

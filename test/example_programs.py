@@ -11,8 +11,7 @@ def examples_of(runtime):
     """The folder with the programs of the runtime's API."""
     folder = runtime.build / "example-programs"
     folder.mkdir(exist_ok=True)
-    compiler = f"{'OSHCC' if runtime.api == 'shmem' else 'MPICC'}={runtime.compiler}"
-    command = ["make", "-C", ROOT / "examples", runtime.api, f"BUILD={folder}", compiler, "WARNINGS=-Werror"]
+    command = ["make", "-C", ROOT / "examples", runtime.api, f"BUILD={folder}", "WARNINGS=-Werror"]
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         succeed(command, {"PKG_CONFIG_PATH": str(runtime.prefix / "lib" / "pkgconfig")})

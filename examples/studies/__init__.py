@@ -1,0 +1,1 @@
+"""The tuning studies that `examples/study` runs."""
