@@ -20,7 +20,9 @@ def test_what_counts_and_what_completes(mpi, out, thread_level):
         for row in job.totals(context=window):
             assert (row["issued_write"], row["completed_write"], row["delivered_write"]) == (writes,) * 3
             assert (row["issued_read"], row["completed_read"], row["target"]) == (reads, reads, writes + reads)
-    assert [(row["peak_pending_write"], row["peak_pending_read"]) for row in job.totals(context="win:4")] == [(3, 2)] * 3
+    assert [(row["peak_pending_write"], row["peak_pending_read"]) for row in job.totals(context="win:4")] == [
+        (3, 2)
+    ] * 3
 
 
 def test_every_kind_of_window_counts_world_ranks(mpi, windows, out):
@@ -41,7 +43,9 @@ def test_every_kind_of_window_counts_world_ranks(mpi, windows, out):
 def test_one_line_that_uses_windows_in_turn(mpi, windows, out):
     job = mpi.watch(out, 2, windows, "turns", 5)
     for window in range(1, 6):
-        assert [(row["issued_write"], row["target"]) for row in job.totals(context=f"win:{window}")] == [(1000, 1000)] * 2
+        assert [(row["issued_write"], row["target"]) for row in job.totals(context=f"win:{window}")] == [
+            (1000, 1000)
+        ] * 2
 
 
 def test_windows_beyond_the_limit_make_counts_lower_bounds(one_mpi, out):
