@@ -39,10 +39,12 @@ int main(int argc, char **argv)
     double *inboxes = job_symmetric(2 * edges, sizeof *inboxes);
 
     pcntr_phase_begin("steps");
+    long long start = job_now_ns();
     while (tile.step < steps) {
         exchange_edges(&tile, outbox, inboxes + tile.step % 2 * edges);
         tile_relax(&tile);
     }
+    long long step_ns = (job_now_ns() - start) / steps;
     pcntr_phase_end();
 
     shmem_free(inboxes);
@@ -50,5 +52,6 @@ int main(int argc, char **argv)
     tile_close(&tile);
     if (job_pe() == 0)
         printf("stencil rows=%d columns=%d tile=%d steps=%d", rows, columns, size, steps);
+    job_print_time("step", step_ns);
     return job_verdict(tile.errors);
 }
