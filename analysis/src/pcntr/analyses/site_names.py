@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pcntr.analyses.site_lines import Charges, is_named
 from pcntr.analyses.site_places import Place
 from pcntr.analyses.source import Source
+from pcntr.analyses.view import original
 from pcntr.errors import SelectionError
 from pcntr.reader.sites import SiteKey
 from pcntr.selection import Selection
@@ -13,10 +14,15 @@ from pcntr.selection import Selection
 def site_places(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, Place]:
     """An address that several lines reach through skipped frames keeps its own place."""
     keys = list(keys)
-    places = source.derived(Charges).main_places() if keys else {}
+    places = _main_places(source) if keys else {}
     if not places.keys() >= set(keys):
-        places = source.with_selection(Selection()).derived(Charges).main_places() | places
+        places = _main_places(source.with_selection(Selection())) | places
     return {key: places.get(key) or Place(key.address) for key in keys}
+
+
+def _main_places(source: Source) -> dict[SiteKey, Place]:
+    places = source.derived(Charges).main_places()
+    return {original(key, source.copies): place for key, place in places.items()} | places
 
 
 def site_names(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:

@@ -54,9 +54,13 @@ def network_seconds(operations: float, size: float = 0) -> float:
 
 class Facts:
     def __init__(self, source: Source, calibration: Calibration | None) -> None:
-        self._site = source.selection.site
-        # A finding at one site rests on what happens at the others, so the choice of a site only filters the result.
-        self.source = source.with_selection(replace(source.selection, site=None, site_keys=()))
+        # A finding at one site rests on what happens at the others, so a site or a context only filters the result.
+        chosen = source.selection
+        self.source = source.with_selection(replace(chosen, site=None, site_keys=(), context=None))
+        self._chosen_sites: set[str] | None = None
+        if chosen != self.source.selection:
+            self._chosen_sites = {line.place.name for line in source.derived(Charges).lines(chosen.site)}
+        self._in_phases: dict[frozenset[str], list[Line]] = {}
         self.calibration = calibration
         self._charges = self.source.derived(Charges)
         self.lines = self._charges.lines()
@@ -88,11 +92,12 @@ class Facts:
 
     def beside(self, line: Line, others: Iterable[Line] | None = None) -> list[Line]:
         """What the given lines, by default all, did in this line's phases."""
-        phases = line.phases
-        narrowed = (
-            other.only(lambda part: part.phase in phases) for other in (self.lines if others is None else others)
-        )
-        return [other for other in narrowed if other]
+        phases = frozenset(line.phases)
+        if others is not None:
+            return [found for other in others if (found := other.only(lambda part: part.phase in phases))]
+        if phases not in self._in_phases:
+            self._in_phases[phases] = self.beside(line, self.lines)
+        return self._in_phases[phases]
 
     def time_in(self, *lines: Line) -> Cost:
         return sum((Cost(line.total("wall_ns") / self.pes / 1e9, line.total("wakeups")) for line in lines), NO_COST)
@@ -187,10 +192,4 @@ class Facts:
         )
 
     def concerns_selection(self, finding: Finding) -> bool:
-        if self._site is None:
-            return True
-        return any(line.place.name in (finding.site, *finding.related_sites) for line in self._selected_lines)
-
-    @cached_property
-    def _selected_lines(self) -> list[Line]:
-        return self._charges.lines(self._site)
+        return self._chosen_sites is None or not self._chosen_sites.isdisjoint((finding.site, *finding.related_sites))

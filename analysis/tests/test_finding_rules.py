@@ -1,0 +1,124 @@
+"""What real jobs cannot be made to show on demand: few wake-ups, odd endings, and every name of a call."""
+
+import json
+
+import pytest
+from handmade import MS
+
+import pcntr
+from generate_run import generate
+from pcntr import calibration, schema
+from pcntr.analyses.findings.rules.blocking_exchange import nonblocking_form
+from pcntr.analyses.stalls import find_stall
+
+
+@pytest.mark.parametrize(
+    ("call", "in_1_4", "in_1_5"),
+    [
+        *((call, f"{call}_nbi", f"{call}_nbi") for call in ("shmem_int_put", "shmem_ctx_getmem", "shmem_put64")),
+        ("shmem_ctx_uint_g", "shmem_ctx_uint_get_nbi", "shmem_ctx_uint_get_nbi"),
+        ("shmem_long_atomic_fetch_xor", None, "shmem_long_atomic_fetch_xor_nbi"),
+        ("shmem_putmem_signal", None, "shmem_putmem_signal_nbi"),
+        ("shmem_longlong_fadd", None, "shmem_longlong_atomic_fetch_add_nbi"),
+        ("shmem_int_cswap", None, "shmem_int_atomic_compare_swap_nbi"),
+        ("shmem_swap", None, "shmem_long_atomic_swap_nbi"),
+        *((f"shmem_{name}", None, None) for name in ("int_p", "int_iput", "iget64", "int_ibput", "int_atomic_add")),
+        *((call, None, None) for call in ("shmem_int_put_nbi", "shmem_int_atomic_fetch_nbi", "shmemx_putmem_ct")),
+    ],
+)
+def test_advice_names_a_call_that_exists(call, in_1_4, in_1_5):
+    assert (nonblocking_form(call, (1, 4)), nonblocking_form(call, (1, 5))) == (in_1_4, in_1_5)
+
+
+@pytest.mark.parametrize(("pattern", "pes"), [("stencil", 3), ("stencil", 9), ("stencil", 64), ("permuted", 8)])
+def test_healthy_runs_have_none(tmp_path, pattern, pes):
+    assert pcntr.load(generate(tmp_path / "run", pes, samples=200, pattern=pattern)).findings() == []
+
+
+@pytest.mark.parametrize(
+    ("wakeups", "waited_ms", "ids"), [(100, 50, ["wait-for-signal"]), (8, 50, []), (0, 50, []), (1000, 15, [])]
+)
+def test_a_wait_needs_enough_samples_and_time(handmade, wakeups, waited_ms, ids):
+    made = handmade(2)
+    made[0].site("shmem_long_wait_until", "wait", ns=waited_ms * MS, bytes=0).metadata["collector"]["wakeups"] = wakeups
+    assert [finding.id for finding in made.load().findings()] == ids
+
+
+def small_puts(made, barriers):
+    for pe in made:
+        pe.site("shmem_long_p", calls=50_000, bytes=400_000, ns=60 * MS, sizes={"8": 50_000}, order=[1 - pe.pe])
+        pe.site("shmem_barrier_all", "barrier", 0x2000, calls=barriers, bytes=0, context=None)
+        pe.sample(1, issued_write=50_000).peer(1 - pe.pe, writes=50_000)
+    return made
+
+
+@pytest.mark.parametrize(
+    ("wakeups", "severity", "seconds"), [(100, "major", 0.06), (4, "note", 0.06), (0, "note", None)]
+)
+def test_few_wakeups_lower_only_the_severity(handmade, wakeups, severity, seconds):
+    made = small_puts(handmade(2), barriers=1)
+    for pe in made:
+        pe.metadata["collector"]["wakeups"] = wakeups
+        pe.sites["sites"][0]["ns"] *= bool(wakeups)
+    (finding,) = made.load().findings()
+    assert (finding.id, finding.severity, finding.seconds) == ("small-messages", severity, pytest.approx(seconds))
+
+
+@pytest.mark.parametrize("where", [{}, {"site": "shmem_long_p"}, {"context": "default"}, {"pe": 0}, {"start": "1ms"}])
+def test_a_selection_does_not_hide_the_synchronizations(handmade, where):
+    assert small_puts(handmade(2, "each"), barriers=50_000).load().findings(**where) == []
+    assert len(small_puts(handmade(2, "once"), barriers=1).load().findings(**where)) == 1
+
+
+def test_a_site_keeps_only_its_findings(handmade):
+    assert small_puts(handmade(2), barriers=1).load().findings(site="shmem_barrier_all") == []
+
+
+def test_a_bad_calibration_is_an_error_only_if_asked_for(handmade, cli):
+    run = small_puts(handmade(2), barriers=1).write()
+    (run / calibration.FILE_NAME).write_text("{")
+    summary = json.loads(cli("summary", run, "--json").output)
+    assert ["is not a calibration" in warning for warning in summary["warnings"]] == [True]
+    assert "model_seconds" not in summary["findings"][0]["evidence"]
+    refused = cli("summary", run, "--calibration", run / calibration.FILE_NAME)
+    assert refused.exit_code == 1 and "is not a calibration" in refused.output
+
+
+@pytest.mark.parametrize("pattern", ["", "(unclosed"])
+def test_a_bad_pattern_is_refused(handmade, cli, pattern):
+    refused = cli("summary", handmade().write(), "--skip-frames", pattern)
+    assert refused.exit_code == 1 and "frame" in refused.output
+
+
+def heartbeat(pe, now_ms, moved_ms, call=None, since_ms=0):
+    pe.metadata |= {"finished": False, "ended_by": None, "end_ns": None}
+    pe.site(call or "shmem_quiet", "barrier", bytes=0)
+    times = {"time_ns": now_ms * MS, "since_ns": since_ms * MS, "moved_ns": moved_ms * MS}
+    pe.row(schema.CALLS, thread=0, call=call, site=1 if call else None, **times)
+
+
+def test_a_stall_names_who_is_not_there(handmade):
+    made = handmade(5)
+    heartbeat(made[0], 4000, 0, "shmem_barrier_all", since_ms=500)
+    heartbeat(made[1], 4000, 0)
+    heartbeat(made[2], 4000, 0, "shmem_long_test", since_ms=4000)
+    made.pop()
+    (finding,) = made.load().findings()
+    assert (finding.id, finding.site, finding.pes, finding.seconds) == (
+        "stalled",
+        "app+0x1234",
+        (0,),
+        pytest.approx(3.025),
+    )
+    assert finding.message.endswith(
+        "PE 1 (outside the library); PE 2 (in shmem_long_test); PE 3 (reached finalize); PE 4 (left no files)."
+    )
+
+
+@pytest.mark.parametrize(("moved_ms", "seconds"), [(5000, 2.0), (6500, None)])
+def test_a_stall_outlasts_the_stuck_pes_last_heartbeat(handmade, moved_ms, seconds):
+    made = handmade(2)
+    heartbeat(made[0], 4000, 0, "shmem_barrier_all")
+    heartbeat(made[1], 7000, moved_ms)
+    stall = find_stall(made.load())
+    assert (stall and stall.seconds) == seconds
