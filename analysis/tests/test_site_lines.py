@@ -36,6 +36,15 @@ def test_skipping_frames_keeps_the_totals(tmp_path_factory, weights, unsampled, 
     assert ("layer.c:1" in set(sites["site"])) == (sum(weights) < 0.9 * calls)
 
 
+def test_a_line_that_polls_itself_through_a_middleware_raises_nothing(handmade):
+    made = handmade(2)
+    stacks = [stack(60_000, 0x20), stack(40_000, 0x21)]
+    made[0].site(offset=0x10, calls=100_000, self_calls=60_000, order=[0, 1], stacks=stacks)
+    run = write_symbols(made, {0x10: ("/layer.c", 1), 0x20: ("/app.c", 1), 0x21: ("/app.c", 2)})
+    assert [finding.site for finding in pcntr.load(run).findings()] == ["layer.c:1"]
+    assert pcntr.load(run, skip_frames="layer.c").findings() == []
+
+
 def test_files_of_one_name_are_told_apart(handmade):
     made = handmade()
     made[0].site(offset=1).site(offset=2).site(offset=3)

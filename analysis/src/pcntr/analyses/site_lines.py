@@ -86,6 +86,11 @@ class Line:
         sampled = sum(self.sizes.values()) or self.calls
         return max(1 - (self.tally("self_calls") or 0) / sampled, 0.0) if sampled else 0.0
 
+    @property
+    def surely_remote(self) -> int:
+        """The operations aimed at other PEs, even if it made all of a shared address's calls to the PE itself."""
+        return sum(max(part.calls - part.usage.tallies.get("self_calls", 0), 0) for part in self.parts)
+
     @cached_property
     def sizes(self) -> dict[int, float]:
         sizes: dict[int, float] = defaultdict(float)
@@ -146,13 +151,14 @@ class Charges:
 
     def main_places(self) -> dict[SiteKey, Place]:
         """For each address, the place that nearly all its calls are charged to, or else its own."""
-        calls: dict[SiteKey, Counter[Place]] = defaultdict(Counter)
+        calls: dict[SiteKey, Counter[str]] = defaultdict(Counter)
         for part in self.parts:
-            calls[part.key][part.place] += part.calls
+            calls[part.key][part.place.name] += part.calls
+        named = {part.place.name: part.place for part in self.parts}
         return {
-            key: place if most >= NEARLY_ALL * by_place.total() else self.places.of(key)
-            for key, by_place in calls.items()
-            for place, most in by_place.most_common(1)
+            key: named[name] if most >= NEARLY_ALL * by_name.total() else self.places.of(key)
+            for key, by_name in calls.items()
+            for name, most in by_name.most_common(1)
         }
 
 

@@ -7,9 +7,9 @@ import subprocess
 from collections.abc import Sequence
 from typing import NamedTuple
 
-TOOLS = ("addr2line", "llvm-addr2line", "eu-addr2line")
+TOOLS = ("addr2line", "llvm-addr2line")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_PLACE = re.compile(r"(.*?):([0-9]+)(?::[0-9]+)?(?: \(discriminator [0-9]+\))?")
+_PLACE = re.compile(r"(.*?):([0-9]+)(?: \(discriminator [0-9]+\))?")
 
 
 class Location(NamedTuple):
@@ -49,7 +49,7 @@ def _parse(lines: list[str]) -> list[tuple[Location, ...]]:
         if _ADDRESS.fullmatch(line):
             chains.append(())
         elif chains:
-            function = None if line == "??" else line.partition(" inlined at ")[0]
+            function = None if line == "??" else line
             place = _PLACE.fullmatch(next(remaining, ""))
             if place and place[1] not in ("", "??") and int(place[2]):
                 chains[-1] += (Location(function, os.path.normpath(place[1]), int(place[2])),)

@@ -20,7 +20,8 @@ def find(facts: Facts) -> Iterator[Finding]:
     for line in facts.transfers:
         origins = len(line.pes)
         operations = line.calls * line.remote_share
-        if operations < FEWEST_PER_ORIGIN * origins or not _is_small(line) or line.call.endswith(_POLLS_OR_LOCKS):
+        few = min(operations, line.surely_remote) < FEWEST_PER_ORIGIN * origins
+        if few or not _is_small(line) or line.call.endswith(_POLLS_OR_LOCKS):
             continue
         peers = max(max(part.usage.peers for part in line.parts) / origins, 1)
         batches = peers * max(_meetings(facts, line), origins)

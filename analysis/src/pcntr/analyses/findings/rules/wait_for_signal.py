@@ -29,14 +29,15 @@ def find(facts: Facts) -> Iterator[Finding]:
             continue
         longest = int(line.pes[seconds.argmax()])
         waiting = line.pes[seconds >= seconds.max() / 2].tolist()
+        rest = [pe for pe in waiting if pe != longest]
+        others = f", and {format_pes(rest)} at least half as long" if rest else ""
         writer = _likely_writer(facts, longest)
         cause = "" if writer is None else f" Most writes to PE {longest} come from PE {writer}, the likely writer."
         yield facts.finding(
             "wait-for-signal",
             line,
             cost,
-            f"{format_pes(waiting)} wait{'s' * (len(waiting) == 1)} for a flag in {line.call}, "
-            f"PE {longest} the longest with {format_seconds(float(seconds.max()))}.{cause}",
+            f"PE {longest} waited {format_seconds(float(seconds.max()))} for a flag in {line.call}{others}.{cause}",
             f"Let {'the writer' if writer is None else f'PE {writer}'} send its data and flag before its other work, "
             "or move work that does not need them ahead of this wait. If the waits are many and short, signal once "
             "for a larger block.",
