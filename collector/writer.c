@@ -29,13 +29,21 @@ static void take_rows(void)
     PCNTR_EACH (extension, pcntr_extensions) {
         streams[place].suffix = extension->suffix;
         streams[place].header = extension->header;
-        if (extension->drain)
-            extension->drain(&pcntr_sampler.rows[place]);
         place++;
     }
     for (int at = 0; at < PCNTR_STREAMS; at++)
         pcntr_text_swap(&pcntr_sampler.rows[at], &streams[at].rows);
     pcntr_sampler.buffered_rows = 0;
+}
+
+/* An extension that came after take_rows has no stream yet. */
+static void drain_extensions(void)
+{
+    struct stream *stream = &streams[PCNTR_OWN_STREAMS];
+    for (const struct pcntr_extension *extension = PCNTR_LOAD(pcntr_extensions); extension;
+         extension = PCNTR_LOAD(extension->next), stream++)
+        if (extension->drain && stream->suffix)
+            extension->drain(&stream->rows);
 }
 
 static void take_snapshot(const struct pcntr_progress *progress, uint64_t now)
@@ -112,6 +120,7 @@ void pcntr_write_run(const struct pcntr_progress *progress, uint64_t now, bool e
         take_snapshot(progress, now);
     pcntr_unlock();
 
+    drain_extensions();
     if (directory == UNTRIED)
         directory = pcntr_directory_open() ? OPEN : UNUSABLE;
     if (directory == OPEN) {

@@ -99,7 +99,9 @@ static void open_context(const struct pcntr_context_plan *plan)
 {
     static uint64_t serial;
     /* Numbered even if it goes uncounted here, to stay in step with the other ranks. */
-    uint64_t key = plan->scope == PCNTR_WIN ? pcntr_hash(plan->group->hash, ++plan->group->windows_made) : 0;
+    uint64_t key = plan->key;
+    if (plan->scope == PCNTR_WIN && !key)
+        key = pcntr_hash(plan->group->hash, ++plan->group->windows_made);
     if (by_handle.size >= pcntr_settings()->max_contexts) {
         pcntr_warn("max-contexts",
                    "more than %" PRIu64 " contexts or windows are live, and the further ones are not counted; raise "

@@ -35,6 +35,7 @@ struct pcntr_context {
     struct pcntr_context_record *record; /* NULL once names have run out */
     /* Its fabric layer, or NULL. The source that sets this frees it; the registry starts and ends its sampling. */
     struct pcntr_series *fabric;
+    struct pcntr_epochs *epochs; /* a window's, with PCNTR_WAITS */
 };
 
 struct pcntr_context_plan {
@@ -42,6 +43,7 @@ struct pcntr_context_plan {
     enum pcntr_scope scope;
     const char *kind;
     struct pcntr_group *group;
+    uint64_t key; /* a window's, or 0 to number it among those of its group */
     const void *parent;
     bool concurrent;
     bool careful;

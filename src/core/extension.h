@@ -25,11 +25,12 @@ struct pcntr_extension {
      * Returns whether a counter of its own moved. */
     bool (*sample)(struct pcntr_text *rows, uint64_t now, bool last);
 
-    /* Adds rows before each write to disk. They are outside the output budget, so the source must cap them. */
+    /* Adds rows before each write to disk, and alone runs without the lock. They are outside the output budget, so the
+     * source must cap them. */
     void (*drain)(struct pcntr_text *rows);
 };
 
-enum { PCNTR_MAX_EXTENSIONS = 8 };
+enum { PCNTR_MAX_EXTENSIONS = 12 };
 
 extern struct pcntr_extension *pcntr_extensions;
 

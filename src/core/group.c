@@ -20,41 +20,67 @@ static bool is_strided(const struct pcntr_group *shape, const int *members)
     return true;
 }
 
-static struct pcntr_group *keep(const struct pcntr_group *shape, const int *irregular)
-{
-    size_t members_size = irregular ? (size_t)shape->size * sizeof *irregular : 0;
-    struct pcntr_group *group = malloc(sizeof *group + members_size);
-    if (!group || !pcntr_map_put(&by_hash, shape->hash, group)) {
-        free(group);
-        pcntr_warn_out_of_memory();
-        return NULL;
-    }
-    *group = *shape;
-    group->index = (int)by_hash.size - 1;
-    if (irregular)
-        group->members = memcpy(group + 1, irregular, members_size);
-    *list_end = group;
-    list_end = &group->next;
-    pcntr_metadata_changed();
-    return group;
-}
-
-struct pcntr_group *pcntr_group_of(const int *members, int size)
+static struct pcntr_group shape_of(const int *members, int size)
 {
     struct pcntr_group shape = {
         .size = size,
         .first = members && size > 0 ? members[0] : 0,
         .stride = members && size > 1 ? members[1] - members[0] : 1,
     };
-    const int *irregular = is_strided(&shape, members) ? NULL : members;
+    shape.members = is_strided(&shape, members) ? NULL : (int *)members;
     shape.hash = pcntr_hash(pcntr_hash(pcntr_hash(0, (uint64_t)size), (uint64_t)shape.first), (uint64_t)shape.stride);
-    for (int rank = 0; irregular && rank < size; rank++)
-        shape.hash = pcntr_hash(shape.hash, (uint64_t)irregular[rank]);
+    for (int rank = 0; shape.members && rank < size; rank++)
+        shape.hash = pcntr_hash(shape.hash, (uint64_t)shape.members[rank]);
+    return shape;
+}
 
-    pcntr_lock();
-    struct pcntr_group *group = pcntr_map_get(&by_hash, shape.hash);
-    if (!group)
-        group = keep(&shape, irregular);
-    pcntr_unlock();
+static struct pcntr_group *copy(const struct pcntr_group *shape)
+{
+    size_t members_size = shape->members ? (size_t)shape->size * sizeof *shape->members : 0;
+    struct pcntr_group *group = malloc(sizeof *group + members_size);
+    if (!group) {
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    *group = *shape;
+    if (shape->members)
+        group->members = memcpy(group + 1, shape->members, members_size);
     return group;
+}
+
+static struct pcntr_group *keep(const struct pcntr_group *shape)
+{
+    struct pcntr_group *group = copy(shape);
+    if (!group || !pcntr_map_put(&by_hash, shape->hash, group)) {
+        free(group);
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    group->index = (int)by_hash.size - 1;
+    *list_end = group;
+    list_end = &group->next;
+    pcntr_metadata_changed();
+    return group;
+}
+
+struct pcntr_group *pcntr_group_share(const struct pcntr_group *group)
+{
+    pcntr_lock();
+    struct pcntr_group *shared = pcntr_map_get(&by_hash, group->hash);
+    if (!shared)
+        shared = keep(group);
+    pcntr_unlock();
+    return shared;
+}
+
+struct pcntr_group *pcntr_group_of(const int *members, int size)
+{
+    struct pcntr_group shape = shape_of(members, size);
+    return pcntr_group_share(&shape);
+}
+
+struct pcntr_group *pcntr_group_private(const int *members, int size)
+{
+    struct pcntr_group shape = shape_of(members, size);
+    return copy(&shape);
 }

@@ -22,6 +22,12 @@ extern struct pcntr_group *pcntr_groups; /* oldest first; lock held */
 /* `members` holds world PEs or PCNTR_NO_PE; NULL stands for 0, 1, 2, ... Returns NULL if memory ran out. */
 struct pcntr_group *pcntr_group_of(const int *members, int size);
 
+/* The same as an object of the caller's own, for free(). It has no index, and is not in the metadata. */
+struct pcntr_group *pcntr_group_private(const int *members, int size);
+
+/* The lasting object that equals a private one. */
+struct pcntr_group *pcntr_group_share(const struct pcntr_group *group);
+
 static inline int pcntr_group_pe(const struct pcntr_group *group, int rank)
 {
     return group->members ? group->members[rank] : group->first + rank * group->stride;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/log.h"
+#include "core/waits.h"
 
 struct pcntr_thread *pcntr_threads;
 
@@ -42,6 +43,7 @@ static struct pcntr_thread *find_place(void)
     }
     memcpy(thread, &stand_in, sizeof *thread);
     thread->current = NULL;
+    thread->waits = pcntr_waits_attach();
     thread->id = pcntr_threads ? pcntr_threads->id + 1 : 0;
     thread->random = pcntr_hash(thread->id, (uint64_t)pcntr_process.pe);
     thread->next = pcntr_threads;

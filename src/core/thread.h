@@ -6,10 +6,14 @@
 #include "core/site.h"
 
 struct pcntr_thread {
-    struct pcntr_site *current; /* NULL outside the library */
-    struct pcntr_map shards;    /* by handle */
+    struct pcntr_site *current;   /* NULL outside the library */
+    struct pcntr_wait_log *waits; /* NULL without PCNTR_WAITS */
+    struct pcntr_map shards;      /* by handle */
+    struct pcntr_map tallies;
     struct pcntr_map sites;
     struct pcntr_shard *spare_shards; /* lock held */
+    void *scratch;                    /* memory that a source keeps between calls */
+    uint64_t messages_begun;
     uint64_t random;
     uint32_t id;
     bool gone; /* it has exited, and the next new thread takes its place */

@@ -1,13 +1,13 @@
 #include "mpi/groups.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "core/log.h"
+#include "core/waits.h"
 #include "mpi/runtime.h"
 
-static int keyval = MPI_KEYVAL_INVALID;
-static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pcntr_map translated; /* by handle */
+static pthread_mutex_t translated_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct pcntr_group *translate(MPI_Group group, int size, MPI_Group world)
 {
@@ -23,7 +23,7 @@ static struct pcntr_group *translate(MPI_Group group, int size, MPI_Group world)
     if (REAL(Group_translate_ranks)(group, size, ranks, world, pes) == MPI_SUCCESS) {
         for (int rank = 0; rank < size; rank++)
             pes[rank] = pes[rank] == MPI_UNDEFINED ? PCNTR_NO_PE : pes[rank];
-        members = pcntr_group_of(pes, size);
+        members = pcntr_group_private(pes, size);
     }
     free(ranks);
     return members;
@@ -36,57 +36,31 @@ struct pcntr_group *pcntr_mpi_group_members(MPI_Group group)
     if (REAL(Group_size)(group, &size) != MPI_SUCCESS || !pcntr_mpi_world_group(&world))
         return NULL;
     /* Translating takes time in the square of the size on some libraries. */
-    struct pcntr_group *members = group == world ? pcntr_group_of(NULL, size) : translate(group, size, world);
+    struct pcntr_group *members =
+        group == world || size == 0 ? pcntr_group_private(NULL, size) : translate(group, size, world);
     REAL(Group_free)(&world);
     return members;
 }
 
-static int copy_members(MPI_Comm communicator, int key, void *state, void *members, void *copy, int *copied)
+int pcntr_mpi_group_index(MPI_Group group)
 {
-    (void)communicator, (void)key, (void)state;
-    *(void **)copy = members;
-    *copied = 1;
-    return MPI_SUCCESS;
+    pcntr_mpi_lock(&translated_lock);
+    struct pcntr_group *shared = pcntr_map_get(&translated, PCNTR_HANDLE(group));
+    /* Shared groups are never freed, so only the cap on records bounds them. */
+    if (!shared && !pcntr_waits_have_stopped()) {
+        struct pcntr_group *members = pcntr_mpi_group_members(group);
+        shared = members ? pcntr_group_share(members) : NULL;
+        free(members);
+        if (shared)
+            pcntr_map_put(&translated, PCNTR_HANDLE(group), shared);
+    }
+    pcntr_mpi_unlock(&translated_lock);
+    return shared ? shared->index : PCNTR_NONE;
 }
 
-static int drop_members(MPI_Comm communicator, int key, void *members, void *state)
+void pcntr_mpi_group_going(MPI_Group group)
 {
-    (void)communicator, (void)key, (void)members, (void)state;
-    return MPI_SUCCESS;
-}
-
-static int members_keyval(void)
-{
-    pthread_mutex_lock(&keyval_lock);
-    if (keyval == MPI_KEYVAL_INVALID)
-        REAL(Comm_create_keyval)(copy_members, drop_members, &keyval, NULL);
-    int key = keyval;
-    pthread_mutex_unlock(&keyval_lock);
-    return key;
-}
-
-struct pcntr_group *pcntr_mpi_members(MPI_Comm communicator)
-{
-    struct pcntr_group *members = NULL;
-    int key = members_keyval();
-    int found = 0;
-    if (key != MPI_KEYVAL_INVALID && REAL(Comm_get_attr)(communicator, key, &members, &found) == MPI_SUCCESS && found)
-        return members;
-    MPI_Group group;
-    if (REAL(Comm_group)(communicator, &group) != MPI_SUCCESS)
-        return NULL;
-    members = pcntr_mpi_group_members(group);
-    REAL(Group_free)(&group);
-    if (members && key != MPI_KEYVAL_INVALID)
-        REAL(Comm_set_attr)(communicator, key, members);
-    return members;
-}
-
-void pcntr_mpi_forget_members(void)
-{
-    pthread_mutex_lock(&keyval_lock);
-    if (keyval != MPI_KEYVAL_INVALID)
-        REAL(Comm_free_keyval)(&keyval);
-    keyval = MPI_KEYVAL_INVALID;
-    pthread_mutex_unlock(&keyval_lock);
+    pcntr_mpi_lock(&translated_lock);
+    pcntr_map_remove(&translated, PCNTR_HANDLE(group));
+    pcntr_mpi_unlock(&translated_lock);
 }

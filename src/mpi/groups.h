@@ -1,4 +1,4 @@
-/* Communicators' and groups' members as world ranks. NULL where they cannot be had. */
+/* The members of MPI groups as world ranks. */
 #ifndef PCNTR_MPI_GROUPS_H
 #define PCNTR_MPI_GROUPS_H
 
@@ -7,13 +7,14 @@
 
 #pragma GCC visibility push(hidden)
 
+/* For the caller to free. NULL where they cannot be had. */
 struct pcntr_group *pcntr_mpi_group_members(MPI_Group group);
 
-/* Of an intracommunicator. Worked out once for each. */
-struct pcntr_group *pcntr_mpi_members(MPI_Comm communicator);
+/* Its index among the metadata's groups, or PCNTR_NONE. A group is translated once, not in every epoch. */
+int pcntr_mpi_group_index(MPI_Group group);
 
-/* When the library ends, and with it the attribute that holds the above. */
-void pcntr_mpi_forget_members(void);
+/* Before a group's handle can come back with other members. */
+void pcntr_mpi_group_going(MPI_Group group);
 
 #pragma GCC visibility pop
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/lifecycle.h"
-#include "mpi/groups.h"
 #include "mpi/wrapper.h"
 
 bool pcntr_mpi_threads_run_at_once;
@@ -155,7 +154,7 @@ static int init_thread(type_MPI_Init_thread *real, pcntr_word argc, pcntr_word a
 
 static void begin_stop(void)
 {
-    pcntr_mpi_forget_members();
+    pcntr_mpi_forget_communicators();
     pcntr_runtime_stopping(&runtime);
 }
 

@@ -29,11 +29,19 @@ static uint64_t size_of(struct pcntr_site *site, MPI_Datatype datatype)
     return (uint64_t)size;
 }
 
-void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, const MPI_Request *request)
+uint64_t pcntr_mpi_bytes(struct pcntr_thread *thread, int64_t count, MPI_Datatype datatype)
+{
+    return count > 0 ? (uint64_t)count * size_of(thread->current, datatype) : 0;
+}
+
+void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, const MPI_Request *request,
+                     uint64_t entered_ns)
 {
     if (transfer.rank == MPI_PROC_NULL)
         return;
-    uint64_t bytes = transfer.count > 0 ? (uint64_t)transfer.count * size_of(thread->current, transfer.datatype) : 0;
+    if (entered_ns)
+        pcntr_epochs_transferred(thread, PCNTR_HANDLE(transfer.window), transfer.rank, entered_ns);
+    uint64_t bytes = pcntr_mpi_bytes(thread, transfer.count, transfer.datatype);
     struct pcntr_route route =
         pcntr_count_transfer(thread, PCNTR_HANDLE(transfer.window), transfer.rank, transfer.direction, bytes);
     if (request && route.shard)

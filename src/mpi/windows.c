@@ -1,16 +1,21 @@
 #include "mpi/windows.h"
 
-#include "mpi/groups.h"
+#include "core/epochs.h"
+#include "core/settings.h"
+#include "mpi/communicators.h"
 #include "mpi/runtime.h"
 
-/* Where a call can fail and return, it is counted only once it has succeeded. */
+/* Where a call can fail and return, it is counted only once it has succeeded. Only the slow path times one. */
 static bool needs_care(MPI_Errhandler handler)
 {
-    return handler != MPI_ERRORS_ARE_FATAL;
+    return handler != MPI_ERRORS_ARE_FATAL || pcntr_settings()->waits;
 }
 
-void pcntr_mpi_window_made(MPI_Win window, MPI_Comm communicator, const char *kind)
+void pcntr_mpi_window_made(struct pcntr_thread *thread, MPI_Win window, MPI_Comm handle, const char *kind)
 {
+    const struct pcntr_mpi_communicator *communicator = pcntr_mpi_communicator(handle);
+    if (!communicator)
+        return;
     MPI_Errhandler handler;
     bool careful = true;
     if (REAL(Win_get_errhandler)(window, &handler) == MPI_SUCCESS) {
@@ -20,15 +25,30 @@ void pcntr_mpi_window_made(MPI_Win window, MPI_Comm communicator, const char *ki
     pcntr_context_open(&(struct pcntr_context_plan){.handle = PCNTR_HANDLE(window),
                                                     .scope = PCNTR_WIN,
                                                     .kind = kind,
-                                                    .group = pcntr_mpi_members(communicator),
+                                                    .group = pcntr_group_share(communicator->peers),
+                                                    .key = pcntr_mpi_next_child(handle),
                                                     .concurrent = pcntr_mpi_threads_run_at_once,
                                                     .careful = careful});
+    if (thread->waits)
+        pcntr_epochs_synchronized(thread, PCNTR_HANDLE(window), PCNTR_ROW_CREATE, PCNTR_ALL_RANKS, PCNTR_NONE);
 }
 
 struct pcntr_mpi_going pcntr_mpi_window_going(const MPI_Win *window)
 {
-    uintptr_t handle = window ? PCNTR_HANDLE(*window) : PCNTR_NO_HANDLE;
-    return (struct pcntr_mpi_going){handle, pcntr_context_serial(handle)};
+    struct pcntr_mpi_going going = {.handle = window ? PCNTR_HANDLE(*window) : PCNTR_NO_HANDLE};
+    pcntr_lock();
+    const struct pcntr_context *context = pcntr_context_find(going.handle);
+    if (context)
+        going = (struct pcntr_mpi_going){going.handle, context->serial, context->key, context->group->size};
+    pcntr_unlock();
+    return going;
+}
+
+void pcntr_mpi_window_gone(struct pcntr_thread *thread, struct pcntr_mpi_going going)
+{
+    if (thread->waits && going.serial)
+        pcntr_waits_note(thread, &(struct pcntr_wait_record){PCNTR_ROW_FREE, going.key, 0, PCNTR_NONE, going.size});
+    pcntr_context_close(going.handle, going.serial);
 }
 
 void pcntr_mpi_window_handles_errors(MPI_Win window, MPI_Errhandler handler)

@@ -5,7 +5,9 @@
 #include "core/transfer.h"
 #include "mpi/compat.h"
 #include "mpi/fast_x86_64.h"
+#include "mpi/queues.h"
 #include "mpi/requests.h"
+#include "mpi/waits.h"
 #include "mpi/windows.h"
 
 #pragma GCC visibility push(hidden)
@@ -64,8 +66,13 @@ PCNTR_INLINE bool pcntr_mpi_count_fast(struct pcntr_thread *thread, unsigned cal
     return true;
 }
 
-/* The slow path, after the call has succeeded. `request` is NULL unless it made one. */
-void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, const MPI_Request *request);
+/* The size of a buffer that the library has accepted. */
+uint64_t pcntr_mpi_bytes(struct pcntr_thread *thread, int64_t count, MPI_Datatype datatype);
+
+/* The slow path, after the call has succeeded. `request` is NULL unless it made one, and `entered_ns` 0 unless
+ * the thread has a wait log. */
+void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, const MPI_Request *request,
+                     uint64_t entered_ns);
 
 PCNTR_INLINE void pcntr_mpi_complete_rank(struct pcntr_thread *thread, MPI_Win window, int rank, enum pcntr_reach reach)
 {

@@ -15,7 +15,7 @@ function read_set(words, unused)
 
 function expand(code,    at)
 {
-    code = replace(code, "$LAST", "$" arity)
+    code = replace(replace(code, "$LAST", "$" arity), "$STATUS", "a" arity)
     for (at = arity; at >= 1; at--)
         code = replace(code, "$" at, "((" types[at] ")a" at ")")
     return code
@@ -54,8 +54,9 @@ function wrap_transfer(row,    what)
 {
     what = expand("(struct pcntr_mpi_transfer){" field[row, 4] ", PCNTR_" toupper(field[row, 2]) "}")
     begin_body("__attribute__((noinline))", "pcntr_mpi_enter_slowly")
+    print "    uint64_t entered_ns = thread->waits ? pcntr_now() : 0;"
     printf "    int result = real(%s);\n", arguments
-    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s);\n", what,
+    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, entered_ns);\n", what,
         field[row, 5] == "" ? "NULL" : expand(field[row, 5])
     end_body()
 
@@ -79,15 +80,24 @@ function wrap_transfer(row,    what)
     print "    return " call_body(name) ";\n}"
 }
 
-function wrap_call(row)
+# The table's code is compiled twice, so that PCNTR_WAITS costs one branch while it is off.
+function wrap_call(row,    rest)
 {
-    begin_body("inline", "pcntr_mpi_enter")
+    rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
+    printf "PCNTR_INLINE int run_%s(%s, bool timed)\n{\n", name, rest
+    statement("if (timed) pcntr_waits_enter(thread)")
     statement(field[row, 4])
     printf "    int result = real(%s);\n", arguments
+    statement("if (timed) pcntr_waits_return(thread)")
     if (field[row, 5] != "")
         statement("if (result == MPI_SUCCESS) { " field[row, 5] "; }")
     statement(field[row, 6])
     end_body()
+    printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
+    printf "    return run_%s(%s, real, thread, true);\n}\n", name, arguments
+    begin_body("inline", "pcntr_mpi_enter")
+    printf "    if (PCNTR_UNLIKELY(thread->waits))\n        return timed_%s(%s, real, thread);\n", name, arguments
+    printf "    return run_%s(%s, real, thread, false);\n}\n", name, arguments
     entry(name, arity)
     print "    return " call_body(name) ";\n}"
 }

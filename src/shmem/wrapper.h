@@ -4,6 +4,7 @@
 
 #include "core/transfer.h"
 #include "shmem/compat.h"
+#include "shmem/waits.h"
 
 #pragma GCC visibility push(hidden)
 

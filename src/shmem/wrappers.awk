@@ -73,6 +73,23 @@ function wrap_transfer(row,    blocking, direction, what)
     end_function()
 }
 
+function run_call(row, timed)
+{
+    if (timed)
+        print "    pcntr_waits_enter(thread);"
+    if (field[row, 4] != "")
+        print "    " expand(field[row, 4]) ";"
+    forward(resolved)
+    if (timed)
+        print "    pcntr_waits_return(thread);"
+    if (field[row, 5] != "")
+        print "    " expand(field[row, 5]) ";"
+    if (timed && field[row, 6] != "")
+        print "    " expand(field[row, 6]) ";"
+    print "    pcntr_leave(thread);"
+    print "    return" (returns == "void" ? ";" : " result;")
+}
+
 function wrap_call(row)
 {
     define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], 0, 0)
@@ -81,13 +98,11 @@ function wrap_call(row)
     printf "    if (!thread) {\n    "
     forward(resolved)
     printf "        return%s;\n    }\n", (returns == "void" ? "" : " result")
-    if (field[row, 4] != "")
-        print "    " expand(field[row, 4]) ";"
-    forward(resolved)
-    if (field[row, 5] != "")
-        print "    " expand(field[row, 5]) ";"
-    print "    pcntr_leave(thread);"
-    end_function()
+    print "    if (PCNTR_UNLIKELY(thread->waits)) {"
+    run_call(row, 1)
+    print "    }"
+    run_call(row, 0)
+    print "}"
 }
 
 function wrap(row)

@@ -11,11 +11,12 @@ import pandas as pd
 
 from pcntr import calibration as calibrations
 from pcntr import schema
-from pcntr.analyses import findings, imbalance, matrix, overlap, pending, schedule, sites, totals
+from pcntr.analyses import findings, imbalance, matrix, messages, overlap, pending, schedule, sites, totals
 from pcntr.analyses.digest import Progress
 from pcntr.analyses.frames import frame_of
 from pcntr.analyses.site_names import find_sites
 from pcntr.analyses.source import Source
+from pcntr.analyses.waits.result import Waits, waits
 from pcntr.errors import SelectionError
 from pcntr.selection import Selection, Where
 from pcntr.units import parse_time
@@ -171,6 +172,14 @@ class Run(Source):
     def sites(self, **where: Unpack[Where]) -> pd.DataFrame:
         """A row per call and source line, by falling time."""
         return sites.sites(self.select(**where))
+
+    def waits(self, **where: Unpack[Where]) -> Waits:
+        """Who waited for whom, in a run made with `--waits`."""
+        return waits(self.select(**where))
+
+    def messages(self, **where: Unpack[Where]) -> messages.Messages:
+        """Two-sided sends and receives, and the depth of the message queues."""
+        return messages.messages(self.select(**where))
 
     def findings(self, **where: Unpack[Where]) -> list[findings.Finding]:
         """What to change, by falling time at stake."""

@@ -6,11 +6,12 @@ from typing import Any
 from pcntr import schema
 from pcntr.analyses.frames import records
 from pcntr.analyses.totals import why_unavailable
+from pcntr.analyses.waits.result import Waits
 from pcntr.run import Run
 
 
 def summarize(run: Run) -> dict[str, Any]:
-    schedule = run.schedule()
+    schedule, waits, messages = run.schedule(), run.waits(), run.messages()
     return {
         "format": schema.FORMAT,
         "run_id": run.run_id,
@@ -22,12 +23,18 @@ def summarize(run: Run) -> dict[str, Any]:
         "complete": run.complete,
         "lower_bounds": bool(run.overview.direct_access),
         "selection": str(run.selection),
-        "warnings": [*run.warnings, *selection_notes(run)],
+        "warnings": [*run.warnings, *waits.notes, *selection_notes(run)],
         "layers": {layer: _layer(run, layer) for layer in schema.LAYERS},
         "totals": records(run.totals()),
         "schedule": schedule.kind,
         "schedule_site": schedule.site,
-        "waits": None,
+        "waits": records(waits.by_pe) if waits.available else None,
+        "wait_details": _wait_details(waits) if waits.available else None,
+        "messages": {
+            "totals": records(messages.totals),
+            "queue_peaks": records(messages.queue_peaks),
+            "queues_reason": messages.queues_reason,
+        },
         "findings": [asdict(finding) for finding in run.findings()],
     }
 
@@ -42,6 +49,11 @@ def selection_notes(run: Run) -> list[str]:
     if run.selection.site is not None:
         notes.append("only issued operations, bytes and time are kept per call site; curves cover all sites")
     return notes
+
+
+def _wait_details(waits: Waits) -> dict[str, Any]:
+    counts = {name: getattr(waits, name) for name in ("pairs", "unneeded", "unneeded_share", "records", "unmatched")}
+    return counts | {"capped": list(waits.capped), "clock_error_seconds": waits.clock_error}
 
 
 def _layer(run: Run, layer: str) -> dict[str, Any]:

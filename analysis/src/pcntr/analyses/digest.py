@@ -38,6 +38,9 @@ class Digest(ABC):
     in_first_pass: ClassVar[bool] = True
     """Made along with whichever digest is asked for first, so that the files are read once."""
 
+    cached: ClassVar[bool] = True
+    """False for one that is as large as the files."""
+
     @abstractmethod
     def add(self, pe: PEView) -> None: ...
 

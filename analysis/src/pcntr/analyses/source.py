@@ -138,7 +138,7 @@ class Source:
 
     def _cache_key(self, kind: type[Digest]) -> str | None:
         """Only our own digests are cached, because a change to anybody else's code would go unnoticed."""
-        if self._cache and kind.__module__.startswith("pcntr."):
+        if self._cache and kind.cached and kind.__module__.startswith("pcntr."):
             return f"{kind.__module__}.{kind.__qualname__} {self.selection!r}"
         return None
 

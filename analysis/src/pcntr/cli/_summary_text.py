@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pcntr.cli._waits_text import messages_lines, waits_lines
 from pcntr.units import format_bytes, format_seconds, printable
 
 Json = dict[str, Any]
@@ -28,7 +29,9 @@ _METRIC_NAMES = {"operations": "operations", "bytes": "bytes", "target": "as tar
 
 def summary_lines(summary: Json) -> Iterator[str]:
     """The sections that have anything to say, with a blank line between them."""
-    sections = [list(section(summary)) for section in (_heading, _warnings, _findings, _layers)]
+    sections = [
+        list(section(summary)) for section in (_heading, _warnings, _findings, _layers, waits_lines, messages_lines)
+    ]
     for number, lines in enumerate(filter(None, sections)):
         yield from map(printable, [""] * (number > 0) + lines)
 

@@ -102,8 +102,11 @@ class Metadata:
 
     def members(self, context: str | None) -> Sequence[int] | None:
         """The world PEs of a context's group, in the order of their ranks."""
+        return self.group(self.contexts.get(context or "", {}).get("group"))
+
+    def group(self, number: object) -> Sequence[int] | None:
         groups = sequence(self.raw.get("groups"))
-        index = count(self.contexts.get(context or "", {}).get("group"), len(groups) - 1)
+        index = count(number, len(groups) - 1)
         if index is None:
             return None
         group = mapping(groups[index])

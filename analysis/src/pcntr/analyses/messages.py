@@ -1,0 +1,185 @@
+"""Two-sided messages, and the depth of the queues that they wait in. They are never part of the one-sided totals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pcntr import schema
+from pcntr.analyses.counters import Ints
+from pcntr.analyses.digest import Digest
+from pcntr.analyses.frames import frame_of
+from pcntr.analyses.source import Source
+from pcntr.analyses.view import PEView
+from pcntr.reader.jsonfile import objects, text
+from pcntr.reader.table import Table
+
+COUNTERS = ("issued_send", "completed_send", "bytes_sent", "issued_receive", "completed_receive", "bytes_received")
+DEPTHS = ("unexpected", "posted")
+MESSAGES = schema.TableSchema(
+    "messages.csv",
+    ("time_ns", "pe", "communicator", "peer", *COUNTERS),
+    text=("communicator",),
+    required=("time_ns", "pe", "communicator", *COUNTERS),
+)
+QUEUES = schema.TableSchema(
+    "queues.csv",
+    ("time_ns", "pe", "communicator", *DEPTHS),
+    text=("communicator",),
+    required=("time_ns", "pe", "communicator", *DEPTHS),
+)
+MOST_POINTS = 2000
+_OTHER = "other"
+
+
+class MessageTotalsDigest(Digest):
+    """What the summary and the findings need, which is a few numbers for each PE."""
+
+    def __init__(self) -> None:
+        self.totals: list[tuple[int, ...]] = []
+        self.peaks: list[tuple[int, int, int, int, float]] = []
+        """Each PE with MPI_T variables: its two peaks, and in how many readings and seconds the first was reached."""
+        self.refused = False
+
+    def add(self, pe: PEView) -> None:
+        if pe.files.path(MESSAGES.suffix):
+            table = pe.files.table(MESSAGES)
+            selected = _selected(pe, table)
+            self.totals.append((pe.pe, *(int(table.numbers[name][selected].sum()) for name in COUNTERS)))
+        self.refused |= pe.metadata.raw.get("queues") is False
+        if pe.metadata.raw.get("queues") is True and pe.metadata.time_series:
+            time, (unexpected, posted) = _depths(pe)
+            highest = np.maximum.accumulate(np.append(0, unexpected))
+            rises = time[highest[1:] > highest[:-1]]
+            seconds = float(rises[-1] - rises[0]) / 1e9 if len(rises) else 0.0
+            self.peaks.append((pe.pe, int(highest[-1]), int(posted.max(initial=0)), len(rises), seconds))
+
+    def merge(self, other: "MessageTotalsDigest") -> None:
+        self.totals += other.totals
+        self.peaks += other.peaks
+        self.refused |= other.refused
+
+
+class MessageDetailDigest(Digest):
+    in_first_pass = False
+    cached = False
+
+    def __init__(self) -> None:
+        self.peers: list[pd.DataFrame] = []
+        self.queues: list[pd.DataFrame] = []
+
+    def add(self, pe: PEView) -> None:
+        if pe.files.path(MESSAGES.suffix):
+            table = pe.files.table(MESSAGES)
+            names = _identities(pe)
+            rows = table.frame(MESSAGES.columns, ("pe",)).take(_selected(pe, table))
+            rows["communicator"] = rows["communicator"].map(lambda name: names.get(name, _OTHER))
+            self.peers.append(
+                rows.groupby(["pe", "communicator", "peer"], dropna=False)[list(COUNTERS)].sum().reset_index()
+            )
+        if pe.files.path(QUEUES.suffix):
+            time, depths = _depths(pe)
+            kept = _peaks_and_ends(depths)
+            self.queues.append(
+                pd.DataFrame({"pe": pe.pe, "time": time[kept] / 1e9, **dict(zip(DEPTHS, depths[:, kept], strict=True))})
+            )
+
+    def merge(self, other: "MessageDetailDigest") -> None:
+        self.peers += other.peers
+        self.queues += other.queues
+
+
+def _selected(pe: PEView, table: Table) -> Ints:
+    """A window or a call site has no messages of its own."""
+    if pe.selection.context is not None or pe.selection.site is not None:
+        return np.empty(0, np.int64)
+    if pe.selection.phase is None and not pe.selection.has_time_range:
+        return np.arange(table.rows)
+    return np.flatnonzero(pe.windows.contain(table.signed("time_ns") + pe.files.offset_ns))
+
+
+def _identities(pe: PEView) -> dict[str | None, str]:
+    """PEs number their communicators as they first use them, so only the key says which are the same."""
+    return {
+        text(one.get("name")): one["kind"]
+        if one.get("kind") in ("world", "self")
+        else f"key {key}"
+        if (key := text(one.get("key")))
+        else _OTHER
+        for one in objects(pe.metadata.raw.get("communicators"))
+    }
+
+
+def _depths(pe: PEView) -> tuple[Ints, Ints]:
+    """The instants of a PE's readings, and a row for each queue with its depth over all communicators."""
+    table = pe.files.table(QUEUES)
+    order = np.argsort(table.signed("time_ns"), kind="stable")
+    codes, depths = table.codes["communicator"][order], np.array([table.signed(name)[order] for name in DEPTHS])
+    steps = np.empty_like(depths)
+    for code in np.unique(codes):
+        steps[:, codes == code] = np.diff(depths[:, codes == code], prepend=0)
+    time = table.signed("time_ns")[order] + pe.files.offset_ns
+    kept = np.isin(order, _selected(pe, table))
+    kept[:-1] &= time[:-1] != time[1:]
+    return time[kept], steps.cumsum(axis=1)[:, kept]
+
+
+def _peaks_and_ends(depths: Ints) -> Ints:
+    rows = np.arange(depths.shape[1])
+    if len(rows) <= MOST_POINTS:
+        return rows
+    stretches = np.array_split(rows, MOST_POINTS // 3)
+    return np.unique([row for of in stretches for row in (*of[depths[:, of].argmax(axis=1)], of[-1])])
+
+
+@dataclass(frozen=True)
+class Messages:
+    _source: Source
+    totals: pd.DataFrame
+    """A row for each PE that sent or received, with the columns of COUNTERS."""
+    queue_peaks: pd.DataFrame
+    """A row for each PE whose queues were read: the most that was seen `unexpected` and `posted`."""
+    queues_reason: str | None
+    """Why the depths are unknown, or None."""
+
+    @property
+    def peers(self) -> pd.DataFrame:
+        """The counters per `pe`, `communicator` and `peer`. A communicator has one name on all PEs: `world`, `self`,
+        `comm:N`, or `other` for those without an identity. A wildcard receive is issued with no peer."""
+        parts = self._source.digest(MessageDetailDigest).peers
+        rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=MESSAGES.columns[1:])
+        keys = [name for name in rows["communicator"].unique() if name.startswith("key ")]
+        names = {key: f"comm:{number}" for number, key in enumerate(keys, 1)}
+        rows["communicator"] = rows["communicator"].map(lambda name: names.get(name, name))
+        return rows.astype(
+            {"pe": "int64", "communicator": "string", "peer": "Int64", **dict.fromkeys(COUNTERS, "UInt64")}
+        )
+
+    @property
+    def communicators(self) -> pd.DataFrame:
+        """The counters per `communicator`, over all PEs."""
+        return self.peers.groupby("communicator", sort=False)[list(COUNTERS)].sum().reset_index()
+
+    @property
+    def queues(self) -> pd.DataFrame:
+        """`pe`, `time` in seconds, and the `unexpected` and `posted` depths, each until the PE's next row. At most
+        MOST_POINTS rows a PE, with its peaks kept."""
+        parts = self._source.digest(MessageDetailDigest).queues
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["pe", "time", *DEPTHS])
+
+
+def messages(source: Source) -> Messages:
+    digest = source.digest(MessageTotalsDigest)
+    reason = None
+    if not digest.peaks:
+        reason = (
+            "the MPI library has no MPI_T variables for them"
+            if digest.refused
+            else "no PE that keeps a time series sent or received"
+        )
+    return Messages(
+        source,
+        frame_of([row for row in digest.totals if any(row[1:])], {"pe": "int64", **dict.fromkeys(COUNTERS, "UInt64")}),
+        frame_of([row[:3] for row in digest.peaks], dict.fromkeys(("pe", *DEPTHS), "int64")),
+        reason,
+    )

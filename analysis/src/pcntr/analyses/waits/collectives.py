@@ -1,0 +1,46 @@
+"""Waits in calls that all ranks of a communicator make: barriers, fences, and making and freeing a window."""
+
+import pandas as pd
+
+from pcntr.analyses.waits.charges import CALL, EPOCH_COLUMNS, Charges, as_cause, latest
+from pcntr.analyses.waits.records import Records
+
+INSTANCE = ["key", "sequence"]
+
+
+def whole_instances(calls: pd.DataFrame) -> pd.DataFrame:
+    """The calls whose every participant has a record, numbered by `instance`."""
+    groups = calls.groupby(INSTANCE, sort=False)
+    whole = groups["pe"].transform("size") == calls["detail"]
+    return calls.assign(instance=groups.ngroup())[whole]
+
+
+def charge_collectives(records: Records, charges: Charges) -> None:
+    for event in ("barrier", "create", "free"):
+        charges.charge(f"wait_at_{event}", _with_last_to_enter(records[event], charges))
+    fences = _with_last_to_enter(records["fence"], charges)
+    first_exit = fences.groupby("instance", sort=False)["end"].transform("min")
+    waits = charges.charge("wait_at_fence", fences[fences["awaited"] <= first_exit + charges.slack_ns])
+
+    transfers = records["fence_transfers"]
+    remote = transfers[transfers["pe"] != transfers["peer"]]
+    last = as_cause(latest(remote, [*INSTANCE, "peer"], "end"), "end", *INSTANCE, "peer")
+    aimed_at = waits[[*CALL, "sequence"]].merge(last.rename(columns={"peer": "pe"}), on=[*INSTANCE, "pe"])
+    charges.charge("early_fence", aimed_at)
+    charges.epochs.append(_closed_epochs(fences, transfers, remote))
+
+
+def _with_last_to_enter(calls: pd.DataFrame, charges: Charges) -> pd.DataFrame:
+    whole = whole_instances(calls)
+    charges.unmatched += len(calls) - len(whole)
+    last = whole.loc[whole.groupby("instance", sort=False)["start"].idxmax()]
+    return whole.merge(as_cause(last, "start", "instance"), on="instance")
+
+
+def _closed_epochs(fences: pd.DataFrame, transfers: pd.DataFrame, remote: pd.DataFrame) -> pd.DataFrame:
+    """A fence that follows no transfer on any rank only opens an epoch."""
+    closing = fences.merge(transfers[INSTANCE].drop_duplicates(), on=INSTANCE)
+    needed = remote.groupby([*INSTANCE, "peer"], sort=False).size().rename("needed").reset_index()
+    closing = closing.merge(needed.rename(columns={"peer": "pe"}), on=[*INSTANCE, "pe"], how="left")
+    closing = closing.assign(pairs=closing["detail"] - 1, needed=closing["needed"].fillna(0))
+    return closing[list(EPOCH_COLUMNS)].astype("int64")
