@@ -104,7 +104,7 @@ bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes)
 static bool another_runs(const struct pcntr_runtime *runtime)
 {
     PCNTR_EACH (other, pcntr_process.runtimes)
-        if (other != runtime && other->running)
+        if (other != runtime && other->running && !(other->has_ended && other->has_ended()))
             return true;
     return false;
 }

@@ -35,7 +35,8 @@ struct pcntr_runtime {
     const char *api;
     char name[128];
     const char *thread_level;
-    bool is_guest; /* another runtime started it, and will end it without a call of its own */
+    bool (*has_ended)(void); /* for one that another runtime's finalize can end; else NULL */
+    bool is_guest;           /* another runtime started it, and will end it too */
     bool running;
 };
 

@@ -23,7 +23,7 @@ static int copy_path(struct dl_phdr_info *library, size_t size, void *argument)
     return 1;
 }
 
-static bool is_ours(const void *symbol)
+bool pcntr_is_ours(const void *symbol)
 {
     Dl_info info;
     if (!dladdr(symbol, &info) || !info.dli_fname)
@@ -44,7 +44,7 @@ void *pcntr_search_libraries(const char *name)
             continue;
         void *symbol = dlsym(library, name);
         /* The library that has it stays open, so the address outlives the program's own dlclose. */
-        if (symbol && !is_ours(symbol))
+        if (symbol && !pcntr_is_ours(symbol))
             return symbol;
         dlclose(library);
     }

@@ -6,6 +6,9 @@
 
 #include "core/cell.h"
 
+/* Whether the address lies in one of pcntr's shared libraries. */
+bool pcntr_is_ours(const void *symbol);
+
 /* Searches every loaded library but pcntr's, those that dlopen loaded privately too. NULL if none has it. */
 void *pcntr_search_libraries(const char *name);
 

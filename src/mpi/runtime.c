@@ -10,7 +10,6 @@ bool pcntr_mpi_threads_run_at_once;
 PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
 
 static enum state { DORMANT, COUNTING, FORWARDING } state;
-static struct pcntr_runtime runtime = {.api = "mpi"};
 static bool has_world;
 static bool owns_world; /* the program initialized it, not an OpenSHMEM on its behalf */
 static int session_count;
@@ -20,6 +19,16 @@ static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 enum { MOST_SESSIONS = 64 };
 static MPI_Session sessions[MOST_SESSIONS];
 #endif
+
+/* Open MPI's shmem_finalize ends MPI too, past every wrapper. */
+static bool has_ended(void)
+{
+    int finalized = 0;
+    REAL(Finalized)(&finalized);
+    return finalized && session_count == 0;
+}
+
+static struct pcntr_runtime runtime = {.api = "mpi", .has_ended = has_ended};
 
 static bool is_the_library_built_for(void)
 {

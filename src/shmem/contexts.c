@@ -95,6 +95,9 @@ void pcntr_shmem_contexts_start(bool threads_run_at_once)
 {
     thread_level_is_multiple = threads_run_at_once;
     world = pcntr_group_of(NULL, pcntr_process.pes);
+    /* After a second init the default context counts on, since its name is never reused. */
+    if (pcntr_context_serial(pcntr_shmem_default_handle))
+        return;
     pcntr_context_open(&(struct pcntr_context_plan){.handle = pcntr_shmem_default_handle,
                                                     .scope = PCNTR_DEFAULT,
                                                     .kind = "default",
