@@ -13,6 +13,8 @@ from pathlib import Path
 
 import click
 
+from pcntr.cli._launchers import forwarding
+from pcntr.cli._no_data import why_no_data
 from pcntr.errors import PcntrError
 
 SHIM = "pcntr-exec"
@@ -37,13 +39,16 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
         settings["PCNTR_INTERVAL"] = interval
     if waits:
         settings["PCNTR_WAITS"] = "1"
-    status = run_job([find_shim(), *launcher], job_environment() | settings)
+    shim, started = find_shim(), time.time()
+    words, environment = forwarding(launcher, job_environment() | settings)
+    status = run_job([shim, *words], environment)
     written = find_run(directory, run_id)
     for run in written:
         _resolve_sites(run)
         click.echo(f"pcntr: the run is in {run}", err=True)
     if not written:
-        click.echo(f"pcntr: the job wrote no data to {directory}", err=True)
+        reason = why_no_data(directory, shim, launcher, environment, started)
+        click.echo(f"pcntr: the job wrote no data to {directory}: {reason}", err=True)
     sys.exit(status)
 
 
