@@ -1,0 +1,176 @@
+"""What pcntr costs, beside Open MPI's monitoring, EZTrace and mpiP, on Debian's Open MPI.
+
+    python3 bench/overhead [--mpip LIBRARY] [--rounds N] [PART...]
+
+The tools take turns within each round, and a figure is the median over the rounds. Run it on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from jobs import BARE, BUILD, PCNTR, SCRATCH, Tool, Words, build, bytes_written, call, figures, launch, peers
+
+CASES = "put,get,atomic,put+flush"
+# API, cases and threads of each job.
+JOBS = [("mpi", CASES, 1), ("mpi", "put", 4), ("mpi", "windows", 1), ("shmem", CASES, 1), ("shmem", "put", 4)]
+TIMED_CALLS = 2_000_000
+COUNTED_CALLS = 200_000
+
+Table = dict[str, dict[str, str]]
+
+
+def show(title: str, table: Table) -> None:
+    columns = list(dict.fromkeys(column for row in table.values() for column in row))
+    print(f"| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for label, row in table.items():
+        print(f"| {label} | {' | '.join(row.get(column, '') for column in columns)} |")
+    print(flush=True)
+
+
+def label(api: str, case: str, threads: int) -> str:
+    what = "put, 1,000 windows in turn" if case == "windows" else case
+    return f"{'MPI' if api == 'mpi' else 'OpenSHMEM'} {what}{f', {threads} threads' if threads > 1 else ''}"
+
+
+def added(measured: dict[str, dict[str, list[float]]], digits: int) -> Table:
+    """Each round's figure is set against the bare one of the same round."""
+
+    def cell(name: str, row: dict[str, list[float]]) -> str:
+        if name == BARE.name:
+            return f"{statistics.median(row[name]):.{digits}f}"
+        return f"{statistics.median(a - b for a, b in zip(row[name], row[BARE.name], strict=True)):+.{digits}f}"
+
+    return {case: {name: cell(name, row) for name in row} for case, row in measured.items()}
+
+
+def time_per_call(tools: Sequence[Tool], rounds: int) -> None:
+    measured: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(rounds):
+        for api, cases, threads in JOBS:
+            for tool in (tool for tool in tools if api in tool.apis):
+                calls = TIMED_CALLS if tool in (BARE, PCNTR) else TIMED_CALLS // 4
+                result = figures(launch(tool, api, 2, [BUILD / f"calls-{api}", cases, calls, threads]))
+                for case in cases.split(","):
+                    measured[label(api, case, threads)][tool.name].append(result[case])
+    show("ns per call", added(measured, 1))
+
+
+def instructions_per_call(tools: Sequence[Tool], _rounds: int) -> None:
+    if not shutil.which("valgrind"):
+        raise SystemExit("counting instructions needs valgrind")
+    callgrind = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=measured", "--dump-after=measured"]
+    callgrind.append("--callgrind-out-file=counts.%q{OMPI_COMM_WORLD_RANK}")
+    measured: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    for api, cases in (("mpi", f"{CASES},windows"), ("shmem", CASES)):
+        for tool in (tool for tool in tools if api in tool.apis):
+            launch(tool, api, 2, [*callgrind, BUILD / f"calls-{api}", cases, COUNTED_CALLS, 1])
+            for dump, case in enumerate(cases.split(","), 1):
+                total = re.findall(r"^totals: (\d+)", (SCRATCH / f"counts.0.{dump}").read_text(), re.M)[0]
+                measured[label(api, case, 1)][tool.name] = [int(total) / COUNTED_CALLS]
+    show("instructions per call", added(measured, 1))
+
+
+def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
+    """A PE on every core, so the collector has none. The time is the programs' own, without init and finalize."""
+    programs: dict[str, tuple[str, Words]] = {
+        "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", "--variant", "nb-put", "--keys", 16384, "--trials", 4000]),
+        "bucket sort, OpenSHMEM": (
+            "shmem",
+            [BUILD / "sort-shmem", "--variant", "nb-put", "--keys", 16384, "--trials", 4000],
+        ),
+        "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 6000]),
+    }
+    bound = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
+    table: Table = {}
+    for title, (api, program) in programs.items():
+        times: dict[str, list[float]] = defaultdict(list)
+        for _ in range(3 * rounds):
+            for tool in (tool for tool in tools if api in tool.apis):
+                output = launch(tool, api, len(os.sched_getaffinity(0)), program, bound)
+                times[tool.name].append(float(re.findall(r"(?:round|step)_avg_us=([\d.]+)", output)[0]))
+        bare = times.pop(BARE.name)
+        table[title] = {"bare, µs a step": f"{statistics.median(bare):.1f}"}
+        for name, watched in times.items():
+            low, middle, high = statistics.quantiles(100 * (a / b - 1) for a, b in zip(watched, bare, strict=True))
+            table[title][name] = f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
+    show("slowdown, with quartiles", table)
+
+
+def footprint(tools: Sequence[Tool], _rounds: int) -> None:
+    table: Table = defaultdict(dict)
+    for title, case, calls, most in (
+        ("1 million puts", "put", 10**6, tools),
+        ("10 million puts", "put", 10**7, tools),
+        ("1,000 million puts", "put", 10**9, [BARE, PCNTR]),
+        ("10 million puts, 1,000 windows", "windows", 10**7, [BARE, PCNTR]),
+    ):
+        for tool in most:
+            # The loop makes a tenth as many again to warm up.
+            memory = figures(launch(tool, "mpi", 2, [BUILD / "calls-mpi", case, calls * 10 // 11, 1]))["memory"]
+            if tool is BARE:
+                bare = memory
+            else:
+                table[title][tool.name] = f"{(memory - bare) * 1.024 / 1000:+.1f} MB, {bytes_written() / 1000:,.0f} kB"
+    show("peak memory of the origin, and output of the job", table)
+
+
+def collector(_tools: Sequence[Tool], rounds: int) -> None:
+    reached, edges, loading = [], [], []
+    for _ in range(2 * rounds):
+        launch(PCNTR, "mpi", 2, [BUILD / "calls-mpi", "put", 10**7, 1], {"PCNTR_INTERVAL": "100us", "PCNTR_PES": "0"})
+        reached.append(json.loads((SCRATCH / "pe-000000.json").read_text())["collector"]["median_interval_ns"] / 1000)
+        inner = Tool("pcntr", ("mpi",), ["env", f"LD_PRELOAD={BUILD}/libinner.so", *PCNTR.prefix], PCNTR.environment)
+        result = figures(launch(inner, "mpi", 1, [BUILD / "edges"]))
+        edges.append(result["outside"] - result["inside"])
+        loading.append(start_ms([*PCNTR.prefix, "/bin/true"]) - start_ms(["/bin/true"]))
+    rows = {
+        "interval reached when 100 µs is asked and a core is free": f"{statistics.median(reached):.0f} µs",
+        "start and stop, inside init and finalize": f"{statistics.median(edges):.2f} ms",
+        "the shim, and loading the libraries": f"{statistics.median(loading):.2f} ms",
+    }
+    show("collector", {title: {"pcntr": value} for title, value in rows.items()})
+
+
+def start_ms(words: Words) -> float:
+    start = time.perf_counter()
+    call(words)
+    return 1000 * (time.perf_counter() - start)
+
+
+PARTS: dict[str, Callable[[Sequence[Tool], int], None]] = {
+    "time": time_per_call,
+    "instructions": instructions_per_call,
+    "programs": whole_programs,
+    "footprint": footprint,
+    "collector": collector,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--mpip", type=Path, metavar="LIBRARY", help="libmpiP.so, built for Open MPI")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--no-peers", action="store_true", help="only bare and pcntr")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    if options.mpip and not options.mpip.is_file():
+        parser.error(f"{options.mpip} is not a file")
+    build()
+    tools = [BARE, PCNTR, *([] if options.no_peers else peers(options.mpip))]
+    for part in options.parts or PARTS:
+        PARTS[part](tools, options.rounds)
+    shutil.rmtree(SCRATCH)
+
+
+if __name__ == "__main__":
+    main()
