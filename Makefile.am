@@ -8,7 +8,6 @@ LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete -Wl,-Bsymbol
 
 # The fragments add to these.
 lib_LTLIBRARIES =
-pkglibexec_PROGRAMS =
 check_PROGRAMS =
 nodist_pkgconfig_DATA =
 shmemx_HEADERS = include/shmemx/pcntr_collect.h include/shmemx/pcntr_events.h include/shmemx/pcntr_types.h
@@ -16,7 +15,8 @@ nodist_shmemx_HEADERS =
 libpcntr_la_SOURCES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md docs src/wrappers.awk
+EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md analysis bench docs pytest.ini ruff.toml scripts \
+	src/wrappers.awk test
 PRELOADED =
 FABRIC_LINK =
 
@@ -36,3 +36,8 @@ include calibrate/Makefile.include
 include examples/Makefile.include
 include packaging/Makefile.include
 include test/unit/Makefile.include
+
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) -depth \( -name __pycache__ -o -name '.*_cache' -o -name .hypothesis -o -name .deps -o -name .libs \
+		-o -name '*.o' -o -name .dirstamp \) -exec rm -rf {} +

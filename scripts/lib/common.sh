@@ -57,6 +57,25 @@ need_libfabric() {
     pkg-config --exists libfabric || need_packages /usr/include/rdma/fabric.h:libfabric-dev
 }
 
+# need_runtime BUILD
+need_runtime() {
+    case $1 in
+    openmpi) need_packages mpicc.openmpi:openmpi-bin /usr/lib/"$(gcc -dumpmachine)"/openmpi/include/mpi.h:libopenmpi-dev ;;
+    mpich | sanitized) need_packages mpicc.mpich:mpich /usr/include/"$(gcc -dumpmachine)"/mpich/mpi.h:libmpich-dev ;;
+    mpich-ofi)
+        [[ -x $conda_mpich/bin/mpicc ]] && return
+        have micromamba || die "the build mpich-ofi needs micromamba, to install conda-forge's MPICH"
+        say "installing conda-forge's MPICH"
+        quietly "$root/build/micromamba.log" micromamba create -y -p "$conda_mpich" -c conda-forge 'mpich>=4.3'
+        ;;
+    esac
+}
+
+# The sanitizers of older compilers fail at random where the kernel randomizes many bits of an address.
+without_address_randomization() {
+    if setarch -R true 2> /dev/null; then setarch -R "$@"; else "$@"; fi
+}
+
 # make_venv DIRECTORY
 make_venv() {
     [[ -x $1/bin/pip ]] && return
@@ -80,10 +99,11 @@ compilers_of() {
     mpicc='' oshcc=''
     case $1 in
     openmpi) mpicc=mpicc.openmpi oshcc=oshcc ;;
-    mpich) mpicc=mpicc.mpich ;;
+    mpich | sanitized) mpicc=mpicc.mpich ;;
+    threads) ;;
     mpich-ofi) mpicc=$conda_mpich/bin/mpicc ;;
     custom) mpicc=${MPICC-} oshcc=${OSHCC-} ;;
-    *) die "there is no build '$1'; there are openmpi, mpich, mpich-ofi, and custom for \$MPICC and \$OSHCC" ;;
+    *) die "there is no build '$1'; the top of scripts/build lists them" ;;
     esac
 }
 

@@ -1,0 +1,48 @@
+import os
+
+from spack.package import depends_on, extends, license, run_after, variant, version, when
+from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
+
+
+class Pcntr(AutotoolsPackage):
+    """Performance counters for OpenSHMEM and MPI one-sided programs."""
+
+    # The tarball comes from `make dist`; install from the directory that holds it.
+    url = f"file://{os.getcwd()}/pcntr-0.1.0.tar.gz"
+    manual_download = True
+
+    license("BSD-3-Clause")
+
+    version("0.1.0")
+
+    variant("mpi", default=True, description="Count MPI one-sided calls")
+    variant("shmem", default=False, description="Count OpenSHMEM calls, on Sandia OpenSHMEM")
+    variant("libfabric", default=True, description="Build the tap that gives the fabric layer")
+    variant("python", default=True, description="Install the pcntr command and the analyses")
+
+    depends_on("c", type="build")
+    depends_on("mpi", when="+mpi")
+    depends_on("sos", when="+shmem")
+    depends_on("libfabric", when="+libfabric", type="build")
+
+    with when("+python"):
+        extends("python")
+        depends_on("python@3.10:", type=("build", "run"))
+        depends_on("py-pip", type="build")
+        depends_on("py-hatchling", type="build")
+        depends_on("binutils", type="run")
+        for package in ("click", "jinja2", "matplotlib", "numpy", "pandas", "pyarrow", "rich"):
+            depends_on(f"py-{package}", type=("build", "run"))
+
+    def configure_args(self) -> list[str]:
+        spec = self.spec
+        return [
+            f"MPICC={spec['mpi'].mpicc}" if spec.satisfies("+mpi") else "--without-mpi",
+            f"OSHCC={spec['sos'].prefix.bin.oshcc}" if spec.satisfies("+shmem") else "--without-shmem",
+            f"--with-libfabric={spec['libfabric'].prefix}" if spec.satisfies("+libfabric") else "--without-libfabric",
+        ]
+
+    @run_after("install", when="+python")
+    def install_analyses(self) -> None:
+        options = ["--no-deps", "--no-build-isolation", "--no-index", f"--prefix={self.prefix}"]
+        self.spec["python"].command("-m", "pip", "install", *options, "./analysis")
