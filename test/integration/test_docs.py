@@ -1,0 +1,62 @@
+"""The manual's own programs and commands. A block marked `sh` is one that runs."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+import pcntr
+from harness import ROOT, Runtime, succeed
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a block in a directory where pcntr is installed and the launchers suit this machine."""
+    openmpi = Runtime("openmpi")
+    launchers = tmp_path / "launchers"
+    launchers.mkdir()
+    for name, runtime in (("oshrun", "openmpi-shmem"), ("mpiexec", "openmpi")):
+        launch = f'shift; PATH=${{PATH#*:}} exec "{ROOT}/scripts/launch" {runtime} "$@"'
+        (launchers / name).write_text(f"#!/bin/sh\n{launch}\n")
+        (launchers / name).chmod(0o755)
+    (launchers / "mpifort").symlink_to(shutil.which("mpifort.openmpi"))
+    env = {
+        "PATH": f"{launchers}:{openmpi.prefix}/bin:{os.environ['PATH']}",
+        "PKG_CONFIG_PATH": str(openmpi.prefix / "lib" / "pkgconfig"),
+    }
+    return lambda block: succeed(["sh", "-ec", block], env, cwd=tmp_path)
+
+
+def test_the_first_commands_of_the_readme(shell, tmp_path):
+    (tmp_path / "app").write_text(f'#!/bin/sh\nexec "{Runtime("openmpi-shmem").compile("shmem_ring.c")}" 4321\n')
+    (tmp_path / "app").chmod(0o755)
+    (commands,) = blocks("README.md", "sh")
+    assert "4,321" in shell(commands)
+    assert "<html" in (tmp_path / "report.html").read_text()
+
+
+def test_the_programs_of_the_c_interface(shell, tmp_path):
+    (tmp_path / "app.c").write_text(*blocks("docs/c-api.md", "c"))
+    shutil.copy(ROOT / "examples" / "halo.f90", tmp_path)
+    in_c, in_fortran = blocks("docs/c-api.md", "sh")
+    assert shell(in_c).count("8 writes pending") == 2
+    assert list(pcntr.load(tmp_path / "linked").totals(layer="call", phase="exchange").issued_write) == [8, 8]
+    assert shell(in_fortran) == "issued=20 completed=20\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+    assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
