@@ -43,20 +43,24 @@ def study(lab: Lab, plan: Plan) -> None:
     lab.save(
         "times", pictures.series("Strong scaling", table, "form", ("pes", "PEs"), {"both_avg_us": "exchange (µs)"})
     )
-    found = pd.DataFrame(findings.items(), columns=["form", "findings"])
+    found = pd.DataFrame(findings.values())
     lab.show("findings", f"What pcntr found at {max(plan.pes)} PEs", found)
 
 
-def _findings(lab: Lab, plan: Plan) -> dict[str, str]:
+def _findings(lab: Lab, plan: Plan) -> dict[str, dict[str, object]]:
     """For each form that can run here."""
-    findings = {}
+    findings: dict[str, dict[str, object]] = {}
     for form in plan.forms:
         job = plan.job(form, max(plan.pes))
         if not lab.has(job.program):
             note(f"{form}: this pcntr was built without {job.api}")
             continue
         try:
-            findings[form] = found_in(lab.watch(job, form, "--waits")[1])
+            _, run = lab.watch(job, form, "--waits")
         except Unavailable as reason:
             note(f"{form}: {reason}")
+            continue
+        share = run.waits(phase="trial").unneeded_share
+        unneeded = None if share is None else 100 * share
+        findings[form] = {"form": form, "unneeded_sync_%": unneeded, "findings": found_in(run)}
     return findings

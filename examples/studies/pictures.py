@@ -66,11 +66,13 @@ def progressions(curves: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def series(title: str, table: pd.DataFrame, line: str, x: tuple[str, str], ys: Mapping[str, str]) -> Figure:
-    """A logarithmic panel for each of `ys`, and a curve for each value of the column `line`. Values are labels."""
+    """A panel for each of `ys`, and a curve for each value of the column `line`. Values are labels."""
     figure, axes = panels(title, 1, len(ys), 3.6, sharey=False)
     for one, (y, label) in zip(axes, ys.items(), strict=True):
         for index, (name, rows) in enumerate(table.groupby(line, sort=False)):
             one.loglog(rows[x[0]], rows[y].where(rows[y] > 0), marker=MARKERS[index], color=COLOURS[index], label=name)
+        if table[y].max() < 10 * table[y].min():
+            one.set_yscale("linear")
         one.set(xlabel=x[1], ylabel=label, xticks=sorted(set(table[x[0]])))
         for axis in (one.xaxis, one.yaxis):
             axis.set_major_formatter(StrMethodFormatter("{x:g}"))

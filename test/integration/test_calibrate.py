@@ -98,6 +98,13 @@ def test_a_failure_names_its_cause_and_saves_nothing(one_mpi, tmp_path, launcher
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_crash_after_the_last_measurement_loses_nothing(one_mpi, tmp_path):
+    result = calibrate(one_mpi, tmp_path, ["sh", "-c", '"$@"; exit 139', "crash", *one_mpi.launcher(2)])
+    (model,) = models_of(result, tmp_path)
+    assert list(model.transfers) == KINDS
+    assert "ended with status 139 after its last measurement" in result.stderr
+
+
 def test_another_file_is_not_overwritten(one_mpi, tmp_path):
     (tmp_path / "notes.txt").write_text("my notes")
     result = calibrate(one_mpi, tmp_path, one_mpi.launcher(2), "-o", "notes.txt")

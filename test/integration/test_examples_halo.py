@@ -3,8 +3,9 @@
 import pytest
 
 from example_programs import has_feature, watch_example
+from harness import MPI_RUNTIMES, Runtime
 
-WARMUP, STEPS = 1, 4
+WARMUP, STEPS = 1, 5
 
 # On 2 by 2 PEs, a field of 33 cells a side has tiles 16 and 17 wide: (origin, target) and the edge's length.
 SIZE = 33
@@ -28,11 +29,28 @@ def edges_with(notifications):
 
 @pytest.mark.parametrize("form", ["send-receive", "fence", "pscw-new-window", "pscw", "dynamic", "notify"])
 def test_mpi_form(mpi, out, form):
-    job = halo(mpi, out, form)
+    job = halo(mpi, out, form, options=["--waits"])
     assert writes_to_others(job) == ({} if form == "send-receive" else edges_with(notifications=form == "notify"))
     windows = {"send-receive": 0, "pscw-new-window": 2 * (WARMUP + STEPS)}.get(form, 2)
     kinds = [context["kind"] for context in job.run.metadata(0)["contexts"]]
     assert kinds == ["dynamic" if form == "dynamic" else "created"] * windows
+    found = {finding.id for finding in job.run.findings()} & {"unneeded-sync", "window-churn"}
+    assert found == {"fence": {"unneeded-sync"}, "pscw-new-window": {"window-churn"}}.get(form, set())
+
+    # Along each axis a PE has one neighbour, where a fence synchronizes it with three PEs.
+    epochs = 4 * 2 * (WARMUP + STEPS)
+    expected = {"fence": (3 * epochs, 2 * epochs), "send-receive": (0, 0), "notify": (0, 0)}.get(form, (epochs, 0))
+    waits = job.run.waits()
+    assert (waits.pairs, waits.unneeded) == expected
+
+
+def test_the_fence_on_3_by_3_pes_is_five_sixths_unneeded(out):
+    job = halo(Runtime(MPI_RUNTIMES[0]), out, "fence", pes=9, options=["--waits"])
+    (finding,) = (finding for finding in job.run.findings(phase="trial") if finding.id == "unneeded-sync")
+    # Along each axis, 12 of the 9 * 8 ordered pairs are neighbours.
+    assert (finding.evidence["pairs"], finding.evidence["unneeded"]) == (2 * STEPS * 72, 2 * STEPS * 60)
+    assert finding.evidence["unneeded_share"] == pytest.approx(5 / 6)
+    assert finding.site.startswith("forms_mpi.c:")
 
 
 def test_put_and_flag(shmem, out):

@@ -50,8 +50,10 @@ def test_halo_study(tmp_path):
     for axis in ("x", "y", "both"):
         assert times.eval(f"0 < {axis}_min_us <= {axis}_avg_us <= {axis}_max_us").all()
     assert times["both_avg_us"].tolist() == pytest.approx((times["x_avg_us"] + times["y_avg_us"]).tolist(), abs=0.03)
-    findings = pd.read_csv(tmp_path / "findings.csv").set_index("form")["findings"]
-    assert [form for form in forms if "window-churn" in findings[form]] == ["pscw-new-window"]
+    found = pd.read_csv(tmp_path / "findings.csv").set_index("form")
+    for finding, form in (("window-churn", "pscw-new-window"), ("unneeded-sync", "fence")):
+        assert found.index[found["findings"].str.contains(finding)].tolist() == [form]
+    assert found["unneeded_sync_%"][["fence", "pscw"]].tolist() == pytest.approx([200 / 3, 0])
 
 
 def test_a_job_that_does_not_verify_stops_the_study(tmp_path):

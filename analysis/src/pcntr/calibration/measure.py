@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from pcntr.calibration.fit import fit_line
 from pcntr.calibration.model import TRANSFER_KINDS, Calibration, CalibrationError, Model, Transfer
+from pcntr.units import printable
 
 # A job on several hosts measures about this many points; one on a single host, half.
 POINTS = 200
@@ -67,8 +69,12 @@ def _output_of(command: list[str], timeout: float | None, on_point: Callable[[st
         _stop(job)
     reader.join(GRACE_SECONDS)
     if status != 0:
-        said = "".join(line for line in lines if not POINT.search(line))[-2000:].strip()
-        raise CalibrationError(f"{shlex.join(command)} ended with status {status}" + (f":\n{said}" if said else ""))
+        sys.stderr.writelines(line for line in lines if not (POINT.search(line) or DONE.search(line)))
+        ending = f"{shlex.join(command)} ended with status {status}"
+        if not any(map(DONE.search, lines)):
+            raise CalibrationError(ending)
+        # Open MPI's OpenSHMEM can crash in finalize.
+        print(f"pcntr: {printable(ending)} after its last measurement, so the results are kept", file=sys.stderr)
     return lines
 
 
