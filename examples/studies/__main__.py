@@ -91,7 +91,7 @@ def halo_command(
         forms or tuple(halo.FORMS),
         pes=pes or ((4,) if quick else (2, 4, 9, 16)),
         size=size or (32 if quick else 256),
-        steps=steps or (10 if quick else 500),
+        steps=steps or (10 if quick else 200),
         repeats=repeats or (1 if quick else 3),
     )
     halo.study(open_lab(output or Path("build/study-halo")), plan)
