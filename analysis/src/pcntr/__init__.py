@@ -15,7 +15,7 @@ __all__ = ["PcntrError", "Run", "RunError", "SelectionError", "load", "plot"]
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `pcntr run` starts without pandas.
-    if name in ("plot", "schema"):
+    if name in ("comparison", "plot", "report", "schema"):
         return importlib.import_module(f"pcntr.{name}")
     if name in ("Run", "load"):
         return getattr(importlib.import_module("pcntr.run"), name)

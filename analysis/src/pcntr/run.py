@@ -11,7 +11,21 @@ import pandas as pd
 
 from pcntr import calibration as calibrations
 from pcntr import schema
-from pcntr.analyses import findings, imbalance, matrix, messages, overlap, pending, schedule, sites, totals
+from pcntr.analyses import (
+    cost,
+    findings,
+    imbalance,
+    matrix,
+    messages,
+    overhead,
+    overlap,
+    pending,
+    phases,
+    schedule,
+    sites,
+    time_tree,
+    totals,
+)
 from pcntr.analyses.digest import Progress
 from pcntr.analyses.frames import frame_of
 from pcntr.analyses.site_names import find_sites
@@ -149,6 +163,21 @@ class Run(Source):
     def times(self, **where: Unpack[Where]) -> pd.DataFrame:
         """A row per PE: its `seconds`, and the `library_seconds` among them."""
         return totals.times(self.select(**where))
+
+    def phase_totals(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """A row per phase, without the phases inside it: time on the average PE, and the traffic of all PEs."""
+        return phases.phase_totals(self.select(**where))
+
+    def time_tree(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """The average PE's time: outside the library, or by kind of call, call and wait state."""
+        return time_tree.time_tree(self.select(**where))
+
+    def costs(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """A row per transferring line: the time that it took, beside what `calibration` says that it should."""
+        return cost.costs(self.select(**where), self.calibration)
+
+    def overhead(self, **where: Unpack[Where]) -> overhead.Overhead:
+        return overhead.overhead(self.select(**where))
 
     def pending(self, layer: str | None = None, **where: Unpack[Where]) -> pending.Pending:
         return pending.pending(self.select(**where), layer)

@@ -2,11 +2,12 @@
 
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -17,7 +18,8 @@ from pcntr.units import format_seconds, printable
 WRITE, READ, MUTED = "#0072b2", "#d55e00", "#777777"
 PALE = {WRITE: "#b8d8ea", READ: "#f3d2b8"}
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
-HEAT = "viridis"
+HEAT = LinearSegmentedColormap.from_list("heat", ("#d3e7f4", "#4f9fce", "#0a3a61"))
+"""It starts above white, which stands for nothing at all."""
 
 
 class _NotebookFigure(Figure):
@@ -46,6 +48,14 @@ def say(axes: Axes, message: str) -> None:
     axes.set_axis_off()
     text = textwrap.fill(printable(message), 45)
     axes.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=axes.transAxes, parse_math=False)
+
+
+def label_cells(axes: Axes, cells: NDArray[np.float64], show: Callable[[float], str]) -> None:
+    """Write its value on each cell of a small heat map."""
+    for (row, column), value in np.ndenumerate(cells):
+        label = "n/a" if np.isnan(value) else show(float(f"{value:.3g}"))
+        colour = "white" if value > 0.5 * np.nanmax(cells) else "black"
+        axes.text(column, row, label, ha="center", va="center", color=colour, fontsize="small")
 
 
 def time_axis(axes: Axes, last_seconds: float) -> float:

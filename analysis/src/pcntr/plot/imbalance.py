@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from pcntr.analyses.imbalance import Imbalance
-from pcntr.plot._style import HEAT, MUTED, WRITE, new_figure, say
+from pcntr.plot._style import HEAT, MUTED, WRITE, label_cells, new_figure, say
 from pcntr.run import Run
 
 _TITLES = {
@@ -50,7 +50,4 @@ def _heat_map(figure: Figure, axes: Axes, result: Imbalance, metric: str, format
     axes.set(xlabel="grid column", ylabel="grid row")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if max(cells.shape) <= 5:
-        for (row, column), value in np.ndenumerate(cells):
-            label = "n/a" if np.isnan(value) else formatter(float(f"{value:.3g}"))
-            colour = "white" if value < 0.6 * np.nanmax(cells) else "black"
-            axes.text(column, row, label, ha="center", va="center", color=colour, fontsize="small")
+        label_cells(axes, cells, formatter)

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from pcntr.plot._style import HEAT, new_figure, say
+from pcntr.plot._style import HEAT, label_cells, new_figure, say
 from pcntr.run import Run
 from pcntr.units import printable
 
 _MOST_CELLS = 128
 _MOST_NAMES = 24
+_MOST_LABELLED = 6
 
 
 def matrix(run: Run, layer: str | None = None, value: str = "bytes", by_host: bool = False, **where: Any) -> Figure:
@@ -35,6 +36,12 @@ def matrix(run: Run, layer: str | None = None, value: str = "bytes", by_host: bo
     label = value.replace("_", " ") + (f" per block of {block}×{block} {unit}s" if block > 1 else "")
     figure.colorbar(image, ax=axes, label=f"{label} (white: none)", format=EngFormatter())
     axes.set(xlabel=f"target {unit}", ylabel=f"origin {unit}")
+    if len(dense) <= _MOST_NAMES:
+        for line in np.arange(block - 0.5, edge, block):
+            axes.axhline(line, color="white", linewidth=1)
+            axes.axvline(line, color="white", linewidth=1)
+    if len(dense) <= _MOST_LABELLED and block == 1:
+        label_cells(axes, dense.to_numpy(float), EngFormatter("B" if value.startswith("bytes") else ""))
     axes.spines[["top", "right"]].set_visible(True)
     for axis in (axes.xaxis, axes.yaxis):
         if by_host and result.pes <= _MOST_NAMES:

@@ -73,6 +73,11 @@ def read_table(path: str, kind: TableSchema, warn: Callable[[str], None], finish
     return table
 
 
+def parse_as_written(data: bytes, kind: TableSchema) -> Table | None:
+    """Whole lines, from the header on; None unless they are just as pcntr writes them."""
+    return _parse(data, kind) if _is_as_written(data, kind) else None
+
+
 @functools.cache
 def empty_table(kind: TableSchema) -> Table:
     table = _parse(kind.header + b"\n", kind)

@@ -1,0 +1,25 @@
+"""`pcntr notebooks`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from pcntr.notebooks import copy_notebooks
+from pcntr.units import printable
+
+
+@click.command("notebooks")
+@click.argument("path", metavar="RUN")
+@click.option("-o", "--output", metavar="DIR", help="Where they go.  [default: RUN-notebooks]")
+@click.option("--force", is_flag=True, help="Also replace copies that were changed or run since.")
+def command(path: str, output: str | None, force: bool) -> None:
+    """Copy the notebooks next to a run, set to open it."""
+    from pcntr.reader.listing import list_run
+
+    list_run(os.path.abspath(path))
+    directory = Path(output or f"{os.path.abspath(path)}-notebooks")
+    written = copy_notebooks(path, directory, force)
+    for copy in (copy for copy, fresh in written.items() if not fresh):
+        click.echo(printable(f"pcntr: kept {copy}, which differs; --force replaces it"), err=True)
+    click.echo(printable(f"pcntr: the notebooks are in {directory}"), err=True)

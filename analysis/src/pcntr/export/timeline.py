@@ -1,0 +1,150 @@
+"""What the trace formats show of a PE: levels that hold until they change, and named spans of time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pcntr import schema
+from pcntr.analyses.counters import DIRECTIONS, ROW, Counters, Ints
+from pcntr.analyses.digest import Progress
+from pcntr.analyses.view import PEView
+from pcntr.reader.jsonfile import mapping, nanoseconds
+from pcntr.run import Run
+
+PHASE, STANDING_CALL, WAIT = "phase", "standing in", "wait state"
+_TOTALS = {
+    "issued_write": "writes issued",
+    "issued_read": "reads issued",
+    "bytes_written": "bytes written",
+    "bytes_read": "bytes read",
+    "target": "operations as target",
+    "errors": "errors",
+    "library_ns": "ns in the library",
+}
+_PER_LAYER = (
+    *(f"{what} {direction}s" for what in ("pending", "peak pending") for direction in DIRECTIONS),
+    *_TOTALS.values(),
+)
+LEVEL_NUMBERS = {
+    f"{layer}: {name}": 100 * place + number
+    for place, layer in enumerate(schema.LAYERS, 1)
+    for number, name in enumerate(_PER_LAYER, 1)
+}
+"""A number for each level, for formats that go by numbers. Users' saved views depend on them: add only at the ends."""
+
+
+class Level(NamedTuple):
+    name: str
+    time: Ints
+    value: Ints
+
+
+class Span(NamedTuple):
+    kind: str
+    thread: int
+    start: int
+    end: int
+    name: str
+    details: dict[str, str | int]
+
+
+@dataclass
+class Timeline:
+    """Times are nanoseconds on the run's time line."""
+
+    pe: int
+    host: str | None
+    start: int
+    end: int
+    levels: list[Level] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+
+
+def views(run: Run, progress: Progress | None) -> Iterator[PEView]:
+    total = len(run.present)
+    for done, view in enumerate(run.views(), 1):
+        yield view
+        if progress:
+            progress(done, total)
+
+
+def timelines(run: Run, progress: Progress | None) -> Iterator[Timeline]:
+    for view in views(run, progress):
+        timeline = Timeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
+        for layer in schema.LAYERS:
+            if counters := view.counters(layer):
+                levels = (_changes(view, f"{layer}: {name}", *curve) for name, *curve in _levels(view, counters))
+                timeline.levels += [level for level in levels if level.value.any()]
+        for span in (*_phases(view), *_standing_calls(view)):
+            timeline.spans += _clipped(view, span)
+        yield timeline
+
+
+def _levels(view: PEView, counters: Counters) -> Iterator[Level]:
+    known = counters.known_columns()
+    for direction in DIRECTIONS:
+        if not (known[ROW[f"issued_{direction}"]] and known[ROW[f"completed_{direction}"]]):
+            continue
+        time, pending = counters.summed(counters.pending(direction))
+        yield Level(f"pending {direction}s", time, pending)
+        yield Level(f"peak pending {direction}s", *_peaks(view, counters, direction, time, pending))
+    for column, name in _TOTALS.items():
+        if not known[ROW[column]]:
+            continue
+        values = counters.values[ROW[column]].view(np.int64)
+        if column == "library_ns":  # Each context's rows repeat the PE's figure.
+            yield Level(name, counters.time[counters.by_time], np.maximum.accumulate(values[counters.by_time]))
+        else:
+            yield Level(name, *counters.summed(values))
+
+
+def _peaks(view: PEView, counters: Counters, direction: str, time: Ints, pending: Ints) -> tuple[Ints, Ints]:
+    """Each sample's peak on any context, drawn over the interval before it."""
+    peaks = np.zeros((len(time), 2), np.int64)
+    np.maximum.at(peaks[:, 0], np.searchsorted(time, counters.time), counters.peaks(direction))
+    peaks[:, 1] = np.minimum(peaks[:, 0], pending)
+    collector = mapping(view.metadata.raw.get("collector"))
+    interval = max(nanoseconds(collector.get(key)) or 0 for key in ("interval_ns", "median_interval_ns"))
+    starts = np.append(view.files.offset_ns, time[:-1])
+    if interval and view.metadata.time_series:
+        starts = np.where(time - starts > 2 * interval, time - interval, starts)
+    return np.column_stack((starts, time)).ravel(), peaks.ravel()
+
+
+def _changes(view: PEView, name: str, time: Ints, value: Ints) -> Level:
+    """The level where each selected stretch starts, and its changes within them."""
+    windows = view.windows
+    edges = np.union1d(np.maximum(windows.starts, view.files.offset_ns), time[windows.contain(time)])
+    held = np.append(0, value)[np.searchsorted(time, edges, side="right")]
+    changed = np.ones(len(held), bool)
+    changed[1:] = held[1:] != held[:-1]
+    return Level(name, edges[changed], held[changed])
+
+
+def _phases(view: PEView) -> Iterator[Span]:
+    for start, end, phase in zip(*(column.tolist() for column in view.phase_spans()), strict=True):
+        if phase:
+            yield Span(PHASE, 0, start, end, view.metadata.phase_name(phase), {})
+
+
+def _standing_calls(view: PEView) -> Iterator[Span]:
+    """The calls that threads were seen to stay in while no counter moved."""
+    if not view.files.path(schema.CALLS.suffix):
+        return
+    rows = view.files.frame(schema.CALLS).dropna(subset=["call", "since_ns"])
+    offset = view.files.offset_ns
+    last = rows.drop_duplicates(["thread", "since_ns"], keep="last")
+    for thread, call, since, seen in zip(
+        *(last[name] for name in ("thread", "call", "since_ns", "time_ns")), strict=True
+    ):
+        yield Span(STANDING_CALL, int(thread), int(since) + offset, int(seen) + offset, call, {})
+
+
+def _clipped(view: PEView, span: Span) -> Iterator[Span]:
+    starts, ends = view.windows.starts, view.windows.ends
+    for at in range(np.searchsorted(ends, span.start, side="right"), np.searchsorted(starts, span.end)):
+        start, end = max(span.start, int(starts[at])), min(span.end, int(ends[at]))
+        if start < end:
+            yield span._replace(start=start, end=end)

@@ -1,0 +1,106 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hostile import hostile_run
+
+from generate_run import generate
+from pcntr.comparison import FINDINGS
+
+
+@pytest.fixture
+def made(handmade):
+    def write(name, ms=100, puts=100, pes=2, peak=10):
+        run = handmade(pes, name)
+        for pe in run:
+            pe.metadata["end_ns"] = ms * 1_000_000
+            pe.sample(5, issued_write=puts, completed_write=puts, bytes_written=800, peak_pending_write=peak)
+            pe.peer((pe.pe + 1) % pes, writes=puts, bytes_written=800)
+        return run.write()
+
+    return write
+
+
+def row(text, label):
+    return re.split(r"  +", next(line for line in text.splitlines() if line.strip().startswith(label + "  ")).strip())[
+        1:
+    ]
+
+
+def test_before_and_after(cli, made):
+    runs = made("before"), made("after", ms=80, puts=10)
+    text = cli("compare", *runs).stdout
+    assert text.splitlines()[0].split() == ["before", "after"]
+    assert row(text, "seconds") == ["100 ms", "80 ms (-20.0%)"]
+    assert row(text, "mean_size") == ["8 B", "80 B (×10.0)"]
+    assert "scaling" not in text
+    after = json.loads(cli("compare", *runs, "--json").stdout)["runs"][1]
+    assert (after["metrics"]["operations"], after["change"]["operations"], after["change"]["bytes"]) == (20, -0.9, 0)
+    assert (after["speedup"], after["metrics"]["wait_seconds"]) == (1.25, None)
+
+
+def test_a_scaling_series(cli, made):
+    text = cli("compare", made("2"), made("4", ms=50, pes=4), made("8", ms=50, pes=8)).stdout
+    assert row(text, "strong scaling") == ["100%", "100%", "50%"]
+    assert row(text, "weak scaling") == ["100%", "200%", "200%"]
+    assert row(text, "operations_per_pe") == ["100"] * 3
+
+
+@pytest.mark.parametrize(
+    ("rule", "changed", "fails"),
+    [
+        ("seconds:10%", {"ms": 111}, True),
+        ("seconds:10%", {"ms": 110}, False),
+        ("seconds>10%", {"ms": 10}, False),
+        ("operations", {"puts": 101}, True),
+        ("operations", {"ms": 500}, False),
+        ("bytes,operations=5%", {"puts": 106}, True),
+        ("peak-pending-write:-50%", {"peak": 4}, True),
+        ("peak_pending_write:-50%", {"peak": 40}, False),
+        ("wait_seconds:10%", {}, True),
+    ],
+)
+def test_rules_on_metrics(cli, made, rule, changed, fails):
+    result = cli("compare", made("before"), made("after", **changed), "--fail-on", rule, "--json")
+    assert (result.exit_code, len(json.loads(result.stdout)["failures"])) == (3 * fails, fails)
+
+
+def test_only_a_new_finding_fails(cli, tmp_path):
+    good, bad = (generate(tmp_path / pattern, 8, 200, pattern, rounds=50) for pattern in ("round-robin", "incast"))
+    for rule in ("incast", "finding", "major"):
+        result = cli("compare", good, bad, "--fail-on", rule)
+        assert (result.exit_code, f"FAILED {rule}: incast: incast is new" in result.stdout) == (3, True), result.stdout
+        assert cli("compare", bad, good, "--fail-on", rule).exit_code == 0
+    assert row(result.stdout, "schedule") == ["round-robin", "incast"]
+    assert cli("compare", good, bad, "--fail-on", "window-churn").stdout.endswith("Passed: no rule was broken.\n")
+
+
+def test_a_run_that_was_cut_short_does_not_pass_for_a_faster_one(cli, made):
+    before, after = made("before"), made("after", ms=10)
+    for file in after.glob("pe-000001.*"):
+        file.unlink()
+    result = cli("compare", before, after, "--fail-on", "seconds:10%")
+    assert (result.exit_code, "FAILED complete: after" in result.stdout) == (3, True)
+    assert row(result.stdout, "operations") == ["200", "n/a"]
+    assert cli("compare", before, after).exit_code == 0
+
+
+def test_bad_input(cli, made, handmade):
+    one, hostile = made("one"), hostile_run(handmade).write()
+    for words, status, message in (
+        ([one], 2, "at least two runs"),
+        ([one, one, "--fail-on", "second:10%"], 2, "did you mean seconds?"),
+        ([one, one, "--fail-on", "incats"], 2, "did you mean incast?"),
+        ([one, one, "--fail-on", "seconds:10"], 2, "as a percentage"),
+        ([hostile, one, "--phase", "=HYPERLINK(\"x\",'y')"], 1, f"{one}: the run has no phase"),
+    ):
+        result = cli("compare", *words)
+        assert (result.exit_code, message in result.stderr) == (status, True), result.stderr
+    assert "two\\nEVENT_TYPE\\x1b[2J" in cli("compare", hostile, hostile).stdout
+
+
+def test_every_documented_finding_can_be_a_rule():
+    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+    table = manual[manual.index("| id |") :].partition("\n\n")[0]
+    assert {id for line in table.splitlines() for id in re.findall(r"`([a-z-]+)`", line.split("|")[1])} <= set(FINDINGS)

@@ -1,0 +1,184 @@
+"""report, export, compare, top and doctor, on real jobs and installations."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import shutil
+import subprocess
+import time
+
+import duckdb
+import pytest
+from chromium import Report, chromium
+
+from harness import CUSTOM, PROGRAMS, Runtime, environment, execute, succeed
+
+NAMES = ['<img src=x onerror="alert(1)">', "=1+1", 'it\'s, "quoted"']
+
+
+def line_of(program, comment):
+    lines = (PROGRAMS / program).read_text().splitlines()
+    return f"{program}:{next(number for number, line in enumerate(lines, 1) if f'/* {comment} */' in line)}"
+
+
+def pcntr(runtime, *words):
+    return succeed([runtime.prefix / "bin" / "pcntr", *words])
+
+
+def watch_phases(runtime, directory, pes, *names, **options):
+    return runtime.watch(directory, pes, runtime.compile("mpi_named_phases.c", linked=True), *names, **options)
+
+
+def test_names_stay_text_from_the_program_to_the_page_and_the_exports(one_mpi, out, tmp_path):
+    watch_phases(one_mpi, out, 2, *NAMES)
+    pcntr(one_mpi, "report", out)
+    with chromium() as browser, Report(browser, out / "report.html") as shown:
+        assert shown.text(".command").endswith(shlex.join(NAMES))
+        assert shown.facts("header")["writes"] == "60"
+        assert [(row["Phase"], row["Operations"]) for row in shown.rows("#phases")][1:] == [(of, "20") for of in NAMES]
+        put = next(row for row in shown.rows("#sites") if row["Call"] == "MPI_Put")
+        assert (put["Site"], put["Calls"], put["Bytes"]) == (line_of("mpi_named_phases.c", "the put"), "60", "480 B")
+
+    pcntr(one_mpi, "export", out, "--format", "parquet", "-o", tmp_path / "tables")
+    peers = duckdb.read_parquet(str(tmp_path / "tables" / "peers.parquet"))
+    assert dict(peers.aggregate("phase, sum(writes)").fetchall()) == dict.fromkeys(NAMES, 20)
+    pcntr(one_mpi, "export", out, "--format", "perfetto", "-o", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [of["name"] for of in events if of.get("cat") == "phase"] == NAMES * 2
+    # What a spreadsheet opens holds no text of the user's at all.
+    assert all(re.fullmatch(r"[a-z0-9_:,\n]+", file.read_text()) for file in out.glob("*.csv"))
+
+
+def test_one_pe_without_traffic_gets_a_short_report_and_compare_sees_the_change(one_mpi, out, tmp_path):
+    watch_phases(one_mpi, out, 1)
+    page = pcntr(one_mpi, "report", out, "-o", "-")
+    assert "No one-sided operations were recorded" in page
+    assert "<img" not in page
+
+    watch_phases(one_mpi, tmp_path / "more", 1, "a")
+    result = execute([one_mpi.prefix / "bin" / "pcntr", "compare", out, tmp_path / "more", "--fail-on", "operations"])
+    assert result.returncode == 3
+    assert "operations went from 0 to 10" in result.stdout
+
+
+def eventually(look, holds):
+    deadline = time.monotonic() + 90
+    while not holds(seen := look()):
+        assert time.monotonic() < deadline, seen
+        time.sleep(0.2)
+    return seen
+
+
+class Terminal:
+    """A command on a terminal of its own."""
+
+    def __init__(self, *words):
+        self._screen, theirs = pty.openpty()
+        os.set_blocking(self._screen, False)
+        settings = environment({"TERM": "xterm", "COLUMNS": "160", "LINES": "40"})
+        self.process = subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs, env=settings)
+        os.close(theirs)
+        self._seen = b""
+
+    def shown(self):
+        """All that it has printed so far."""
+        try:
+            while data := os.read(self._screen, 1 << 16):
+                self._seen += data
+        except OSError:
+            pass
+        return self._seen.decode(errors="replace")
+
+    def status(self):
+        eventually(self.shown, lambda _: self.process.poll() is not None)
+        return self.process.returncode
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._screen)
+
+
+def test_top_follows_a_job_from_before_its_start_through_a_hang_to_its_end(shmem, out, tmp_path):
+    stop, release = tmp_path / "stop", tmp_path / "release"
+    words = shmem.command(out, 2, shmem.compile("shmem_stages.c"), stop, release)
+    hang = line_of("shmem_stages.c", "hangs here")
+
+    def look():
+        return json.loads(pcntr(shmem, "top", out, "--json"))
+
+    with Terminal(shmem.prefix / "bin" / "pcntr", "top", out, "--interval", "200ms") as top:
+        eventually(top.shown, lambda text: "Waiting for the job to start" in text)
+        with subprocess.Popen(words, env=environment(), stdin=subprocess.DEVNULL) as job:
+            try:
+                eventually(top.shown, lambda text: "2 running" in text)
+                busy = eventually(look, lambda seen: all(of["writes_per_second"] for of in seen["status"]))
+                for pe in busy["status"]:
+                    assert pe["writes_per_second"] <= 505
+                    assert pe["bytes_per_second"] == pytest.approx(8 * pe["writes_per_second"])
+                assert busy["findings"] == []
+
+                stop.touch()
+                eventually(top.shown, lambda text: "stalled: No counter has moved" in text)
+                hung = eventually(look, lambda seen: seen["findings"])
+                assert [(of["id"], of["site"], of["pes"]) for of in hung["findings"]] == [("stalled", hang, [1])]
+                assert [(of["state"], of["pending_write"], of["writes_per_second"]) for of in hung["status"]] == [
+                    ("running", 7, 0),
+                    ("waiting", 0, 0),
+                ]
+                assert f"in shmem_barrier_all at {hang}" in top.shown()
+                assert f"<code>{hang}</code>" in pcntr(shmem, "report", out, "-o", "-")
+            finally:
+                stop.touch()
+                release.touch()
+        assert (job.returncode, top.status()) == (0, 0)
+        assert "2 finished" in top.shown()
+
+
+def test_progress_shows_on_a_terminal_only(one_mpi, out, tmp_path):
+    watch_phases(one_mpi, out, 2, "a")
+    words = [one_mpi.prefix / "bin" / "pcntr", "export", out, "--format", "paraver", "-o", tmp_path / "trace"]
+    with Terminal(*words) as terminal:
+        assert terminal.status() == 0
+        assert "writing PE 1 of 2" in terminal.shown()
+    assert execute(words).stderr.startswith("pcntr: wrote")
+
+
+def examined(runtime, env=None):
+    checks = json.loads(succeed([runtime.prefix / "bin" / "pcntr", "doctor", "--json"], env))["checks"]
+    return {(check["topic"], check["id"]): check for check in checks}
+
+
+@pytest.mark.parametrize(
+    ("name", "topic", "library", "fabric"),
+    [
+        ("openmpi", "MPI", "Open MPI", True),
+        ("openmpi-shmem", "OpenSHMEM", "Open MPI", False),
+        ("mpich", "MPI", "MPICH", False),
+        ("mpich-ofi-tcp", "MPI", "MPICH", True),
+    ],
+)
+def test_doctor_names_the_runtime_and_knows_whether_it_has_a_fabric_layer(name, topic, library, fabric):
+    runtime = Runtime(name)
+    checks = examined(runtime)
+    assert re.match(rf"built for {library} \d+\.\d+\S* \({topic} \d\.\d\)", checks[topic, "runtime"]["message"])
+    layer, has_tap = checks[topic, "fabric-layer"], (runtime.prefix / "lib" / "libpcntr-fabric.so").exists()
+    assert layer["status"] == ("ok" if fabric and has_tap else "absent")
+    assert ("does not use libfabric" not in layer["message"]) == fabric
+    assert all(check["remedy"] for check in checks.values() if check["status"] in ("absent", "warning"))
+
+
+@pytest.mark.skipif(CUSTOM, reason="it needs two MPI libraries")
+def test_doctor_notices_another_mpi_on_the_path(tmp_path):
+    ours = Runtime("mpich")
+    for runtime, warns in ((ours, False), (Runtime("openmpi"), True)):
+        (tmp_path / "mpicc").write_text(f'#!/bin/sh\nexec {shutil.which(runtime.compiler)} "$@"\n')
+        (tmp_path / "mpicc").chmod(0o755)
+        checks = examined(ours, {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+        assert (("MPI", "compiler") in checks) == warns
+    assert checks["OpenSHMEM", "runtime"]["status"] == "absent"
