@@ -97,10 +97,8 @@ def test_a_selection_and_compression(exported, handmade):
     assert levels(plain, "call: writes issued") == [(42, 10), (45, 20)]
     trace = json.loads(plain.read_bytes())
     assert {of["pid"] for of in trace["traceEvents"]} == {1}
-    assert [(of["name"], of["dur"]) for of in trace["traceEvents"] if of["ph"] == "X"] == [
-        (FORMULA, 18_000),
-        (LINES_SHOWN, 2000),
-    ]
+    edges = [(of["name"], of["ph"], of["ts"] / 1000) for of in trace["traceEvents"] if of.get("cat") == "phase"]
+    assert edges == [(FORMULA, "B", 42), (FORMULA, "E", 60), (LINES_SHOWN, "B", 60), (LINES_SHOWN, "E", 62)]
     packed = exported(path, "perfetto", "trace.json.gz", "--from", "42ms", "--to", "62ms", "--pes", "0")
     assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
 

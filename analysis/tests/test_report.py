@@ -214,6 +214,7 @@ def test_a_calibration_beside_the_run_is_set_against_its_transfers(opened, handm
     with opened(path) as shown:
         # 45 puts of 8 bytes on the average PE: 45 x (100 + 8) µs.
         assert list(shown.facts("#cost").values()) == ["15 ms", "4.86 ms", "3.1×"]
+        assert "another library" not in shown.text("#cost")
         assert "The cost model" not in shown.facts("#unavailable")
     save(Calibration((replace(model, api="mpi"),)), tmp_path / FILE_NAME)
     with opened(path) as shown:

@@ -46,7 +46,7 @@ def test_names_stay_text_from_the_program_to_the_page_and_the_exports(one_mpi, o
     assert dict(peers.aggregate("phase, sum(writes)").fetchall()) == dict.fromkeys(NAMES, 20)
     pcntr(one_mpi, "export", out, "--format", "perfetto", "-o", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert [of["name"] for of in events if of.get("cat") == "phase"] == NAMES * 2
+    assert [of["name"] for of in events if of["ph"] == "B"] == NAMES * 2
     # What a spreadsheet opens holds no text of the user's at all.
     assert all(re.fullmatch(r"[a-z0-9_:,\n]+", file.read_text()) for file in out.glob("*.csv"))
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pcntr import schema
 from pcntr.analyses.frames import frame_of, records, share
+from pcntr.analyses.waits.charges import PATTERNS
 from pcntr.errors import PcntrError
 from pcntr.run import Run
 
@@ -30,7 +31,8 @@ METRICS = (
 )
 FINDINGS = (
     *("blocking-exchange", "no-read-write-overlap", "incast", "load-imbalance", "hot-target", "small-messages"),
-    *("wait-for-signal", "window-churn", "stalled"),
+    *("wait-for-signal", "window-churn", "stalled", "unneeded-sync", "unexpected-queue"),
+    *(pattern.replace("_", "-") for pattern in PATTERNS),
 )
 _RULE = re.compile(r"\s*([a-z_-]+)\s*(?:[:=>]\s*(.*?))?\s*")
 _PERCENT = re.compile(r"([-+]?(?:[0-9]{1,9}\.?[0-9]*|\.[0-9]+))\s*%")
@@ -56,7 +58,7 @@ def describe(run: Run) -> Json:
     metrics = {
         "seconds": run.seconds if whole else figure(times["seconds"].max()),
         "library_seconds": figure(times["library_seconds"].mean(skipna=False)),
-        "wait_seconds": None,
+        "wait_seconds": None if run.waits().capped else share(run.waits().seconds, run.pes),
         "operations": operations,
         "bytes": size,
         "operations_per_pe": share(operations, run.pes),

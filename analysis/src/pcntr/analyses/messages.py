@@ -48,7 +48,7 @@ class MessageTotalsDigest(Digest):
             self.totals.append((pe.pe, *(int(table.numbers[name][selected].sum()) for name in COUNTERS)))
         self.refused |= pe.metadata.raw.get("queues") is False
         if pe.metadata.raw.get("queues") is True and pe.metadata.time_series:
-            time, (unexpected, posted) = _depths(pe)
+            time, (unexpected, posted) = queue_depths(pe)
             highest = np.maximum.accumulate(np.append(0, unexpected))
             rises = time[highest[1:] > highest[:-1]]
             seconds = float(rises[-1] - rises[0]) / 1e9 if len(rises) else 0.0
@@ -78,7 +78,7 @@ class MessageDetailDigest(Digest):
                 rows.groupby(["pe", "communicator", "peer"], dropna=False)[list(COUNTERS)].sum().reset_index()
             )
         if pe.files.path(QUEUES.suffix):
-            time, depths = _depths(pe)
+            time, depths = queue_depths(pe)
             kept = _peaks_and_ends(depths)
             self.queues.append(
                 pd.DataFrame({"pe": pe.pe, "time": time[kept] / 1e9, **dict(zip(DEPTHS, depths[:, kept], strict=True))})
@@ -110,7 +110,7 @@ def _identities(pe: PEView) -> dict[str | None, str]:
     }
 
 
-def _depths(pe: PEView) -> tuple[Ints, Ints]:
+def queue_depths(pe: PEView) -> tuple[Ints, Ints]:
     """The instants of a PE's readings, and a row for each queue with its depth over all communicators."""
     table = pe.files.table(QUEUES)
     order = np.argsort(table.signed("time_ns"), kind="stable")

@@ -13,13 +13,14 @@ import pyarrow.csv
 from pcntr import schema
 from pcntr.analyses.counters import Ints
 from pcntr.analyses.digest import Progress
-from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, WAIT, Timeline, timelines
+from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, WAIT, WAIT_PART, Timeline, timelines
 from pcntr.output import replacing
 from pcntr.run import Run
 from pcntr.units import printable
 
 FIRST_TYPE = 87_000_000
-SPAN_TYPES = {PHASE: FIRST_TYPE + 1, STANDING_CALL: FIRST_TYPE + 2, WAIT: FIRST_TYPE + 3}
+SPAN_TYPES = {kind: FIRST_TYPE + number for number, kind in enumerate((PHASE, STANDING_CALL, WAIT, WAIT_PART), 1)}
+CAUSE_TYPE = FIRST_TYPE + 5
 _STATE, _EVENT = 1, 2
 _RUNNING = 1
 _KIND, _TASK, _THREAD, _TIME = range(4)
@@ -73,6 +74,8 @@ class _Names:
             yield from ("EVENT_TYPE", f"0 {SPAN_TYPES[kind]} {kind}", "VALUES", "0 none")
             yield from (f"{value} {printable(name).strip() or '(no name)'}" for name, value in values.items())
             yield from ("", "")
+        if WAIT in self.values:
+            yield from ("EVENT_TYPE", f"0 {CAUSE_TYPE} the task waited for (its PE + 1)", "", "")
         for name in sorted(self.levels, key=LEVEL_NUMBERS.__getitem__):
             yield from ("EVENT_TYPE", f"0 {FIRST_TYPE + LEVEL_NUMBERS[name]} {name}", "", "")
 
@@ -87,6 +90,13 @@ def _records(timeline: Timeline, names: _Names) -> Ints:
     listed += [
         (_EVENT, task, threads[thread], at, SPAN_TYPES[kind], value) for (kind, thread, at), value in edges.items()
     ]
+    causes = [
+        (span, int(span.details["cause_pe"]) + 1)
+        for span in timeline.spans
+        if span.kind == WAIT and "cause_pe" in span.details
+    ]
+    tasks = {(span.thread, span.end): 0 for span, _ in causes} | {(span.thread, span.start): of for span, of in causes}
+    listed += [(_EVENT, task, threads[thread], at, CAUSE_TYPE, value) for (thread, at), value in tasks.items()]
     parts = [np.array(listed, np.int64)]
     for level in timeline.levels:
         names.levels.add(level.name)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from pcntr import __version__, schema
+from pcntr.analyses import messages
 from pcntr.analyses.digest import Progress
 from pcntr.analyses.frames import frame_of
 from pcntr.analyses.view import PEView
@@ -96,7 +97,7 @@ def _file_rows(view: PEView, kind: schema.TableSchema) -> pa.Table:
             columns[name] = pa.array([view.metadata.phase_name(id) for id in phases.tolist()], pa.string()).take(which)
             keep &= np.array([view.includes_phase(id) for id in phases.tolist()], bool)[which]
         else:
-            counter = name in schema.SAMPLE_VALUES or name in schema.PEER_VALUES
+            counter = name in (*schema.SAMPLE_VALUES, *schema.PEER_VALUES, *messages.COUNTERS)
             columns[name] = pa.array(table.numbers[name] if counter else table.signed(name), mask=table.empty.get(name))
     if "time_ns" in columns:
         instants = table.signed("time_ns") + view.files.offset_ns
@@ -141,10 +142,14 @@ _PER_PE: dict[str, Callable[[PEView], pa.Table]] = {
     "peers": lambda view: _file_rows(view, schema.PEERS),
     "calls": lambda view: _file_rows(view, schema.CALLS),
     "phases": _phase_spans,
+    "messages": lambda view: _file_rows(view, messages.MESSAGES),
+    "queues": lambda view: _file_rows(view, messages.QUEUES),
 }
 _WHOLE: dict[str, Callable[[Run], pd.DataFrame | pa.Table | None]] = {
     "pes": _pes,
     "totals": Run.totals,
     "sites": _sites,
     "findings": _findings,
+    "waits": lambda run: run.waits().instances if run.waits().available else None,
+    "synchronizations": lambda run: run.waits().synchronizations if run.waits().available else None,
 }

@@ -50,8 +50,10 @@ def _events(timeline: Timeline, pes: int) -> Iterator[str]:
             tid = tracks[span.kind, span.thread] = pid + (len(tracks) + 1) * pes
             name = span.kind if span.kind == PHASE else f"thread {span.thread}: {span.kind}"
             yield event("M", "thread_name", tid=tid, args={"name": name})
-        times = {"ts": span.start / 1e3, "dur": (span.end - span.start) / 1e3}
-        yield event("X", span.name, cat=span.kind, tid=tracks[span.kind, span.thread], **times, args=span.details)
+        # With a start and a duration instead, rounding could make neighbours overlap, and the viewer drop one.
+        track = {"cat": span.kind, "tid": tracks[span.kind, span.thread]}
+        yield event("B", span.name, **track, ts=span.start / 1e3, args=span.details)
+        yield event("E", span.name, **track, ts=span.end / 1e3)
     for level in timeline.levels:
         # The viewer names a track by the event's name and the argument's, one after the other.
         group, _, name = level.name.partition(" ")

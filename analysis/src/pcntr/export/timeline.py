@@ -5,15 +5,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pcntr import schema
+from pcntr.analyses import messages
 from pcntr.analyses.counters import DIRECTIONS, ROW, Counters, Ints
 from pcntr.analyses.digest import Progress
+from pcntr.analyses.frames import records
 from pcntr.analyses.view import PEView
+from pcntr.analyses.waits.charges import PART_OF
 from pcntr.reader.jsonfile import mapping, nanoseconds
 from pcntr.run import Run
 
-PHASE, STANDING_CALL, WAIT = "phase", "standing in", "wait state"
+PHASE, STANDING_CALL, WAIT, WAIT_PART = "phase", "standing in", "wait state", "part of a wait state"
 _TOTALS = {
     "issued_write": "writes issued",
     "issued_read": "reads issued",
@@ -27,10 +31,13 @@ _PER_LAYER = (
     *(f"{what} {direction}s" for what in ("pending", "peak pending") for direction in DIRECTIONS),
     *_TOTALS.values(),
 )
+_TWO_SIDED = {name: name.replace("_", " ") for name in messages.COUNTERS}
+_QUEUES = {name: f"{name} queue" for name in messages.DEPTHS}
+_GROUPS = {**dict.fromkeys(schema.LAYERS, _PER_LAYER), "messages": (*_QUEUES.values(), *_TWO_SIDED.values())}
 LEVEL_NUMBERS = {
-    f"{layer}: {name}": 100 * place + number
-    for place, layer in enumerate(schema.LAYERS, 1)
-    for number, name in enumerate(_PER_LAYER, 1)
+    f"{group}: {name}": 100 * place + number
+    for place, (group, names) in enumerate(_GROUPS.items(), 1)
+    for number, name in enumerate(names, 1)
 }
 """A number for each level, for formats that go by numbers. Users' saved views depend on them: add only at the ends."""
 
@@ -71,14 +78,18 @@ def views(run: Run, progress: Progress | None) -> Iterator[PEView]:
 
 
 def timelines(run: Run, progress: Progress | None) -> Iterator[Timeline]:
+    waits = run.waits().instances
+    waits_of = waits.groupby("pe").indices
     for view in views(run, progress):
         timeline = Timeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
-        for layer in schema.LAYERS:
-            if counters := view.counters(layer):
-                levels = (_changes(view, f"{layer}: {name}", *curve) for name, *curve in _levels(view, counters))
-                timeline.levels += [level for level in levels if level.value.any()]
+        groups = {layer: _levels(view, counters) for layer in schema.LAYERS if (counters := view.counters(layer))}
+        for group, curves in (groups | {"messages": _message_levels(view)}).items():
+            levels = (_changes(view, f"{group}: {name}", time, value) for name, time, value in curves)
+            timeline.levels += [level for level in levels if level.value.any()]
         for span in (*_phases(view), *_standing_calls(view)):
             timeline.spans += _clipped(view, span)
+        if view.pe in waits_of:
+            timeline.spans += _waits(waits.iloc[waits_of[view.pe]])
         yield timeline
 
 
@@ -98,6 +109,19 @@ def _levels(view: PEView, counters: Counters) -> Iterator[Level]:
             yield Level(name, counters.time[counters.by_time], np.maximum.accumulate(values[counters.by_time]))
         else:
             yield Level(name, *counters.summed(values))
+
+
+def _message_levels(view: PEView) -> Iterator[Level]:
+    if view.selection.context is not None or view.selection.site is not None:
+        return
+    table = view.files.table(messages.MESSAGES)
+    order = np.argsort(table.signed("time_ns"), kind="stable")
+    time = table.signed("time_ns")[order] + view.files.offset_ns
+    for column, name in _TWO_SIDED.items() if table.rows else ():
+        yield Level(name, time, np.cumsum(table.signed(column)[order]))
+    if view.files.path(messages.QUEUES.suffix):
+        time, depths = messages.queue_depths(view)
+        yield from (Level(name, time, depth) for name, depth in zip(_QUEUES.values(), depths, strict=True))
 
 
 def _peaks(view: PEView, counters: Counters, direction: str, time: Ints, pending: Ints) -> tuple[Ints, Ints]:
@@ -140,6 +164,17 @@ def _standing_calls(view: PEView) -> Iterator[Span]:
         *(last[name] for name in ("thread", "call", "since_ns", "time_ns")), strict=True
     ):
         yield Span(STANDING_CALL, int(thread), int(since) + offset, int(seen) + offset, call, {})
+
+
+def _waits(instances: pd.DataFrame) -> Iterator[Span]:
+    for wait in records(instances):
+        start, end = round(wait["start"] * 1e9), round((wait["start"] + wait["seconds"]) * 1e9)
+        details = {key: wait[key] for key in ("call", "site", "cause_pe", "cause_call", "cause_site")}
+        known = {key: value for key, value in details.items() if value is not None}
+        if start < end:
+            yield Span(
+                WAIT_PART if wait["pattern"] in PART_OF else WAIT, wait["thread"], start, end, wait["pattern"], known
+            )
 
 
 def _clipped(view: PEView, span: Span) -> Iterator[Span]:

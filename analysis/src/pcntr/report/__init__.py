@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from pcntr.analyses.digest import Progress
-from pcntr.report import counters, limits, program
+from pcntr.report import counters, limits, program, waiting
 from pcntr.report.blocks import Fact, Section, Text, or_unknown
 from pcntr.report.page import Page, render
 from pcntr.run import Run
@@ -36,6 +36,8 @@ def report(run: Run, grid: tuple[int, int] | None = None, progress: Progress | N
         program.phases(run),
         program.sites(run),
         program.time_tree(run),
+        waiting.waits(run),
+        waiting.messages(run),
         program.costs(run),
         limits.unavailable(run, layers),
         limits.about(run),
@@ -103,6 +105,6 @@ def _notices(run: Run) -> list[str]:
     notices = [f"This report shows {run.selection}."] * (run.selection != Selection())
     notices += ["The run is incomplete."] * (not run.complete)
     notices += [f"{text[:1].upper()}{text[1:]}." for text in selection_notes(run)]
-    warnings = run.warnings
+    warnings = [*run.warnings, *run.waits().notes]
     more = len(warnings) - _MOST_NOTICES
     return [*notices, *warnings[:_MOST_NOTICES], *[f"{more:,} more warnings: see pcntr summary."] * (more > 0)]

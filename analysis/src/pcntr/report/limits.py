@@ -29,6 +29,10 @@ def _missing(run: Run, layers: list[str]) -> Iterator[tuple[str, str]]:
         yield "Loads and stores into other PEs", "they bypass the library, so the counts are lower bounds"
     if "call" in layers:
         yield from _missing_of_traffic(run)
+    if why := run.waits().reason:
+        yield "Wait states", why
+    if not (messages := run.messages()).totals.empty and messages.queues_reason:
+        yield "The depth of the message queues", messages.queues_reason
     sites = run.sites()
     if len(sites) and sites["line"].isna().all():
         yield "Source lines", "the binaries have no debug information (compile with -g), or are gone or were rebuilt"

@@ -135,17 +135,18 @@ def time_tree(run: Run) -> Section:
         return Section("time", "Where the time went")
     hint = (
         "On the average PE, from samples of the call that each thread was in. Time outside the library need not be "
-        "computation: a program may be spinning on a plain load. Calls under 0.1% are not listed."
+        "computation: a program may be spinning on a plain load. Calls under 0.1% are not listed. "
+        "Wait states are orange."
     )
     return Section("time", "Where the time went", [Tree(list(_branches(rows))), Text(hint, "hint")])
 
 
 def _branches(rows: list[dict[str, Any]]) -> Iterator[Branch]:
     for row in rows:
-        names = [name for name in (row["group"], row["call"], row["pattern"]) if name]
+        names = [name for name in (row["group"], row["call"], row["pattern"], row["part"]) if name]
         tone = "outside" if row["group"] == OUTSIDE else "wait" if row["pattern"] else "call"
         if len(names) == 1 or row["share"] >= _LEAST_SHARE_OF_A_BRANCH:
-            name = f"waiting: {names[-1]}" if row["pattern"] else names[-1]
+            name = names[-1]
             yield Branch(len(names) - 1, name, format_seconds(row["seconds"]), row["share"], tone)
 
 
@@ -179,9 +180,13 @@ def costs(run: Run) -> Section:
         "is sampled, and includes its share of the calls that complete it. Near the model, only fewer or larger "
         "transfers will help. Far above it, look for contention or a target that makes no progress."
     )
-    section.blocks += [listed, Text(f"Calibrated on {'; '.join(measured)}."), Text(hint, "hint")]
+    other = not any(of.runtime in run.overview.runtimes for of in run.calibration.models)
+    basis = (
+        f"Calibrated on {'; '.join(measured)}." + " This run used another library, so the model may not hold." * other
+    )
+    section.blocks += [listed, Text(basis), Text(hint, "hint")]
     return section
 
 
 def _ratio(ratio: float) -> str:
-    return f"{ratio:,.1f}×"
+    return f"{ratio:,.{1 if ratio < 100 else 0}f}×"
