@@ -11,6 +11,7 @@
 #include "collector/identity.h"
 #include "collector/modules.h"
 #include "collector/sampler.h"
+#include "core/extension.h"
 #include "core/log.h"
 #include "core/settings.h"
 #include "core/symbols.h"
@@ -59,6 +60,11 @@ struct pcntr_init pcntr_begin_init(void)
     return (struct pcntr_init){nested, pcntr_mute()};
 }
 
+bool pcntr_is_starting_or_active(void)
+{
+    return !stands_down && (pcntr_is_active() || pcntr_is_nested()) && pcntr_settings()->enable;
+}
+
 static void begin(int pe, int pes)
 {
     has_begun = true;
@@ -93,6 +99,9 @@ bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes)
         begin(pe, pes);
     add_runtime(runtime);
     PCNTR_STORE(pcntr_process.active, true);
+    PCNTR_EACH (extension, pcntr_extensions)
+        if (extension->runtime_started)
+            extension->runtime_started(runtime);
     if (pcntr_sampler.on)
         pcntr_collector_carry_on();
     else if (pcntr_process.automatic)

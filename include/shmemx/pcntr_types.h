@@ -49,7 +49,8 @@ typedef struct {
     uint64_t bytes_read;
     uint64_t delivered_write;
     uint64_t errors;
-    uint64_t reserved[22];
+    uint64_t shared; /* 1 if these fabric counts are not the context's own, but of the endpoints that contexts share */
+    uint64_t reserved[21];
 } pcntr_counters_t;
 
 /* A static sentence for an error code; never NULL. */

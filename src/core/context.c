@@ -278,7 +278,8 @@ int pcntr_context_read(uintptr_t handle, pcntr_layer_t layer, pcntr_counters_t *
     if (context && layer == PCNTR_LAYER_CALL) {
         read_into(&context->series, &result);
     } else if (context) {
-        read_into(context->fabric, &result);
+        read_into(context->fabric ? context->fabric : pcntr_shared_series, &result);
+        result.shared = !context->fabric && result.known;
         read_into(pcntr_target_series, &result);
     }
     pcntr_unlock();

@@ -6,9 +6,13 @@
 #include "core/text.h"
 
 struct pcntr_context;
+struct pcntr_runtime;
 
 struct pcntr_extension {
     struct pcntr_extension *next;
+
+    /* After a runtime's init, before its first context and its first sample. */
+    void (*runtime_started)(const struct pcntr_runtime *runtime);
 
     /* In the thread that makes or frees the context. */
     void (*context_opened)(struct pcntr_context *context);

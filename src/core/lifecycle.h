@@ -12,6 +12,9 @@ struct pcntr_init {
 /* Before the runtime's init. Mutes the thread, which the source unmutes afterwards. */
 struct pcntr_init pcntr_begin_init(void);
 
+/* Whether what this thread does now belongs to a run: it is inside a runtime's init, or one has been started. */
+bool pcntr_is_starting_or_active(void);
+
 /* After the runtime's init. The first one starts the PE's clock and, when preloaded, the collector. Returns whether
  * the source is to count. */
 bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes);

@@ -10,6 +10,7 @@ enum { BYTES_PER_NAME = 600, MOST_NAMES = 1 << 20 };
 
 struct pcntr_series *pcntr_sampled_series;
 struct pcntr_series *pcntr_target_series;
+struct pcntr_series *pcntr_shared_series;
 void (*pcntr_on_series_end)(struct pcntr_series *series);
 
 static const enum pcntr_counter issued[] = {PCNTR_ISSUED_WRITE, PCNTR_ISSUED_READ};

@@ -51,6 +51,9 @@ extern struct pcntr_series *pcntr_sampled_series;
 /* The series that holds `target`, or NULL. Its source sets this. */
 extern struct pcntr_series *pcntr_target_series;
 
+/* The fabric traffic that belongs to no single context, or NULL. It is for the getters, and is never sampled. */
+extern struct pcntr_series *pcntr_shared_series;
+
 /* Set by the collector while it runs. */
 extern void (*pcntr_on_series_end)(struct pcntr_series *series);
 
