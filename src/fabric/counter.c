@@ -1,0 +1,227 @@
+#include "fabric/counter.h"
+
+#include "fabric/account.h"
+#include "fabric/target.h"
+
+#define COUNTER_OF(fid) PCNTR_RECORD_OF((fid)->ops, pcntr_event_counter, calls)
+
+uint64_t pcntr_counter_done(const struct pcntr_event_counter *counter)
+{
+    return pcntr_max(pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_DONE), PCNTR_LOAD(counter->seen));
+}
+
+uint64_t pcntr_counter_failed(const struct pcntr_event_counter *counter)
+{
+    return pcntr_max(pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_FAILED), PCNTR_LOAD(counter->seen_failed));
+}
+
+bool pcntr_counter_is_exact(const struct pcntr_event_counter *counter)
+{
+    /* A value that the hook did not see coming shows that the provider goes past it. */
+    bool hook_holds = counter->is_hooked && !PCNTR_LOAD(counter->seen);
+    return hook_holds || counter->domain->is_polled;
+}
+
+uint64_t pcntr_counter_share(struct pcntr_event_counter *counter, enum pcntr_direction direction)
+{
+    uint64_t ended = pcntr_counter_done(counter) + pcntr_counter_failed(counter);
+    uint64_t others = pcntr_tally_sum(&counter->account->tally, PCNTR_TALLY_ISSUED + !direction);
+    pcntr_raise(&counter->least[direction], pcntr_ahead(ended, others));
+    return PCNTR_LOAD(counter->least[direction]);
+}
+
+/* Done at once, while the bounds are tight: what is issued later only loosens them. */
+static void share_out(struct pcntr_event_counter *counter)
+{
+    if ((PCNTR_LOAD(counter->events) & PCNTR_LOCAL_EVENTS) != PCNTR_LOCAL_EVENTS || !PCNTR_LOAD(counter->account))
+        return;
+    pcntr_counter_share(counter, PCNTR_WRITE);
+    pcntr_counter_share(counter, PCNTR_READ);
+}
+
+static void see(struct pcntr_event_counter *counter, uint64_t value)
+{
+    value += PCNTR_LOAD(counter->offset);
+    if (counter->domain->provider.narrow_counters) {
+        uint64_t seen = PCNTR_LOAD(counter->seen);
+        value = seen + (uint64_t)(int64_t)(int32_t)(value - seen);
+    }
+    uint64_t expected = pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_DONE);
+    const struct pcntr_event_counter *reads = PCNTR_LOAD(counter->reads);
+    if (reads)
+        value -= pcntr_min(value, pcntr_tally_sum(&reads->hooked, PCNTR_TALLY_DONE));
+    if (value > expected)
+        pcntr_raise(&counter->seen, value);
+    share_out(counter);
+}
+
+static uint64_t read_done(struct fid_cntr *fid)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    uint64_t value = PCNTR_INSIDE(counter->calls.real->read(fid));
+    see(counter, value);
+    return value;
+}
+
+static uint64_t read_failed(struct fid_cntr *fid)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    uint64_t value = PCNTR_INSIDE(counter->calls.real->readerr(fid));
+    if (value && !counter->is_hooked && pcntr_raise(&counter->seen_failed, value))
+        share_out(counter);
+    return value;
+}
+
+static int wait_for(struct fid_cntr *fid, uint64_t threshold, int timeout)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    int result = PCNTR_INSIDE(counter->calls.real->wait(fid, threshold, timeout));
+    if (result == 0)
+        see(counter, threshold);
+    return result;
+}
+
+static int set_done(struct fid_cntr *fid, uint64_t value)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    if (counter->domain->may_enter && !counter->is_hooked)
+        read_done(fid);
+    /* No sample may take the new value with the old offset. */
+    pcntr_domain_unsettle(counter->domain, 1);
+    int result = counter->calls.real->set(fid, value);
+    const struct pcntr_event_counter *reads = counter->reads;
+    if (result == 0)
+        PCNTR_STORE(counter->offset, pcntr_counter_done(counter) + (reads ? pcntr_counter_done(reads) : 0) - value);
+    pcntr_domain_unsettle(counter->domain, -1);
+    return result;
+}
+
+/* Counts first, so that the runtime never knows of a completion that the tap does not. */
+static int add_done(struct fid_cntr *fid, uint64_t amount)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    pcntr_tally_add(&counter->hooked, PCNTR_TALLY_DONE, amount);
+    if (!counter->is_own)
+        return counter->calls.real->add(fid, amount);
+    struct fid_cntr *forward = PCNTR_LOAD(counter->forward);
+    return forward ? COUNTER_OF(forward)->calls.real->add(forward, amount) : 0;
+}
+
+static int add_failed(struct fid_cntr *fid, uint64_t amount)
+{
+    struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    pcntr_tally_add(&counter->hooked, PCNTR_TALLY_FAILED, amount);
+    struct fid_cntr *forward = PCNTR_LOAD(counter->forward);
+    return forward ? COUNTER_OF(forward)->calls.real->adderr(forward, amount)
+                   : counter->calls.real->adderr(fid, amount);
+}
+
+void pcntr_counter_look(struct pcntr_event_counter *counter)
+{
+    read_done(counter->fid);
+    if (!counter->is_hooked && !counter->is_target)
+        read_failed(counter->fid);
+}
+
+void pcntr_counter_poll(struct pcntr_event_counter *counter)
+{
+    const struct pcntr_domain *domain = counter->domain;
+    if (domain->is_polled && !counter->is_closed && !domain->unsettled && !PCNTR_LOAD(pcntr_fabric_exiting))
+        pcntr_counter_look(counter);
+}
+
+void pcntr_counter_note_bound(struct pcntr_event_counter *counter, uint64_t events)
+{
+    if (!counter->events && events && !counter->is_own)
+        PCNTR_STORE(counter->domain->unbound_counters, counter->domain->unbound_counters - 1);
+    PCNTR_STORE(counter->events, counter->events | events);
+}
+
+/* Lock held. An account keeps its counters for their last values, and frees them. */
+static void retire(struct pcntr_event_counter *counter)
+{
+    counter->is_closed = true;
+    if (!counter->events && !counter->is_own)
+        PCNTR_STORE(counter->domain->unbound_counters, counter->domain->unbound_counters - 1);
+    if (counter->is_target)
+        pcntr_target_remove(counter);
+    if (counter->account)
+        pcntr_account_release(counter->account);
+    else
+        free(counter);
+}
+
+static int close_counter(struct fid *fid)
+{
+    struct pcntr_event_counter *counter = PCNTR_RECORD_OF(fid->ops, pcntr_event_counter, base);
+    struct pcntr_domain *domain = counter->domain;
+    struct pcntr_event_counter *reads = counter->reads;
+    pcntr_domain_unsettle(domain, 1);
+    if (domain->may_enter && !counter->is_hooked && counter->events)
+        pcntr_counter_look(counter);
+    int result = PCNTR_INSIDE(counter->base.real->close(fid));
+    pcntr_lock();
+    domain->unsettled--;
+    if (result == 0) {
+        counter->reads = NULL;
+        retire(counter);
+    }
+    pcntr_unlock();
+    if (result == 0 && reads)
+        fi_close(&reads->fid->fid);
+    return result;
+}
+
+struct pcntr_event_counter *pcntr_counter_of(struct fid *fid)
+{
+    bool is_tapped = fid && fid->fclass == FI_CLASS_CNTR && fid->ops->close == close_counter;
+    return is_tapped ? PCNTR_RECORD_OF(fid->ops, pcntr_event_counter, base) : NULL;
+}
+
+static struct pcntr_event_counter *wrap(struct pcntr_domain *domain, struct fid_cntr *fid, bool is_own)
+{
+    struct pcntr_event_counter *counter = pcntr_fabric_allocate(sizeof *counter);
+    if (!counter || !PCNTR_COPY_TABLE(counter->base, fid->fid.ops, ops_open) ||
+        !PCNTR_COPY_TABLE(counter->calls, fid->ops, wait)) {
+        free(counter);
+        return NULL;
+    }
+    counter->fid = fid;
+    counter->domain = domain;
+    counter->is_own = is_own;
+    counter->is_hooked = domain->provider.hookable;
+    PCNTR_WRAP(counter->base, close, close_counter);
+    PCNTR_WRAP(counter->calls, read, read_done);
+    PCNTR_WRAP(counter->calls, readerr, read_failed);
+    PCNTR_WRAP(counter->calls, wait, wait_for);
+    PCNTR_WRAP(counter->calls, set, set_done);
+    if (counter->is_hooked) {
+        PCNTR_WRAP(counter->calls, add, add_done);
+        PCNTR_WRAP(counter->calls, adderr, add_failed);
+    }
+    fid->fid.ops = &counter->base.ops;
+    fid->ops = &counter->calls.ops;
+    return counter;
+}
+
+void pcntr_counter_tap(struct pcntr_domain *domain, struct fid_cntr *fid)
+{
+    if (!wrap(domain, fid, false))
+        return;
+    pcntr_lock();
+    PCNTR_STORE(domain->unbound_counters, domain->unbound_counters + 1);
+    pcntr_unlock();
+}
+
+struct pcntr_event_counter *pcntr_counter_open(struct pcntr_domain *domain)
+{
+    struct fi_cntr_attr attributes = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
+    struct fid_cntr *fid;
+    if (!domain->calls.ops.cntr_open ||
+        PCNTR_INSIDE(domain->calls.real->cntr_open(domain->fid, &attributes, &fid, NULL)))
+        return NULL;
+    struct pcntr_event_counter *counter = wrap(domain, fid, true);
+    if (!counter)
+        fi_close(&fid->fid);
+    return counter;
+}
