@@ -1,0 +1,135 @@
+/* fabric_mpi MODE NUMBER: traffic for the fabric layer, on windows that cannot bypass it. It knows nothing of pcntr.
+ *
+ *   known N    each rank makes N puts of 8 bytes, N of 8 KiB and N gets of 64 bytes at the next, and rank 0 N more puts
+ *   wait MS    rank 0 gets from rank 1 while that computes for MS, and prints the seconds that it waited
+ *   stress N   four threads make N rounds of a burst of puts and gets and a flush, while windows come and go
+ */
+#include <mpi.h>
+#include <pthread.h>
+
+#include "check.h"
+
+enum { LARGE = 8192, THREADS = 4, BURST = 16 };
+
+static int rank, size, next;
+static long rounds;
+
+static MPI_Win make_window(char **memory)
+{
+    MPI_Win window;
+    *memory = calloc(THREADS, LARGE);
+    CHECK(*memory);
+    MPI_Win_create(*memory, THREADS * LARGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    return window;
+}
+
+static void known(MPI_Win window, const char *memory, long count)
+{
+    static char source[LARGE], fetched[64];
+    memset(source, 'a' + rank, sizeof source);
+    for (long done = 0; done < count; done++) {
+        MPI_Put(source, 8, MPI_BYTE, next, 0, 8, MPI_BYTE, window);
+        MPI_Put(source, LARGE, MPI_BYTE, next, LARGE, LARGE, MPI_BYTE, window);
+        MPI_Get(fetched, 64, MPI_BYTE, next, 2 * LARGE, 64, MPI_BYTE, window);
+        if (rank == 0)
+            MPI_Put(source, 8, MPI_BYTE, next, 8, 8, MPI_BYTE, window);
+    }
+    MPI_Win_flush_all(window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_sync(window);
+    CHECK_EQUAL(memory[2 * LARGE - 1], count ? 'a' + (rank + size - 1) % size : 0);
+}
+
+static void get_from_next(MPI_Win window)
+{
+    long value;
+    MPI_Get(&value, 1, MPI_LONG, next, 0, 1, MPI_LONG, window);
+    MPI_Win_flush(next, window);
+}
+
+static void wait_for_target(MPI_Win window, long ms)
+{
+    get_from_next(window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = seconds_now();
+    if (rank == 0) {
+        /* The target must have left the barrier, which it could otherwise serve the get from. */
+        sleep_ms(ms / 10);
+        start = seconds_now();
+        get_from_next(window);
+        printf("%.6f\n", seconds_now() - start);
+    } else {
+        while (seconds_now() - start < 1.1e-3 * (double)ms)
+            continue;
+    }
+}
+
+struct worker {
+    pthread_t thread;
+    MPI_Win window;
+    int index;
+};
+
+static void *work(void *argument)
+{
+    const struct worker *worker = argument;
+    long values[BURST], fetched[BURST];
+    MPI_Aint base = (MPI_Aint)worker->index * LARGE;
+    for (long round = 1; round <= rounds; round++) {
+        for (int slot = 0; slot < BURST; slot++) {
+            values[slot] = round;
+            MPI_Aint written = base + 8 * (slot + round % 2 * BURST), read = base + 8 * (slot + !(round % 2) * BURST);
+            MPI_Put(&values[slot], 1, MPI_LONG, next, written, 1, MPI_LONG, worker->window);
+            MPI_Get(&fetched[slot], 1, MPI_LONG, next, read, 1, MPI_LONG, worker->window);
+        }
+        MPI_Win_flush(next, worker->window);
+    }
+    return NULL;
+}
+
+static void stress(MPI_Win shared)
+{
+    struct worker workers[THREADS];
+    for (int wave = 0; wave < 2; wave++) {
+        char *memory;
+        MPI_Win own = make_window(&memory);
+        MPI_Win_lock_all(MPI_MODE_NOCHECK, own);
+        for (int index = 0; index < THREADS; index++) {
+            workers[index] = (struct worker){.window = index ? shared : own, .index = index};
+            CHECK_EQUAL(pthread_create(&workers[index].thread, NULL, work, &workers[index]), 0);
+        }
+        for (int index = 0; index < THREADS; index++)
+            pthread_join(workers[index].thread, NULL);
+        MPI_Win_unlock_all(own);
+        MPI_Win_free(&own);
+        free(memory);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    int level = is(argv[1], "stress") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
+    MPI_Init_thread(&argc, &argv, level, &provided);
+    CHECK(provided >= level);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    next = (rank + 1) % size;
+    rounds = number(argv[2]);
+
+    char *memory;
+    MPI_Win window = make_window(&memory);
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+    if (is(argv[1], "known"))
+        known(window, memory, rounds);
+    else if (is(argv[1], "wait"))
+        wait_for_target(window, rounds);
+    else
+        stress(window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+    free(memory);
+    MPI_Finalize();
+    return 0;
+}
