@@ -90,6 +90,8 @@ class Runtime:
         program = self.build / "programs" / self.api / (name or source.stem)
         program.parent.mkdir(parents=True, exist_ok=True)
         command = [compiler or self.compiler, *STRICT, f"-I{PROGRAMS}", source, "-o", program, *flags]
+        if self.build.name == "mpich-ofi":
+            command.append(f"-Wl,-rpath,{Path(self.compiler).parent.parent / 'lib'}")
         command += self.pkg_config("--cflags", "--libs") if linked else []
         inputs = [source, *PROGRAMS.glob("*.h"), *(ROOT / "include").rglob("*.h"), self.build / "libpcntr.la"]
         with open(f"{program}.lock", "w") as lock:

@@ -48,19 +48,32 @@ static void see(struct pcntr_event_counter *counter, uint64_t value)
     }
     uint64_t expected = pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_DONE);
     const struct pcntr_event_counter *reads = PCNTR_LOAD(counter->reads);
-    if (reads)
+    if (reads && reads->is_hooked)
         value -= pcntr_min(value, pcntr_tally_sum(&reads->hooked, PCNTR_TALLY_DONE));
     if (value > expected)
         pcntr_raise(&counter->seen, value);
     share_out(counter);
 }
 
+static uint64_t read_and_see(struct pcntr_event_counter *counter)
+{
+    uint64_t value = PCNTR_INSIDE(counter->calls.real->read(counter->fid));
+    see(counter, value);
+    return value;
+}
+
+/* Our counter of this one's reads, if no hook passes them on and the two must be added up for the runtime. */
+static struct pcntr_event_counter *addend_of(const struct pcntr_event_counter *counter)
+{
+    return counter->is_hooked ? NULL : PCNTR_LOAD(counter->reads);
+}
+
 static uint64_t read_done(struct fid_cntr *fid)
 {
     struct pcntr_event_counter *counter = COUNTER_OF(fid);
-    uint64_t value = PCNTR_INSIDE(counter->calls.real->read(fid));
-    see(counter, value);
-    return value;
+    struct pcntr_event_counter *addend = addend_of(counter);
+    uint64_t value = read_and_see(counter);
+    return addend ? value + read_and_see(addend) - PCNTR_LOAD(counter->addend_start) : value;
 }
 
 static uint64_t read_failed(struct fid_cntr *fid)
@@ -69,12 +82,29 @@ static uint64_t read_failed(struct fid_cntr *fid)
     uint64_t value = PCNTR_INSIDE(counter->calls.real->readerr(fid));
     if (value && !counter->is_hooked && pcntr_raise(&counter->seen_failed, value))
         share_out(counter);
-    return value;
+    struct pcntr_event_counter *addend = addend_of(counter);
+    return addend ? value + pcntr_counter_failed(addend) : value;
+}
+
+/* Polls, as the provider's own wait does where progress is manual. */
+static int wait_for_sum(struct fid_cntr *fid, uint64_t threshold, int timeout)
+{
+    uint64_t deadline = pcntr_clock(CLOCK_MONOTONIC) + (uint64_t)timeout * PCNTR_MILLISECOND;
+    uint64_t failed = read_failed(fid);
+    while (read_done(fid) < threshold) {
+        if (read_failed(fid) != failed)
+            return -FI_EAVAIL;
+        if (timeout >= 0 && pcntr_clock(CLOCK_MONOTONIC) >= deadline)
+            return -FI_ETIMEDOUT;
+    }
+    return 0;
 }
 
 static int wait_for(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
     struct pcntr_event_counter *counter = COUNTER_OF(fid);
+    if (addend_of(counter))
+        return wait_for_sum(fid, threshold, timeout);
     int result = PCNTR_INSIDE(counter->calls.real->wait(fid, threshold, timeout));
     if (result == 0)
         see(counter, threshold);
@@ -89,9 +119,11 @@ static int set_done(struct fid_cntr *fid, uint64_t value)
     /* No sample may take the new value with the old offset. */
     pcntr_domain_unsettle(counter->domain, 1);
     int result = counter->calls.real->set(fid, value);
-    const struct pcntr_event_counter *reads = counter->reads;
-    if (result == 0)
-        PCNTR_STORE(counter->offset, pcntr_counter_done(counter) + (reads ? pcntr_counter_done(reads) : 0) - value);
+    if (result == 0) {
+        uint64_t reads = counter->reads ? pcntr_counter_done(counter->reads) : 0;
+        PCNTR_STORE(counter->addend_start, reads);
+        PCNTR_STORE(counter->offset, pcntr_counter_done(counter) + (counter->is_hooked ? reads : 0) - value);
+    }
     pcntr_domain_unsettle(counter->domain, -1);
     return result;
 }
@@ -118,8 +150,8 @@ static int add_failed(struct fid_cntr *fid, uint64_t amount)
 
 void pcntr_counter_look(struct pcntr_event_counter *counter)
 {
-    read_done(counter->fid);
-    if (!counter->is_hooked && !counter->is_target)
+    read_and_see(counter);
+    if (!counter->is_hooked && !counter->is_own && !counter->is_target)
         read_failed(counter->fid);
 }
 
@@ -195,19 +227,24 @@ static struct pcntr_event_counter *wrap(struct pcntr_domain *domain, struct fid_
     PCNTR_WRAP(counter->calls, readerr, read_failed);
     PCNTR_WRAP(counter->calls, wait, wait_for);
     PCNTR_WRAP(counter->calls, set, set_done);
-    if (counter->is_hooked) {
+    if (counter->is_hooked)
         PCNTR_WRAP(counter->calls, add, add_done);
+    /* Every provider that gets counters of ours reports errors this way. */
+    if (counter->is_hooked || is_own)
         PCNTR_WRAP(counter->calls, adderr, add_failed);
-    }
     fid->fid.ops = &counter->base.ops;
     fid->ops = &counter->calls.ops;
     return counter;
 }
 
-void pcntr_counter_tap(struct pcntr_domain *domain, struct fid_cntr *fid)
+void pcntr_counter_tap(struct pcntr_domain *domain, struct fid_cntr *fid, enum fi_wait_obj wait_object)
 {
-    if (!wrap(domain, fid, false))
+    struct pcntr_event_counter *counter = wrap(domain, fid, false);
+    if (!counter)
         return;
+    /* A sum is right only through this counter's own calls. */
+    bool is_only_called = wait_object == FI_WAIT_NONE || wait_object == FI_WAIT_UNSPEC;
+    counter->may_split = domain->may_split || (domain->may_sum && is_only_called);
     pcntr_lock();
     PCNTR_STORE(domain->unbound_counters, domain->unbound_counters + 1);
     pcntr_unlock();

@@ -20,9 +20,11 @@ struct pcntr_event_counter {
     struct fid_cntr *forward; /* the runtime's counter, where ours has taken its place on an endpoint */
     bool is_hooked;
     bool is_own;
+    bool may_split;
     uint64_t seen;
     uint64_t seen_failed;
     uint64_t offset;                  /* what the runtime took off by setting it */
+    uint64_t addend_start;            /* where `reads` stood then */
     uint64_t least[PCNTR_DIRECTIONS]; /* of one that counts both directions, what each must have */
 
     /* Written with the lock held. */
@@ -35,7 +37,7 @@ struct pcntr_event_counter {
     struct pcntr_event_counter *next_follower;
 };
 
-void pcntr_counter_tap(struct pcntr_domain *domain, struct fid_cntr *fid);
+void pcntr_counter_tap(struct pcntr_domain *domain, struct fid_cntr *fid, enum fi_wait_obj wait_object);
 
 /* Opens one of the tap's own; NULL if the provider has none to give. */
 struct pcntr_event_counter *pcntr_counter_open(struct pcntr_domain *domain);

@@ -77,7 +77,7 @@ static int open_counter(struct fid_domain *fid, struct fi_cntr_attr *attributes,
     bool counts_operations = attributes && attributes->events == FI_CNTR_EVENTS_COMP;
     int result = PCNTR_INSIDE(domain->calls.real->cntr_open(fid, attributes, counter, context));
     if (result == 0 && counts_operations && !pcntr_domain_calls_itself(domain, PCNTR_CALLER()))
-        pcntr_counter_tap(domain, *counter);
+        pcntr_counter_tap(domain, *counter, attributes->wait_obj);
     return result;
 }
 
@@ -174,6 +174,8 @@ static void choose_access(struct pcntr_domain *domain, struct pcntr_library libr
     bool harmless = info->domain_attr->data_progress == FI_PROGRESS_AUTO && (is_safe || domain->provider.always_safe);
     domain->may_enter = mode != PCNTR_FABRIC_PASSIVE;
     domain->may_split = domain->may_enter && domain->provider.hookable && library.version <= NEWEST_TO_SPLIT;
+    domain->may_sum = domain->may_enter && domain->provider.takes_counters && domain->provider.always_safe &&
+                      info->domain_attr->data_progress == FI_PROGRESS_MANUAL && !library.has_hooks;
     domain->is_polled = mode == PCNTR_FABRIC_DIRECT || (domain->may_enter && harmless && !domain->provider.hookable);
     domain->made_safe = domain->is_polled && !is_safe;
     domain->has_rma_events = info->caps & FI_RMA_EVENT;

@@ -24,6 +24,7 @@ struct pcntr_domain {
 
     bool may_enter; /* the tap may make calls of its own */
     bool may_split; /* it may stand between the provider and the runtime's counter */
+    bool may_sum;   /* or give the runtime the sum of its counter and one of ours */
     bool is_polled; /* the collector reads its counters */
     bool made_safe; /* it was opened with more thread safety than the runtime asked for */
     bool has_rma_events;

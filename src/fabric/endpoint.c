@@ -56,12 +56,12 @@ static void set_unsettled(struct pcntr_endpoint *endpoint, bool unsettled)
     endpoint->is_unsettled = unsettled;
 }
 
-/* Gives the reads to a counter of ours, whose hook passes them on, so that the two directions can be told apart. */
+/* Gives the reads to a counter of ours, to tell the two directions apart. The runtime still finds them in its own. */
 static bool split_off_reads(struct pcntr_endpoint *endpoint, struct pcntr_event_counter *counter)
 {
     if (!counter->reads && !counter->events) {
         struct pcntr_event_counter *reads = pcntr_counter_open(endpoint->domain);
-        if (reads)
+        if (reads && reads->is_hooked)
             reads->forward = counter->fid;
         PCNTR_STORE(counter->reads, reads);
     }
@@ -88,7 +88,7 @@ static uint64_t pass_on_from_own(struct pcntr_endpoint *endpoint, struct pcntr_e
 static int bind_counter(struct pcntr_endpoint *endpoint, struct pcntr_event_counter *counter, uint64_t events)
 {
     events &= ~pass_on_from_own(endpoint, counter, events);
-    if (events == PCNTR_LOCAL_EVENTS && endpoint->domain->may_split && split_off_reads(endpoint, counter))
+    if (events == PCNTR_LOCAL_EVENTS && counter->may_split && split_off_reads(endpoint, counter))
         events = FI_WRITE;
     int result = really_bind(endpoint, &counter->fid->fid, events);
     if (result == 0 && events)

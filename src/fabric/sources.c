@@ -89,7 +89,7 @@ void pcntr_sources_note_target(enum pcntr_completion_source source, bool leaves_
         provenance.fidelity = provenance.source ? "lower bound" : "unknown";
         provenance.reason = gap;
     } else if (leaves_out_reads && !provenance.reason) {
-        provenance.reason = "the runtime's own counter is used, which takes writes and atomics but no plain reads";
+        provenance.reason = "the runtime's own counter is used, and it is bound to remote writes alone";
     }
     set(PCNTR_KNOWN_TARGET, provenance);
 }

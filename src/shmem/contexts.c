@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
 #include "core/log.h"
-#include "shmem/native.h"
 #include "shmem/wrapper.h"
 
 static bool thread_level_is_multiple;
@@ -46,7 +45,6 @@ void pcntr_shmem_context_made(shmem_ctx_t context, long options, void *team)
 
 uint64_t pcntr_shmem_context_going(uintptr_t context)
 {
-    pcntr_native_context_going(context);
     return pcntr_context_serial(context);
 }
 
@@ -80,10 +78,8 @@ static bool is_of_shmem(const struct pcntr_context *context, const void *unused)
 static void close_all(bool (*matches)(const struct pcntr_context *, const void *), const void *team)
 {
     uintptr_t handle = 0;
-    for (uint64_t serial; (serial = find_context(matches, team, &handle));) {
-        pcntr_native_context_going(handle);
+    for (uint64_t serial; (serial = find_context(matches, team, &handle));)
         pcntr_context_close(handle, serial);
-    }
 }
 
 void pcntr_shmem_team_going(void *team)

@@ -1,4 +1,5 @@
-/* The fabric counters that Sandia OpenSHMEM keeps itself. */
+/* The fabric counters that Sandia OpenSHMEM keeps itself, for the getters. The collector must not call its getters,
+ * which lock only at SHMEM_THREAD_MULTIPLE and can drive progress; it gets the same event counters from the tap. */
 #ifndef PCNTR_SHMEM_NATIVE_H
 #define PCNTR_SHMEM_NATIVE_H
 
@@ -11,9 +12,6 @@
 /* After init, and before finalize. */
 void pcntr_native_start(void);
 void pcntr_native_stop(void);
-
-/* Before the runtime destroys the context. */
-void pcntr_native_context_going(uintptr_t context);
 
 /* Reads them in the calling thread, as the program itself could. False where the runtime has no working ones. */
 bool pcntr_native_read(uintptr_t context, pcntr_counters_t *counters);

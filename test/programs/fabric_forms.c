@@ -2,7 +2,8 @@
  * the styles. Each rank aims at the next.
  *
  *   forms N    N rounds of every form: 6 writes of 8 + 24 + 24 + 8 + 8 + 8 bytes, 3 reads of 8 + 24 + 24,
- *              4 atomics of 8 + 12 + 12 + 4, and 6 fetching ones of 8 + 12 + 12 + 8 + 4 + 4
+ *              4 atomics of 8 + 12 + 12 + 4, and 6 fetching ones of 8 + 12 + 12 + 8 + 4 + 4. A joint counter is
+ *              waited on, and now and then set to 0
  *   errors N   a read, and then N reads with a key that the target does not have
  *   idle N     a write, and then N ms without a call to libfabric
  *   early N    N writes, before MPI is started
@@ -57,9 +58,11 @@ static void atomic_forms(void)
     ISSUE(l, 0, fi_fetch_atomic(ep, source, 1, NULL, result, NULL, PLACE, FI_DOUBLE, FI_SUM, CONTEXT));
     ISSUE(l, 0, fi_fetch_atomicv(ep, &three, none, 1, &results, none, 1, PLACE, FI_INT32, FI_SUM, CONTEXT));
     ISSUE(l, 0, fi_fetch_atomicmsg(ep, &sum, &results, none, 1, 0));
-    ISSUE(l, 0, fi_compare_atomic(ep, source, 1, NULL, compared, NULL, result, NULL, PLACE, FI_INT64, FI_CSWAP, CONTEXT));
-    ISSUE(l, 0, fi_compare_atomicv(ep, &one, none, 1, &one_compared, none, 1, &one_result, none, 1, PLACE, FI_INT32,
-                                   FI_CSWAP, CONTEXT));
+    ISSUE(l, 0,
+          fi_compare_atomic(ep, source, 1, NULL, compared, NULL, result, NULL, PLACE, FI_INT64, FI_CSWAP, CONTEXT));
+    ISSUE(l, 0,
+          fi_compare_atomicv(ep, &one, none, 1, &one_compared, none, 1, &one_result, none, 1, PLACE, FI_INT32, FI_CSWAP,
+                             CONTEXT));
     ISSUE(l, 0, fi_compare_atomicmsg(ep, &swap, &one_compared, none, 1, &one_result, none, 1, 0));
 }
 
@@ -74,6 +77,8 @@ static void barrier(void)
 /* A write with data leaves an entry with no context at the target, which is none of this rank's completions. */
 static void wait_for_contexts(void)
 {
+    if (l->writes && !l->reads)
+        OK(fi_cntr_wait(l->writes, (uint64_t)l->issued, 60000));
     while (!l->writes && l->context_sum < (uintptr_t)CONTEXT * (uintptr_t)l->issued)
         poll_link(l);
     complete(l);
@@ -94,6 +99,11 @@ static void act(const char *action, long count)
             transfer_forms();
             atomic_forms();
             wait_for_contexts();
+            if (is(l->style, "joint") && count % 2) {
+                OK(fi_cntr_set(l->writes, 0));
+                l->issued = 0;
+                CHECK_EQUAL(fi_cntr_wait(l->writes, 1, 0), -FI_ETIMEDOUT);
+            }
         }
     } else if (is(action, "errors")) {
         for (long done = 0; done <= count; done++) {

@@ -2,7 +2,8 @@
  *
  *   known N    each rank makes N puts of 8 bytes, N of 8 KiB and N gets of 64 bytes at the next, and rank 0 N more puts
  *   wait MS    rank 0 gets from rank 1 while that computes for MS, and prints the seconds that it waited
- *   stress N   four threads make N rounds of a burst of puts and gets and a flush, while windows come and go
+ *   stress MS  four threads make bursts of puts and gets and a flush for MS, while windows come and go. Prints the rank
+ *              and how many of each it made
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -12,7 +13,7 @@
 enum { LARGE = 8192, THREADS = 4, BURST = 16 };
 
 static int rank, size, next;
-static long rounds;
+static long amount;
 
 static MPI_Win make_window(char **memory)
 {
@@ -68,19 +69,20 @@ struct worker {
     pthread_t thread;
     MPI_Win window;
     int index;
+    long pairs;
 };
 
+/* By time, since Open MPI's threads can take a time slice for each operation on a busy machine. */
 static void *work(void *argument)
 {
-    const struct worker *worker = argument;
-    long values[BURST], fetched[BURST];
+    struct worker *worker = argument;
+    long values[BURST] = {0}, fetched[BURST];
     MPI_Aint base = (MPI_Aint)worker->index * LARGE;
-    for (long round = 1; round <= rounds; round++) {
-        for (int slot = 0; slot < BURST; slot++) {
-            values[slot] = round;
-            MPI_Aint written = base + 8 * (slot + round % 2 * BURST), read = base + 8 * (slot + !(round % 2) * BURST);
-            MPI_Put(&values[slot], 1, MPI_LONG, next, written, 1, MPI_LONG, worker->window);
-            MPI_Get(&fetched[slot], 1, MPI_LONG, next, read, 1, MPI_LONG, worker->window);
+    double end = seconds_now() + 0.5e-3 * (double)amount;
+    for (int burst = 1; burst == 1 || seconds_now() < end; burst = burst < BURST ? 2 * burst : BURST) {
+        for (int slot = 0; slot < burst; slot++, worker->pairs++) {
+            MPI_Put(&values[slot], 1, MPI_LONG, next, base + 8 * slot, 1, MPI_LONG, worker->window);
+            MPI_Get(&fetched[slot], 1, MPI_LONG, next, base + 8 * (BURST + slot), 1, MPI_LONG, worker->window);
         }
         MPI_Win_flush(next, worker->window);
     }
@@ -90,6 +92,7 @@ static void *work(void *argument)
 static void stress(MPI_Win shared)
 {
     struct worker workers[THREADS];
+    long pairs = 0;
     for (int wave = 0; wave < 2; wave++) {
         char *memory;
         MPI_Win own = make_window(&memory);
@@ -98,12 +101,15 @@ static void stress(MPI_Win shared)
             workers[index] = (struct worker){.window = index ? shared : own, .index = index};
             CHECK_EQUAL(pthread_create(&workers[index].thread, NULL, work, &workers[index]), 0);
         }
-        for (int index = 0; index < THREADS; index++)
+        for (int index = 0; index < THREADS; index++) {
             pthread_join(workers[index].thread, NULL);
+            pairs += workers[index].pairs;
+        }
         MPI_Win_unlock_all(own);
         MPI_Win_free(&own);
         free(memory);
     }
+    printf("%d %ld\n", rank, pairs);
 }
 
 int main(int argc, char **argv)
@@ -115,15 +121,15 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     next = (rank + 1) % size;
-    rounds = number(argv[2]);
+    amount = number(argv[2]);
 
     char *memory;
     MPI_Win window = make_window(&memory);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
     if (is(argv[1], "known"))
-        known(window, memory, rounds);
+        known(window, memory, amount);
     else if (is(argv[1], "wait"))
-        wait_for_target(window, rounds);
+        wait_for_target(window, amount);
     else
         stress(window);
     MPI_Barrier(MPI_COMM_WORLD);

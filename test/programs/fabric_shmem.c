@@ -3,7 +3,8 @@
  *
  *   known N    N rounds of known operations at the next PE, on the default, a private and a serialized context. Prints
  *              what the runtime's own getters say at the end, where it has them
- *   stress N   four threads make N rounds of a burst of puts and gets and a quiet, while contexts come and go
+ *   stress MS  four threads make bursts of puts and gets and a quiet for MS, while contexts come and go. Prints the PE
+ *              and how many of each it made
  */
 #include <pthread.h>
 #include <shmem.h>
@@ -14,9 +15,9 @@
 enum { LARGE = 8192, MEDIUM = 1024, THREADS = 4, BURST = 16 };
 
 static char memory[THREADS][LARGE];
-static long counter;
+static long counter, pairs;
 static int me, next;
-static long rounds;
+static long amount;
 
 static void print_getters(const char *name, shmem_ctx_t context)
 {
@@ -51,15 +52,15 @@ static void known(void)
     shmem_ctx_t private, serialized;
     CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_PRIVATE, &private), 0);
     CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_SERIALIZED, &serialized), 0);
-    make_traffic(SHMEM_CTX_DEFAULT, rounds);
-    make_traffic(private, 2 * rounds);
-    make_traffic(serialized, 3 * rounds);
+    make_traffic(SHMEM_CTX_DEFAULT, amount);
+    make_traffic(private, 2 * amount);
+    make_traffic(serialized, 3 * amount);
     print_getters("ctx:1", private);
     print_getters("ctx:2", serialized);
     shmem_ctx_destroy(private);
     shmem_ctx_destroy(serialized);
     shmem_barrier_all();
-    CHECK_EQUAL(counter, 12 * rounds);
+    CHECK_EQUAL(counter, 12 * amount);
     shmem_quiet();
     print_getters("default", SHMEM_CTX_DEFAULT);
 }
@@ -71,13 +72,15 @@ static void *work(void *argument)
     shmem_ctx_t context = SHMEM_CTX_DEFAULT;
     if (remote >= memory[2])
         CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_PRIVATE, &context), 0);
-    for (long round = 0; round < rounds; round++) {
+    double end = seconds_now() + 0.5e-3 * (double)amount;
+    do {
         for (int slot = 0; slot < BURST; slot++) {
             shmem_ctx_putmem_nbi(context, remote + 8 * slot, &values[slot], 8, next);
             shmem_ctx_getmem_nbi(context, &fetched[slot], remote + 8 * (BURST + slot), 8, next);
         }
         shmem_ctx_quiet(context);
-    }
+        __atomic_fetch_add(&pairs, BURST, __ATOMIC_RELAXED);
+    } while (seconds_now() < end);
     if (context != SHMEM_CTX_DEFAULT)
         shmem_ctx_destroy(context);
     return NULL;
@@ -92,6 +95,7 @@ static void stress(void)
         for (int index = 0; index < THREADS; index++)
             pthread_join(threads[index], NULL);
     }
+    printf("%d %ld\n", me, pairs);
 }
 
 int main(int argc, char **argv)
@@ -104,7 +108,7 @@ int main(int argc, char **argv)
     CHECK_EQUAL(provided, level);
     me = shmem_my_pe();
     next = (me + 1) % shmem_n_pes();
-    rounds = number(argv[2]);
+    amount = number(argv[2]);
     if (is(argv[1], "known"))
         known();
     else
