@@ -51,7 +51,8 @@ def all_complete(writes, reads, written, read, **more):
 
 def assert_totals(job, expected, **where):
     rows = job.totals("fabric", **where)
-    assert [{key: row[key] for key in of} for row, of in zip(rows, expected, strict=True)] == expected
+    found = [{key: row[key] for key in of} for row, of in zip(rows, expected, strict=True)]
+    assert found == expected, f"found {found}\nexpected {expected}"
 
 
 def provenance(job, counter):

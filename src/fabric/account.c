@@ -35,6 +35,15 @@ static enum pcntr_completion_source source_of(const struct pcntr_account *accoun
     return pcntr_sources_of_counter(counter);
 }
 
+/* They are taken for the fetches first, which a runtime mostly waits for at once. When none is pending it is exact. */
+static uint64_t blurred_atomics(const struct pcntr_account *account, enum pcntr_direction direction)
+{
+    uint64_t ended = pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_DONE) +
+                     pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_FAILED);
+    uint64_t fetches = pcntr_min(ended, pcntr_tally_sum(&account->tally, PCNTR_TALLY_FETCHES));
+    return direction == PCNTR_READ ? fetches : ended - fetches;
+}
+
 static void read_completions(struct pcntr_account *account, enum pcntr_direction direction, struct pcntr_sample *sample)
 {
     struct pcntr_event_counter *counter = account->counters[direction];
@@ -43,6 +52,9 @@ static void read_completions(struct pcntr_account *account, enum pcntr_direction
     uint64_t ended;
     if (!counter) {
         ended = pcntr_tally_sum(&account->tally, PCNTR_TALLY_DONE + direction) + failed;
+        pcntr_raise(&account->from_queue[direction], ended + blurred_atomics(account, direction));
+        ended = account->from_queue[direction];
+        failed += direction == PCNTR_WRITE ? pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_FAILED) : 0;
     } else if (has_one_counter(account)) {
         ended = pcntr_counter_share(counter, direction);
     } else {

@@ -20,6 +20,7 @@ struct pcntr_account {
     struct pcntr_event_counter *counters[PCNTR_DIRECTIONS];
     struct pcntr_account *next;
     struct pcntr_account **link;
+    uint64_t from_queue[PCNTR_DIRECTIONS]; /* the most completions that a sample has had */
     int endpoints;
     int references;  /* its endpoints, counters, queue and context */
     uintptr_t maker; /* the thread that is making a context, which may turn out to own it */

@@ -100,6 +100,9 @@ static int tap_region(struct pcntr_domain *domain, int result, struct fid_mr **r
 {
     if (result != 0 || pcntr_fabric_depth > 0 || !(PCNTR_LOAD(domain->unbound_counters) || flags & FI_RMA_EVENT))
         return result;
+    /* Copying one that is too large would warn, which takes the lock. */
+    if ((*region)->fid.ops->size > sizeof domain->region.room)
+        return result;
     pcntr_lock();
     if (!domain->region.real && PCNTR_COPY_TABLE(domain->region, (*region)->fid.ops, ops_open))
         PCNTR_WRAP(domain->region, bind, bind_region);

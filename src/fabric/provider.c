@@ -3,7 +3,7 @@
 /* From the sources of libfabric 1.17 and 2.6, and held to them by the tests. */
 static const struct pcntr_provider providers[] = {
     {.name = "shm", .hookable = true, .takes_counters = true},
-    {.name = "sockets", .takes_counters = true, .always_safe = true, .narrow_counters = true},
+    {.name = "sockets", .takes_counters = true, .always_safe = true, .blurs_atomics = true, .narrow_counters = true},
     {.name = "tcp", .hookable = true, .remote_is_mute = true},
     {.name = "net", .hookable = true, .remote_is_mute = true},
     {.name = "ofi_rxm", .hookable = true, .remote_is_mute = true},

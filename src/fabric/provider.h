@@ -12,6 +12,7 @@ struct pcntr_provider {
     bool takes_counters;  /* more counters on an endpoint change nothing else, and its remote ones count */
     bool remote_is_mute;  /* it accepts a remote-event counter, and leaves it at 0 for reads and writes */
     bool always_safe;     /* it locks whatever threading was asked for */
+    bool blurs_atomics;   /* its queues flag most atomics that fetch as writes */
     bool narrow_counters; /* they wrap at 32 bits */
 };
 

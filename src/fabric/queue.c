@@ -46,10 +46,16 @@ static void read_followers(struct pcntr_queue *queue, ssize_t entries)
     pthread_mutex_unlock(&followers_lock);
 }
 
-PCNTR_INLINE void count_entry(struct pcntr_account *account, int cell, uint64_t flags)
+PCNTR_INLINE void count_entry(const struct pcntr_queue *queue, bool failed, uint64_t flags)
 {
-    if (flags & (FI_RMA | FI_ATOMIC) && flags & PCNTR_LOCAL_EVENTS && !(flags & PCNTR_REMOTE_EVENTS))
-        pcntr_tally_add(&account->tally, cell + (flags & FI_READ ? PCNTR_READ : PCNTR_WRITE), 1);
+    struct pcntr_tally *tally = &queue->account->tally;
+    if (!(flags & (FI_RMA | FI_ATOMIC)) || !(flags & PCNTR_LOCAL_EVENTS) || flags & PCNTR_REMOTE_EVENTS)
+        return;
+    int direction = flags & FI_READ ? PCNTR_READ : PCNTR_WRITE;
+    if (flags & FI_ATOMIC && queue->blurs_atomics)
+        pcntr_tally_add(tally, failed ? PCNTR_TALLY_ATOMICS_FAILED : PCNTR_TALLY_ATOMICS_DONE, 1);
+    else
+        pcntr_tally_add(tally, (failed ? PCNTR_TALLY_FAILED : PCNTR_TALLY_DONE) + direction, 1);
 }
 
 /* `entries` is what the provider wrote, and `buffer` the runtime's. */
@@ -58,7 +64,7 @@ PCNTR_INLINE ssize_t finish(struct pcntr_queue *queue, ssize_t result, const voi
     if (result > 0 && PCNTR_LOAD(queue->counts_completions)) {
         for (ssize_t index = 0; index < result; index++) {
             const struct fi_cq_msg_entry *entry = (const void *)((const char *)entries + index * queue->entry_size);
-            count_entry(queue->account, PCNTR_TALLY_DONE, entry->flags);
+            count_entry(queue, false, entry->flags);
         }
     }
     if (entries != buffer)
@@ -99,7 +105,7 @@ static ssize_t read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
     struct pcntr_queue *queue = QUEUE_OF(fid);
     ssize_t result = PCNTR_INSIDE(queue->calls.real->readerr(fid, entry, flags));
     if (result > 0 && pcntr_fabric_depth == 0 && PCNTR_LOAD(queue->account) && !PCNTR_LOAD(queue->is_shared))
-        count_entry(queue->account, PCNTR_TALLY_FAILED, entry->flags);
+        count_entry(queue, true, entry->flags);
     return result;
 }
 
@@ -159,6 +165,7 @@ int pcntr_queue_open(struct pcntr_domain *domain, struct fi_cq_attr *attributes,
     if (!queue)
         return open(domain->fid, attributes, fid, context);
 
+    queue->blurs_atomics = domain->provider.blurs_atomics;
     /* A bare context does not tell a read from a write or a message. A threshold could be above MOST_WIDENED. */
     if (attributes->format == FI_CQ_FORMAT_CONTEXT && attributes->wait_cond == FI_CQ_COND_NONE) {
         attributes->format = FI_CQ_FORMAT_MSG;

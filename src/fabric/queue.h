@@ -10,7 +10,8 @@ struct pcntr_queue {
     PCNTR_TABLE(fi_ops_cq) calls;
     PCNTR_TABLE(fi_ops) base;
     size_t entry_size; /* as the provider writes them; 0 where they do not say what completed */
-    bool is_widened;   /* the runtime asked for bare contexts, and gets them cut out of those entries */
+    bool blurs_atomics;
+    bool is_widened; /* the runtime asked for bare contexts, and gets them cut out of those entries */
 
     struct pcntr_account *account; /* the first whose endpoints report here */
     bool is_shared;                /* others do too, and an entry does not name its endpoint */

@@ -4,13 +4,17 @@
 
 #include "fabric/tap.h"
 
-/* Each is followed by its twin for reads, so a direction can be added to it. */
+/* The first four are followed by their twins for reads, so a direction can be added to them. */
 enum pcntr_tally_cell {
     PCNTR_TALLY_ISSUED = 0,
     PCNTR_TALLY_BYTES = 2,
     PCNTR_TALLY_DONE = 4,
     PCNTR_TALLY_FAILED = 6,
-    PCNTR_TALLY_CELLS = 8
+    /* Where a queue's entries do not tell an atomic that fetches from one that does not. */
+    PCNTR_TALLY_FETCHES = 8,
+    PCNTR_TALLY_ATOMICS_DONE,
+    PCNTR_TALLY_ATOMICS_FAILED,
+    PCNTR_TALLY_CELLS
 };
 
 struct pcntr_tally {

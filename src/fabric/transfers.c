@@ -47,30 +47,35 @@ PCNTR_INLINE uint64_t element_bytes(const struct fi_ioc *parts, size_t count, en
     return elements * size_of(type);
 }
 
+/* An operation that will put no entry in the queue is done at once, where the queue is all there is to go by. */
+static __attribute__((noinline)) void count_with_queue(struct pcntr_tally *tally, enum pcntr_direction direction,
+                                                       bool silent)
+{
+    pcntr_tally_add(tally, silent ? PCNTR_TALLY_DONE + direction : PCNTR_TALLY_FETCHES, 1);
+}
+
 static __attribute__((noinline)) void count_as_guest(struct pcntr_tally *tally, enum pcntr_direction direction,
-                                                     uint64_t bytes, bool silent)
+                                                     uint64_t bytes)
 {
     pcntr_tally_add(tally, PCNTR_TALLY_BYTES + direction, bytes);
-    if (silent)
-        pcntr_tally_add(tally, PCNTR_TALLY_DONE + direction, 1);
     pcntr_tally_add(tally, PCNTR_TALLY_ISSUED + direction, 1);
 }
 
-/* An operation that will put no entry in the queue is done at once, where the queue is all there is to go by. */
 PCNTR_INLINE void count_operation(struct pcntr_endpoint *endpoint, enum pcntr_direction direction, uint64_t bytes,
-                                  bool silent)
+                                  bool silent, bool is_atomic)
 {
     struct pcntr_tally *tally = endpoint->tally;
-    silent = silent && !endpoint->route.counters[direction];
+    if (!endpoint->route.counters[direction] && (silent || (is_atomic && direction == PCNTR_READ)))
+        count_with_queue(tally, direction, silent);
     if (PCNTR_UNLIKELY(!pcntr_tally_is_mine(tally))) {
-        count_as_guest(tally, direction, bytes, silent);
+        count_as_guest(tally, direction, bytes);
         return;
     }
     pcntr_add(&tally->owners[PCNTR_TALLY_BYTES + direction], bytes);
-    if (silent)
-        pcntr_add(&tally->owners[PCNTR_TALLY_DONE + direction], 1);
     pcntr_add(&tally->owners[PCNTR_TALLY_ISSUED + direction], 1);
 }
+
+enum { rma_is_atomic = false, atomic_is_atomic = true };
 
 #define LIST(...) __VA_ARGS__
 
@@ -83,7 +88,7 @@ PCNTR_INLINE void count_operation(struct pcntr_endpoint *endpoint, enum pcntr_di
             pcntr_endpoint_first_use(endpoint);                                                                        \
         ssize_t outcome = PCNTR_INSIDE(endpoint->table.real->member(fid, LIST arguments));                             \
         if (PCNTR_LIKELY(outcome == 0 && pcntr_fabric_depth == 0))                                                     \
-            count_operation(endpoint, direction, bytes, silent);                                                       \
+            count_operation(endpoint, direction, bytes, silent, table##_is_atomic);                                    \
         return outcome;                                                                                                \
     }
 

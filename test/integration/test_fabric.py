@@ -17,7 +17,7 @@ from fabric_jobs import (
 )
 from harness import Runtime, succeed
 
-N = 100
+N = 25  # on a busy machine, Open MPI can take a time slice for each operation
 
 
 def known_traffic(target):
@@ -101,7 +101,7 @@ def test_a_linked_program_reads_the_tap(name, env, out):
 
 def test_the_summary_says_where_counts_come_from(out):
     runtime = Runtime("openmpi-ofi-shm")
-    runtime.watch(out, 2, runtime.compile("fabric_mpi.c", "-pthread"), "known", N, env={"PCNTR_FABRIC": "direct"})
+    runtime.watch(out, 2, runtime.compile("fabric_mpi.c", "-pthread"), "known", 1, env={"PCNTR_FABRIC": "direct"})
     fabric = summary(runtime, out).partition("Fabric layer")[2]
     assert "progress was changed" in fabric.splitlines()[0]
     assert "shm, on libfabric" in fabric

@@ -4,6 +4,8 @@ import pytest
 
 from fabric_jobs import all_complete, assert_totals, fabric_samples, provenance, tapped
 from harness import PROGRAMS, Runtime
+from pcntr.cli._summary_text import summary_lines
+from pcntr.summary import summarize
 
 N = 20
 OLD, NEW = "openmpi", "mpich-ofi"
@@ -62,7 +64,7 @@ def test_errors_are_counted_once_and_reported(style, progress, mode, out):
     job = run(OLD, "sockets", out, style, progress, "errors", 3, mode=mode)
     assert_totals(job, [all_complete(0, 4, 0, 32, errors=3)] * 2)
     assert len(job.warnings) == 1 and "with an error" in job.warnings[0]
-    assert any("with an error" in warning for warning in job.run.warnings)
+    assert "  Errors     6 operations completed in error, on PEs 0-1" in summary_lines(summarize(job.run))
 
 
 @pytest.mark.parametrize(("mode", "is_seen_at_once"), [("auto", True), ("passive", False)])

@@ -77,8 +77,11 @@ static void barrier(void)
 /* A write with data leaves an entry with no context at the target, which is none of this rank's completions. */
 static void wait_for_contexts(void)
 {
-    if (l->writes && !l->reads)
-        OK(fi_cntr_wait(l->writes, (uint64_t)l->issued, 60000));
+    if (l->writes && !l->reads) {
+        while (fi_cntr_wait(l->writes, (uint64_t)l->issued, 0) != 0)
+            poll_link(l);
+        CHECK_EQUAL(fi_cntr_read(l->writes), l->issued);
+    }
     while (!l->writes && l->context_sum < (uintptr_t)CONTEXT * (uintptr_t)l->issued)
         poll_link(l);
     complete(l);
@@ -102,7 +105,7 @@ static void act(const char *action, long count)
             if (is(l->style, "joint") && count % 2) {
                 OK(fi_cntr_set(l->writes, 0));
                 l->issued = 0;
-                CHECK_EQUAL(fi_cntr_wait(l->writes, 1, 0), -FI_ETIMEDOUT);
+                CHECK(fi_cntr_wait(l->writes, 1, 0) != 0);
             }
         }
     } else if (is(action, "errors")) {

@@ -7,6 +7,7 @@ from pcntr import schema
 from pcntr.analyses.frames import records
 from pcntr.analyses.totals import why_unavailable
 from pcntr.analyses.waits.result import Waits
+from pcntr.reader.jsonfile import mapping, objects, text
 from pcntr.run import Run
 
 
@@ -82,4 +83,14 @@ def _layer(run: Run, layer: str) -> dict[str, Any]:
         },
         "imbalance": dict(zip(imbalance.metrics.index, records(imbalance.metrics), strict=True)),
         "grid": imbalance.grid,
+        **(_tap(run) if layer == "fabric" else {}),
+    }
+
+
+def _tap(run: Run) -> dict[str, Any]:
+    tap = mapping(run.metadata().get("fabric"))
+    return {
+        "libfabric": text(tap.get("libfabric")),
+        "providers": sorted({name for domain in objects(tap.get("domains")) if (name := text(domain.get("provider")))}),
+        "progress_changed": tap.get("progress_changed") is True,
     }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pcntr.cli._waits_text import messages_lines, waits_lines
-from pcntr.units import format_bytes, format_seconds, printable
+from pcntr.units import format_bytes, format_pes, format_seconds, printable
 
 Json = dict[str, Any]
 
@@ -73,7 +73,11 @@ def _layers(summary: Json) -> Iterator[str]:
         if not layer["available"]:
             yield f"{_LAYER_TITLES[name]}: not available, because {layer['reason']}"
             continue
-        yield _LAYER_TITLES[name] + (": counts are lower bounds" if summary["lower_bounds"] else "")
+        marks = {
+            "counts are lower bounds": summary["lower_bounds"],
+            "progress was changed by PCNTR_FABRIC=direct": layer.get("progress_changed"),
+        }
+        yield ": ".join(filter(None, [_LAYER_TITLES[name], "; ".join(mark for mark, holds in marks.items() if holds)]))
         rows = [row for row in summary["totals"] if row["layer"] == name]
         if name == "call" and all(
             row["issued_write"] == row["issued_read"] == (row["target"] or 0) == 0 for row in rows
@@ -88,7 +92,7 @@ def _layers(summary: Json) -> Iterator[str]:
         ]
         if name == "call" and summary["schedule_site"]:
             facts.append(("Schedule", f"{summary['schedule'] or 'no all-to-all class'} at {summary['schedule_site']}"))
-        facts += [*_imbalance(layer), *_sources(name, layer["counters"])]
+        facts += [*_imbalance(layer), *_tap(layer, rows), *_sources(name, layer["counters"])]
         for index, (label, text) in enumerate(facts):
             yield f"  {'' if index and facts[index - 1][0] == label else label:<10} {text}"
 
@@ -156,6 +160,16 @@ def _imbalance(layer: Json) -> Iterator[tuple[str, str]]:
         yield "Grid", "{}×{} PEs".format(*layer["grid"])
 
 
+def _tap(layer: Json, rows: list[Json]) -> Iterator[tuple[str, str]]:
+    if failed := {row["pe"]: row["errors"] for row in rows if row["errors"]}:
+        yield (
+            "Errors",
+            f"{_plural(sum(failed.values()), 'operation')} completed in error, on {format_pes(list(failed))}",
+        )
+    if layer.get("providers"):
+        yield "Provider", f"{' and '.join(layer['providers'])}, on libfabric {layer['libfabric'] or _UNKNOWN}"
+
+
 def _sources(layer: str, counters: list[Json]) -> Iterator[tuple[str, str]]:
     groups: dict[str, list[str]] = defaultdict(list)
     for counter in counters:
@@ -165,6 +179,7 @@ def _sources(layer: str, counters: list[Json]) -> Iterator[tuple[str, str]]:
             state = "not available" + (f", because {counter['reason']}" if counter["reason"] else "")
         else:
             state = counter["fidelity"] + (f", from {counter['source']}" if counter["source"] else "")
+            state += f" ({counter['reason']})" if layer == "fabric" and counter["reason"] else ""
         groups[state].append(counter["counter"])
     for state, names in groups.items():
         yield "Counters", state if len(groups) == 1 else f"{', '.join(names)}: {state}"
