@@ -51,7 +51,7 @@ PCNTR_INLINE void count_entry(const struct pcntr_queue *queue, bool failed, uint
     struct pcntr_tally *tally = &queue->account->tally;
     if (!(flags & (FI_RMA | FI_ATOMIC)) || !(flags & PCNTR_LOCAL_EVENTS) || flags & PCNTR_REMOTE_EVENTS)
         return;
-    int direction = flags & FI_READ ? PCNTR_READ : PCNTR_WRITE;
+    unsigned direction = flags & FI_READ ? PCNTR_READ : PCNTR_WRITE;
     if (flags & FI_ATOMIC && queue->blurs_atomics)
         pcntr_tally_add(tally, failed ? PCNTR_TALLY_ATOMICS_FAILED : PCNTR_TALLY_ATOMICS_DONE, 1);
     else

@@ -34,7 +34,7 @@ PCNTR_INLINE bool pcntr_tally_is_mine(const struct pcntr_tally *tally)
     return !pcntr_differs(&tally->owner, pcntr_tally_thread());
 }
 
-PCNTR_INLINE void pcntr_tally_add(struct pcntr_tally *tally, int cell, uint64_t amount)
+PCNTR_INLINE void pcntr_tally_add(struct pcntr_tally *tally, unsigned cell, uint64_t amount)
 {
     if (PCNTR_LIKELY(pcntr_tally_is_mine(tally))) {
         pcntr_add(&tally->owners[cell], amount);
@@ -47,7 +47,7 @@ PCNTR_INLINE void pcntr_tally_add(struct pcntr_tally *tally, int cell, uint64_t 
                                     __ATOMIC_RELAXED);
 }
 
-static inline uint64_t pcntr_tally_sum(const struct pcntr_tally *tally, int cell)
+static inline uint64_t pcntr_tally_sum(const struct pcntr_tally *tally, unsigned cell)
 {
     return PCNTR_LOAD(tally->owners[cell]) + PCNTR_LOAD(tally->others[cell]);
 }
