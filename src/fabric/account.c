@@ -38,9 +38,9 @@ static enum pcntr_completion_source source_of(const struct pcntr_account *accoun
 /* They are taken for the fetches first, which a runtime mostly waits for at once. When none is pending it is exact. */
 static uint64_t blurred_atomics(const struct pcntr_account *account, enum pcntr_direction direction)
 {
-    uint64_t ended = pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_DONE) +
-                     pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_FAILED);
-    uint64_t fetches = pcntr_min(ended, pcntr_tally_sum(&account->tally, PCNTR_TALLY_FETCHES));
+    uint64_t ended = pcntr_sums_get(&account->sums, PCNTR_SUM_ATOMICS_DONE) +
+                     pcntr_sums_get(&account->sums, PCNTR_SUM_ATOMICS_FAILED);
+    uint64_t fetches = pcntr_min(ended, pcntr_sums_get(&account->sums, PCNTR_SUM_FETCHES));
     return direction == PCNTR_READ ? fetches : ended - fetches;
 }
 
@@ -48,13 +48,13 @@ static void read_completions(struct pcntr_account *account, enum pcntr_direction
 {
     struct pcntr_event_counter *counter = account->counters[direction];
     /* A provider reports an error to the counter, to the queue or to both. */
-    uint64_t failed = pcntr_tally_sum(&account->tally, PCNTR_TALLY_FAILED + direction);
+    uint64_t failed = pcntr_sums_get(&account->sums, PCNTR_SUM_FAILED + direction);
     uint64_t ended;
     if (!counter) {
-        ended = pcntr_tally_sum(&account->tally, PCNTR_TALLY_DONE + direction) + failed;
+        ended = pcntr_sums_get(&account->sums, PCNTR_SUM_DONE + direction) + failed;
         pcntr_raise(&account->from_queue[direction], ended + blurred_atomics(account, direction));
         ended = account->from_queue[direction];
-        failed += direction == PCNTR_WRITE ? pcntr_tally_sum(&account->tally, PCNTR_TALLY_ATOMICS_FAILED) : 0;
+        failed += direction == PCNTR_WRITE ? pcntr_sums_get(&account->sums, PCNTR_SUM_ATOMICS_FAILED) : 0;
     } else if (has_one_counter(account)) {
         ended = pcntr_counter_share(counter, direction);
     } else {
@@ -72,8 +72,8 @@ static void read_account(struct pcntr_series *series, struct pcntr_sample *sampl
     struct pcntr_account *account = account_of(series);
     sample->known = ISSUED_COUNTERS;
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-        sample->counters[issued[direction]] = pcntr_tally_sum(&account->tally, PCNTR_TALLY_ISSUED + direction);
-        sample->counters[bytes[direction]] = pcntr_tally_sum(&account->tally, PCNTR_TALLY_BYTES + direction);
+        sample->counters[issued[direction]] = pcntr_sums_get(&account->sums, PCNTR_SUM_ISSUED + direction);
+        sample->counters[bytes[direction]] = pcntr_sums_get(&account->sums, PCNTR_SUM_BYTES + direction);
     }
     bool is_used = sample->counters[PCNTR_ISSUED_WRITE] || sample->counters[PCNTR_ISSUED_READ];
     bool knows_errors = true;
@@ -151,7 +151,7 @@ void pcntr_account_add_counter(struct pcntr_account *account, struct pcntr_event
         return;
     }
     if (account->counters[direction] || account->endpoints > 1 ||
-        pcntr_tally_sum(&account->tally, PCNTR_TALLY_ISSUED + direction)) {
+        pcntr_sums_get(&account->sums, PCNTR_SUM_ISSUED + direction)) {
         account->is_tangled = account->is_tangled || account->counters[direction] != counter;
         return;
     }
@@ -211,7 +211,7 @@ struct pcntr_account *pcntr_account_join(struct pcntr_route_back route)
     if (route.queue)
         add_queue(account, route.queue);
     if (is_making_a_context())
-        account->maker = pcntr_tally_thread();
+        account->maker = pcntr_sums_thread();
     return account;
 }
 
@@ -283,7 +283,7 @@ static struct pcntr_account *account_made_for(const struct pcntr_context *contex
     }
     int candidates = 0;
     PCNTR_EACH (account, accounts) {
-        if (account->maker != pcntr_tally_thread())
+        if (account->maker != pcntr_sums_thread())
             continue;
         account->maker = 0;
         if (is_kept_apart(account))

@@ -15,7 +15,7 @@ struct pcntr_route_back {
 };
 
 struct pcntr_account {
-    struct pcntr_tally tally;
+    struct pcntr_sums sums;
     struct pcntr_series series;
     struct pcntr_event_counter *counters[PCNTR_DIRECTIONS];
     struct pcntr_account *next;

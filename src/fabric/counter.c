@@ -7,12 +7,12 @@
 
 uint64_t pcntr_counter_done(const struct pcntr_event_counter *counter)
 {
-    return pcntr_max(pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_DONE), PCNTR_LOAD(counter->seen));
+    return pcntr_max(pcntr_sums_get(&counter->hooked, PCNTR_SUM_DONE), PCNTR_LOAD(counter->seen));
 }
 
 uint64_t pcntr_counter_failed(const struct pcntr_event_counter *counter)
 {
-    return pcntr_max(pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_FAILED), PCNTR_LOAD(counter->seen_failed));
+    return pcntr_max(pcntr_sums_get(&counter->hooked, PCNTR_SUM_FAILED), PCNTR_LOAD(counter->seen_failed));
 }
 
 bool pcntr_counter_is_exact(const struct pcntr_event_counter *counter)
@@ -25,7 +25,7 @@ bool pcntr_counter_is_exact(const struct pcntr_event_counter *counter)
 uint64_t pcntr_counter_share(struct pcntr_event_counter *counter, enum pcntr_direction direction)
 {
     uint64_t ended = pcntr_counter_done(counter) + pcntr_counter_failed(counter);
-    uint64_t others = pcntr_tally_sum(&counter->account->tally, PCNTR_TALLY_ISSUED + !direction);
+    uint64_t others = pcntr_sums_get(&counter->account->sums, PCNTR_SUM_ISSUED + !direction);
     pcntr_raise(&counter->least[direction], pcntr_ahead(ended, others));
     return PCNTR_LOAD(counter->least[direction]);
 }
@@ -46,10 +46,10 @@ static void see(struct pcntr_event_counter *counter, uint64_t value)
         uint64_t seen = PCNTR_LOAD(counter->seen);
         value = seen + (uint64_t)(int64_t)(int32_t)(value - seen);
     }
-    uint64_t expected = pcntr_tally_sum(&counter->hooked, PCNTR_TALLY_DONE);
+    uint64_t expected = pcntr_sums_get(&counter->hooked, PCNTR_SUM_DONE);
     const struct pcntr_event_counter *reads = PCNTR_LOAD(counter->reads);
     if (reads && reads->is_hooked)
-        value -= pcntr_min(value, pcntr_tally_sum(&reads->hooked, PCNTR_TALLY_DONE));
+        value -= pcntr_min(value, pcntr_sums_get(&reads->hooked, PCNTR_SUM_DONE));
     if (value > expected)
         pcntr_raise(&counter->seen, value);
     share_out(counter);
@@ -132,7 +132,7 @@ static int set_done(struct fid_cntr *fid, uint64_t value)
 static int add_done(struct fid_cntr *fid, uint64_t amount)
 {
     struct pcntr_event_counter *counter = COUNTER_OF(fid);
-    pcntr_tally_add(&counter->hooked, PCNTR_TALLY_DONE, amount);
+    pcntr_sums_add(&counter->hooked, PCNTR_SUM_DONE, amount);
     if (!counter->is_own)
         return counter->calls.real->add(fid, amount);
     struct fid_cntr *forward = PCNTR_LOAD(counter->forward);
@@ -142,7 +142,7 @@ static int add_done(struct fid_cntr *fid, uint64_t amount)
 static int add_failed(struct fid_cntr *fid, uint64_t amount)
 {
     struct pcntr_event_counter *counter = COUNTER_OF(fid);
-    pcntr_tally_add(&counter->hooked, PCNTR_TALLY_FAILED, amount);
+    pcntr_sums_add(&counter->hooked, PCNTR_SUM_FAILED, amount);
     struct fid_cntr *forward = PCNTR_LOAD(counter->forward);
     return forward ? COUNTER_OF(forward)->calls.real->adderr(forward, amount)
                    : counter->calls.real->adderr(fid, amount);

@@ -4,7 +4,7 @@
 #define PCNTR_FABRIC_COUNTER_H
 
 #include "fabric/domain.h"
-#include "fabric/tally.h"
+#include "fabric/sums.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -12,7 +12,7 @@
 #define PCNTR_REMOTE_EVENTS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 struct pcntr_event_counter {
-    struct pcntr_tally hooked;
+    struct pcntr_sums hooked;
     PCNTR_TABLE(fi_ops_cntr) calls;
     PCNTR_TABLE(fi_ops) base;
     struct fid_cntr *fid;

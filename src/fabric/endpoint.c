@@ -180,13 +180,13 @@ static void open_account(struct pcntr_endpoint *endpoint)
 
 void pcntr_endpoint_first_use(struct pcntr_endpoint *endpoint)
 {
-    static struct pcntr_tally lost;
+    static struct pcntr_sums lost;
     pcntr_lock();
-    if (!endpoint->tally) {
+    if (!endpoint->sums) {
         open_account(endpoint);
         if (endpoint->account)
             pcntr_account_in_use(endpoint->account);
-        PCNTR_STORE(endpoint->tally, endpoint->account ? &endpoint->account->tally : &lost);
+        PCNTR_STORE(endpoint->sums, endpoint->account ? &endpoint->account->sums : &lost);
         /* Connecting enables an endpoint too. */
         endpoint->domain->unsettled -= endpoint->is_unsettled;
         endpoint->is_unsettled = false;

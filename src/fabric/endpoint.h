@@ -10,9 +10,9 @@ enum { PCNTR_OWN_COUNTERS = 4 };
 
 struct pcntr_endpoint {
     /* The counting path's. */
-    struct pcntr_tally *tally; /* its account's, once it has issued an operation */
-    bool is_selective;         /* its queue gets only the entries that are asked for */
-    bool is_silent;            /* the calls that take no flags ask for none */
+    struct pcntr_sums *sums; /* its account's, once it has issued an operation */
+    bool is_selective;       /* its queue gets only the entries that are asked for */
+    bool is_silent;          /* the calls that take no flags ask for none */
     PCNTR_TABLE(fi_ops_rma) rma;
     PCNTR_TABLE(fi_ops_atomic) atomic;
 

@@ -48,14 +48,14 @@ static void read_followers(struct pcntr_queue *queue, ssize_t entries)
 
 PCNTR_INLINE void count_entry(const struct pcntr_queue *queue, bool failed, uint64_t flags)
 {
-    struct pcntr_tally *tally = &queue->account->tally;
+    struct pcntr_sums *sums = &queue->account->sums;
     if (!(flags & (FI_RMA | FI_ATOMIC)) || !(flags & PCNTR_LOCAL_EVENTS) || flags & PCNTR_REMOTE_EVENTS)
         return;
     unsigned direction = flags & FI_READ ? PCNTR_READ : PCNTR_WRITE;
     if (flags & FI_ATOMIC && queue->blurs_atomics)
-        pcntr_tally_add(tally, failed ? PCNTR_TALLY_ATOMICS_FAILED : PCNTR_TALLY_ATOMICS_DONE, 1);
+        pcntr_sums_add(sums, failed ? PCNTR_SUM_ATOMICS_FAILED : PCNTR_SUM_ATOMICS_DONE, 1);
     else
-        pcntr_tally_add(tally, (failed ? PCNTR_TALLY_FAILED : PCNTR_TALLY_DONE) + direction, 1);
+        pcntr_sums_add(sums, (failed ? PCNTR_SUM_FAILED : PCNTR_SUM_DONE) + direction, 1);
 }
 
 /* `entries` is what the provider wrote, and `buffer` the runtime's. */

@@ -48,31 +48,31 @@ PCNTR_INLINE uint64_t element_bytes(const struct fi_ioc *parts, size_t count, en
 }
 
 /* An operation that will put no entry in the queue is done at once, where the queue is all there is to go by. */
-static __attribute__((noinline)) void count_with_queue(struct pcntr_tally *tally, enum pcntr_direction direction,
+static __attribute__((noinline)) void count_with_queue(struct pcntr_sums *sums, enum pcntr_direction direction,
                                                        bool silent)
 {
-    pcntr_tally_add(tally, silent ? PCNTR_TALLY_DONE + direction : PCNTR_TALLY_FETCHES, 1);
+    pcntr_sums_add(sums, silent ? PCNTR_SUM_DONE + direction : PCNTR_SUM_FETCHES, 1);
 }
 
-static __attribute__((noinline)) void count_as_guest(struct pcntr_tally *tally, enum pcntr_direction direction,
+static __attribute__((noinline)) void count_as_guest(struct pcntr_sums *sums, enum pcntr_direction direction,
                                                      uint64_t bytes)
 {
-    pcntr_tally_add(tally, PCNTR_TALLY_BYTES + direction, bytes);
-    pcntr_tally_add(tally, PCNTR_TALLY_ISSUED + direction, 1);
+    pcntr_sums_add(sums, PCNTR_SUM_BYTES + direction, bytes);
+    pcntr_sums_add(sums, PCNTR_SUM_ISSUED + direction, 1);
 }
 
 PCNTR_INLINE void count_operation(struct pcntr_endpoint *endpoint, enum pcntr_direction direction, uint64_t bytes,
                                   bool silent, bool is_atomic)
 {
-    struct pcntr_tally *tally = endpoint->tally;
+    struct pcntr_sums *sums = endpoint->sums;
     if (!endpoint->route.counters[direction] && (silent || (is_atomic && direction == PCNTR_READ)))
-        count_with_queue(tally, direction, silent);
-    if (PCNTR_UNLIKELY(!pcntr_tally_is_mine(tally))) {
-        count_as_guest(tally, direction, bytes);
+        count_with_queue(sums, direction, silent);
+    if (PCNTR_UNLIKELY(!pcntr_sums_is_mine(sums))) {
+        count_as_guest(sums, direction, bytes);
         return;
     }
-    pcntr_add(&tally->owners[PCNTR_TALLY_BYTES + direction], bytes);
-    pcntr_add(&tally->owners[PCNTR_TALLY_ISSUED + direction], 1);
+    pcntr_add(&sums->owners[PCNTR_SUM_BYTES + direction], bytes);
+    pcntr_add(&sums->owners[PCNTR_SUM_ISSUED + direction], 1);
 }
 
 enum { rma_is_atomic = false, atomic_is_atomic = true };
@@ -84,7 +84,7 @@ enum { rma_is_atomic = false, atomic_is_atomic = true };
     static ssize_t table##_##member(struct fid_ep *fid, LIST parameters)                                               \
     {                                                                                                                  \
         struct pcntr_endpoint *endpoint = PCNTR_RECORD_OF(fid->table, pcntr_endpoint, table);                          \
-        if (PCNTR_UNLIKELY(!PCNTR_LOAD(endpoint->tally)) && pcntr_fabric_depth == 0)                                   \
+        if (PCNTR_UNLIKELY(!PCNTR_LOAD(endpoint->sums)) && pcntr_fabric_depth == 0)                                    \
             pcntr_endpoint_first_use(endpoint);                                                                        \
         ssize_t outcome = PCNTR_INSIDE(endpoint->table.real->member(fid, LIST arguments));                             \
         if (PCNTR_LIKELY(outcome == 0 && pcntr_fabric_depth == 0))                                                     \
