@@ -32,18 +32,28 @@ PCNTR_INLINE void note_peak(struct pcntr_shard *shard, enum pcntr_direction dire
     advance(&shard->peak[direction], pcntr_ahead(issued, PCNTR_LOAD(shard->completed[direction])), concurrent);
 }
 
-void pcntr_complete_quiet(struct pcntr_context *context)
+PCNTR_INLINE void complete_quiet(struct pcntr_context *context, bool concurrent)
 {
-    bool concurrent = context->concurrent;
     PCNTR_EACH (shard, context->shards) {
         uint64_t returned_writes = PCNTR_LOAD(shard->returned[PCNTR_WRITE]);
+#pragma GCC unroll 2
         for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
             uint64_t deferred = PCNTR_LOAD(shard->deferred[direction]);
+            if (deferred == PCNTR_LOAD(shard->completed[direction]))
+                continue;
             note_peak(shard, direction, deferred, concurrent);
             advance(&shard->completed[direction], deferred, concurrent);
         }
         advance(&shard->delivered, returned_writes + PCNTR_LOAD(shard->completed[PCNTR_WRITE]), concurrent);
     }
+}
+
+void pcntr_complete_quiet(struct pcntr_context *context)
+{
+    if (context->concurrent)
+        complete_quiet(context, true);
+    else
+        complete_quiet(context, false);
 }
 
 PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t operations,

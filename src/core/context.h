@@ -85,6 +85,18 @@ PCNTR_INLINE struct pcntr_shard *pcntr_shard_of(struct pcntr_thread *thread, uin
     return PCNTR_LIKELY(shard && !pcntr_differs(&shard->handle, handle)) ? shard : pcntr_shard_make(thread, handle);
 }
 
+/* The same from inside a completing call, whose site remembers the last one. */
+PCNTR_INLINE struct pcntr_shard *pcntr_shard_at_site(struct pcntr_thread *thread, uintptr_t handle)
+{
+    struct pcntr_site *site = thread->current;
+    if (PCNTR_LIKELY(site && !pcntr_differs(&site->shard->handle, handle)))
+        return site->shard;
+    struct pcntr_shard *shard = pcntr_shard_of(thread, handle);
+    if (site && shard)
+        site->shard = shard;
+    return shard;
+}
+
 /* Windows complete target by target. The list is the owner's, so threads that run at once do without it. */
 static inline bool pcntr_lists_open_peers(const struct pcntr_context *context)
 {

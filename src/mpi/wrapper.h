@@ -76,14 +76,14 @@ void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer tran
 
 PCNTR_INLINE void pcntr_mpi_complete_rank(struct pcntr_thread *thread, MPI_Win window, int rank, enum pcntr_reach reach)
 {
-    struct pcntr_shard *shard = pcntr_shard_of(thread, PCNTR_HANDLE(window));
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, PCNTR_HANDLE(window));
     if (shard && rank >= 0)
         pcntr_complete_rank(shard->context, rank, reach);
 }
 
 PCNTR_INLINE void pcntr_mpi_complete_window(struct pcntr_thread *thread, MPI_Win window, enum pcntr_reach reach)
 {
-    struct pcntr_shard *shard = pcntr_shard_of(thread, PCNTR_HANDLE(window));
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, PCNTR_HANDLE(window));
     if (shard)
         pcntr_complete_window(shard->context, reach);
 }

@@ -22,7 +22,7 @@ void pcntr_shmem_return(struct pcntr_shmem_issue issue, enum pcntr_direction dir
 
 void pcntr_shmem_quiet(struct pcntr_thread *thread, uintptr_t context)
 {
-    struct pcntr_shard *shard = pcntr_shard_of(thread, context);
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, context);
     if (shard)
         pcntr_complete_quiet(shard->context);
 }
