@@ -1,5 +1,6 @@
 """The halo exchange: each form's time over a strong-scaling series, and what pcntr finds in it."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -61,6 +62,6 @@ def _findings(lab: Lab, plan: Plan) -> dict[str, dict[str, object]]:
             note(f"{form}: {reason}")
             continue
         share = run.waits(phase="trial").unneeded_share
-        unneeded = None if share is None else 100 * share
+        unneeded = math.nan if share is None else 100 * share
         findings[form] = {"form": form, "unneeded_sync_%": unneeded, "findings": found_in(run)}
     return findings

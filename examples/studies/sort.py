@@ -1,5 +1,6 @@
 """The bucket sort: what each variant and schedule looks like in the counters, and what each costs."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -45,7 +46,7 @@ def signatures(lab: Lab, plan: Plan) -> None:
                 "contexts": pending.table.query("pe == 0 and peak_write > 0").shape[0],
                 "peak_reads": pending.peak_read,
                 "peak_writes": pending.peak_write,
-                "writes_during_reads_%": None if share is None else 100 * share,
+                "writes_during_reads_%": math.nan if share is None else 100 * share,
                 "findings": found_in(run),
             }
         )
