@@ -44,6 +44,10 @@ def test_known_traffic_comes_back_exactly(name, out):
     assert job.warnings == []
     assert set(fabric_samples(job)["context"]) == {"ep:1"} | ({"pe"} if has_target(runtime) else set())
 
+    if has_target(runtime):
+        # Two PEs are the quarters 0 and 2.
+        assert job.run.schedule("fabric").progression[["q0", "q2"]].iloc[-1].tolist() == [1, 1]
+
     fabric = job.run.metadata(0)["fabric"]
     provider = name.rpartition("-")[2]
     assert [domain["provider"] for domain in fabric["domains"]] == ["tcp;ofi_rxm" if provider == "rxm" else provider]
