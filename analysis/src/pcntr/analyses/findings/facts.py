@@ -21,6 +21,7 @@ _STANDARD_ERRORS = 3
 # What a fast network takes. They only decide whether a pattern that is cheap here deserves a note.
 _NETWORK_SECONDS_PER_OPERATION = 1e-6
 _NETWORK_SECONDS_PER_BYTE = 1e-10
+_LEAST_OWN_SHARE = 0.1
 _CLOSES_EPOCH = ("MPI_Win_fence", "MPI_Win_complete")
 
 
@@ -153,7 +154,13 @@ class Facts:
 
     def matters(self, cost: Cost, on_a_network: float) -> bool:
         """Whether a pattern surely costs time here, or would where latency is higher."""
-        return self.seconds > 0 and max(cost.at_least, on_a_network) >= NOTE_SHARE * self.seconds
+        least = NOTE_SHARE * self.seconds
+        return least > 0 and (cost.at_least >= least or on_a_network >= NOTE_SHARE * self._own_seconds)
+
+    @cached_property
+    def _own_seconds(self) -> float:
+        """The time outside the library, which a network would not change, and which a busy host stretches least."""
+        return max(self.seconds - self.time_in(*self.lines).seconds, _LEAST_OWN_SHARE * self.seconds)
 
     def finding(
         self,
