@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034  # the variables are for the scripts that source this
 # Shared by the scripts: where things are, which builds there are, and how to get what they need.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -84,7 +85,7 @@ make_venv() {
     python3 -m venv "$1"
 }
 
-# need_python [EXTRAS]: the checkout's own environment, with the package in it as it stands in the tree.
+# need_python EXTRA: the checkout's own environment, with the package in it as it stands in the tree.
 need_python() {
     local stamp=$venv/installed${1:+-$1}
     make_venv "$venv"

@@ -18,7 +18,7 @@ def exports(library):
 def test_libraries_are_versioned_and_export_only_their_own_and_the_wrapped_names():
     libraries = sorted((Runtime("openmpi").prefix / "lib").glob("libpcntr*.so"))
     assert len(libraries) == 4
-    allowed = r"pcntr_\w+|MPIX_Pcntr_\w+|P?MPI_\w+|mpi_\w+_|shmemx?_\w+|sh(malloc|memalign|realloc|free)|start_pes|dlsym|fi_\w+"
+    allowed = r"(pcntr|MPIX_Pcntr|P?MPI|mpi|shmemx?|fi)_\w+|sh(malloc|memalign|realloc|free)|start_pes|dlsym"
     for library in libraries:
         headers = succeed(["objdump", "-p", library])
         assert re.search(rf"SONAME\s+{library.name}\.0\n", headers)

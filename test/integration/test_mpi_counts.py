@@ -2,8 +2,8 @@
 
 import pytest
 
-# With or without pcntr, Open MPI 4.1's rdma component crashes on compare-and-swap within a host, and often fails to make
-# windows on two halves of the world at once.
+# With or without pcntr, Open MPI 4.1's rdma component crashes on compare-and-swap within a host, and often fails
+# to make windows on two halves of the world at once.
 NOT_RDMA = {"OMPI_MCA_osc": "sm,pt2pt"}
 
 

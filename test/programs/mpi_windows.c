@@ -57,6 +57,7 @@ static void kinds(void)
 
 static void turns(void)
 {
+    CHECK(operations > 0);
     MPI_Win *windows = calloc((size_t)operations, sizeof(MPI_Win));
     for (long at = 0; at < operations; at++)
         windows[at] = allocate(MPI_COMM_WORLD);

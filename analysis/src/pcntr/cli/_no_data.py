@@ -75,7 +75,8 @@ def _why_not_watched(program: Path, preloaded: str) -> str | None:
             f"`pkg-config --static --libs pcntr-{api.source}`"
         )
     if f"libpcntr-{api.source}" not in preloaded:
-        return f"{program} uses {api.title}, and this pcntr was built without it; install it with {api.compiler_variable} set"
+        remedy = f"install it with {api.compiler_variable} set"
+        return f"{program} uses {api.title}, and this pcntr was built without it; {remedy}"
     return None
 
 
