@@ -17,7 +17,7 @@ module pcntr
   ! btest(known, n) says whether the nth counter after it, from 0, is known.
   type, bind(c), public :: pcntr_counters_t
     integer(c_int64_t) :: known, issued_write, completed_write, issued_read, completed_read, target
-    integer(c_int64_t) :: bytes_written, bytes_read, delivered_write, errors, reserved(22)
+    integer(c_int64_t) :: bytes_written, bytes_read, delivered_write, errors, shared, reserved(21)
   end type
 
   ! By the language's rules this is the very type that mpi_f08 has, so the module needs no MPI module.

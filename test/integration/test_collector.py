@@ -154,6 +154,9 @@ def test_a_stored_run_of_each_format_still_opens_whole(one_mpi, stored):
     then = json.loads(stored.with_suffix(".json").read_text())
     now = json.loads(succeed([one_mpi.prefix / "bin" / "pcntr", "summary", "--json", "--no-cache", stored]))
     assert pcntr.load(stored, cache=False).complete
+    assert {(wait["pattern"], wait["pe"]) for wait in now["waits"] or []} >= {
+        (wait["pattern"], wait["pe"]) for wait in then["waits"] or []
+    }
     for key in ("pes", "complete", "schedule"):
         assert now[key] == then[key]
     assert [{key: new[key] for key in old} for old, new in zip(then["totals"], now["totals"], strict=True)] == then[
