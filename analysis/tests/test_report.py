@@ -67,6 +67,7 @@ def test_4096_pes_stay_small_and_are_drawn_on_their_grid(opened, tmp_path):
         assert "64×64 process grid" in shown.text("#imbalance")
         assert shown.page.locator("#matrix img").count() == 2
         assert shown.page.locator("tr").count() < 50
+        assert len({number.bounding_box()["height"] for number in shown.page.locator("header dd").all()}) == 1
 
 
 def test_a_thinned_curve_still_reaches_its_one_peak(handmade):
@@ -219,3 +220,15 @@ def test_a_calibration_beside_the_run_is_set_against_its_transfers(opened, handm
     save(Calibration((replace(model, api="mpi"),)), tmp_path / FILE_NAME)
     with opened(path) as shown:
         assert ("cost" in shown.sections, "does not cover their API" in shown.text("#unavailable")) == (False, True)
+
+
+def test_the_fabric_layer_stands_apart_and_names_what_it_lacks(opened, handmade):
+    made = hostile_run(handmade)
+    for pe in made:
+        pe.sample(90, "ep:1", "fabric", issued_write=500, completed_write=100, issued_read=0, completed_read=0)
+        pe.metadata["counters"]["fabric"] = {"target": {"fidelity": "unknown", "reason": "tcp counts no remote events"}}
+    with opened(made.write()) as shown:
+        assert [title.split()[0] for title in shown.texts("#pending h3")] == ["Call", "Fabric"]
+        assert shown.texts("#pending dd")[::4] == ["20", "400"]
+        assert shown.facts("header")["writes"] == "90"
+        assert "tcp counts no remote events" in shown.facts("#unavailable")["Fabric layer: target"]

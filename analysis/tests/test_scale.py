@@ -54,12 +54,13 @@ def test_dask_workers_give_the_local_results(run, monkeypatch, cli):
     distributed = pytest.importorskip("distributed", reason="Dask is not installed")
     monkeypatch.setattr(digest, "BATCH_PES", 7)
     local = pcntr.load(run)
-    expected = json.loads(json.dumps(summarize(local)))
+    expected, page = json.loads(json.dumps(summarize(local))), pcntr.report.report(local)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster:
         monkeypatch.setattr(pe, "read_table", lambda *_: pytest.fail("samples were read here, not on the workers"))
         assert_same_results(local, pcntr.load(run, scheduler=cluster.scheduler_address))
         assert json.loads(cli("summary", run, "--json", "--scheduler", cluster.scheduler_address).stdout) == expected
+        assert cli("report", run, "-o", "-", "--scheduler", cluster.scheduler_address).stdout == page + "\n"
 
 
 def test_a_second_look_reads_no_table_and_writes_nothing_into_the_run(run, monkeypatch):

@@ -14,6 +14,7 @@ import pytest
 from chromium import Report, chromium
 
 from harness import CUSTOM, PROGRAMS, Runtime, environment, execute, succeed
+from pcntr.export import export
 
 NAMES = ['<img src=x onerror="alert(1)">', "=1+1", 'it\'s, "quoted"']
 
@@ -182,3 +183,34 @@ def test_doctor_notices_another_mpi_on_the_path(tmp_path):
         checks = examined(ours, {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
         assert (("MPI", "compiler") in checks) == warns
     assert checks["OpenSHMEM", "runtime"]["status"] == "absent"
+
+
+def test_a_planted_wait_reaches_the_report_the_time_tree_and_every_export(one_mpi, out, tmp_path):
+    program = one_mpi.compile("mpi_waits.c", linked=True)
+    run = one_mpi.watch(out, 2, program, 400, 0, "early_fence", "late_sender", options=["--waits"]).run
+    waits = run.waits().instances
+    fence = waits[waits["pattern"] == "wait_at_fence"].nlargest(1, "seconds").iloc[0]
+    assert (fence["pe"], fence["cause_pe"]) == (0, 1)
+    pcntr(one_mpi, "report", out)
+    with chromium() as browser, Report(browser, out / "report.html") as shown:
+        row = next(row for row in shown.rows("#waits") if row["Pattern"] == "wait_at_fence")
+        assert (row["Waited at"], row["Mostly for"]) == (fence["site"], f"PE 1 at {fence['cause_site']}")
+        assert "early_fence" in shown.texts("#time .depth3 > :first-child")
+        sends = [int(row["Sends"]) for row in shown.rows("#messages")]
+        assert sends == run.messages().totals["issued_send"].tolist() != [0, 0]
+    tree = run.time_tree().fillna("").set_index(["call", "pattern", "part"])["seconds"].sort_index()
+    assert 0.1 < tree["MPI_Win_fence", "wait_at_fence", ""] <= tree["MPI_Win_fence", "", ""] + 1e-9
+
+    events = json.loads(export(run, "perfetto", tmp_path / "trace.json")[0].read_text())["traceEvents"]
+    begun = [of for of in events if (of["ph"], of["name"], of["pid"]) == ("B", "wait_at_fence", 1)]
+    assert (round(fence["start"] * 1e9), 1) in [(round(of["ts"] * 1e3), of["args"]["cause_pe"]) for of in begun]
+    assert sum(of["ph"] == "B" and "wait state" in of["cat"] for of in events) == len(waits)
+    assert max(of["args"].get("issued send", 0) for of in events if of["ph"] == "C") == max(sends)
+    trace = export(run, "paraver", tmp_path / "trace")[0]
+    assert f"\n2:0:1:1:1:{round(fence['start'] * 1e9)}:87000005:2\n" in trace.read_text()
+    export(run, "parquet", tmp_path / "tables")
+    longest = duckdb.read_parquet(str(tmp_path / "tables" / "waits.parquet")).filter("pattern = 'wait_at_fence'")
+    assert longest.max("seconds").fetchall() == [(fence["seconds"],)]
+    assert duckdb.read_parquet(str(tmp_path / "tables" / "messages.parquet")).sum("issued_send").fetchall() == [
+        (sum(sends),)
+    ]

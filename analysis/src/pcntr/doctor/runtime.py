@@ -55,14 +55,14 @@ def include_directory(compiler: str, api: str) -> Path | None:
 
 
 def uses_libfabric(compiler: str, open_mpi_shmem: bool) -> bool | None:
-    """Whether the runtime is built with libfabric; None if its libraries cannot be found."""
+    """Whether the runtime loads libfabric; None if its libraries cannot be found."""
     if open_mpi_shmem:  # Its transfers go over UCX, whatever the MPI beside it has.
         return False
     libraries = list(_libraries(compiler))
     if not libraries:
         return None
     components = (library.parent.glob("openmpi*/mca_btl_ofi.so") for library in libraries if _is_open_mpi(library))
-    return any(_mentions(library, b"fi_getinfo") for library in libraries) or any(map(any, components))
+    return any(_mentions(library, b"libfabric.so") for library in libraries) or any(map(any, components))
 
 
 def _is_open_mpi(library: Path) -> bool:
@@ -80,10 +80,10 @@ def _libraries(compiler: str) -> Iterator[Path]:
         yield from (path for folder in folders for one in names if (path := folder / one).is_file())
 
 
-def _mentions(library: Path, symbol: bytes) -> bool:
+def _mentions(library: Path, name: bytes) -> bool:
     try:
         with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return data.find(symbol) >= 0
+            return data.find(name) >= 0
     except (OSError, ValueError):
         return False
 
