@@ -31,6 +31,8 @@ _PER_LAYER = (
     *(f"{what} {direction}s" for what in ("pending", "peak pending") for direction in DIRECTIONS),
     *_TOTALS.values(),
 )
+_REPEATED = ("fabric", _TOTALS["library_ns"])
+"""It is the PE's figure, which the call layer has too."""
 _TWO_SIDED = {name: name.replace("_", " ") for name in messages.COUNTERS}
 _QUEUES = {name: f"{name} queue" for name in messages.DEPTHS}
 _GROUPS = {**dict.fromkeys(schema.LAYERS, _PER_LAYER), "messages": (*_QUEUES.values(), *_TWO_SIDED.values())}
@@ -84,7 +86,11 @@ def timelines(run: Run, progress: Progress | None) -> Iterator[Timeline]:
         timeline = Timeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
         groups = {layer: _levels(view, counters) for layer in schema.LAYERS if (counters := view.counters(layer))}
         for group, curves in (groups | {"messages": _message_levels(view)}).items():
-            levels = (_changes(view, f"{group}: {name}", time, value) for name, time, value in curves)
+            levels = (
+                _changes(view, f"{group}: {name}", time, value)
+                for name, time, value in curves
+                if (group, name) != _REPEATED
+            )
             timeline.levels += [level for level in levels if level.value.any()]
         for span in (*_phases(view), *_standing_calls(view)):
             timeline.spans += _clipped(view, span)
