@@ -6,6 +6,12 @@
 
 struct pcntr_wait_chunk;
 
+struct pcntr_usage {
+    uint64_t time_ns;
+    uint64_t cpu_ns;
+    long sleeps;
+};
+
 struct pcntr_wait_log {
     struct pcntr_span call; /* the present one; other threads read `until_ns` */
     uint64_t previous_return_ns;
@@ -16,7 +22,7 @@ struct pcntr_wait_log {
     bool poll_failed;
     bool follows_failed_poll;
     uint64_t loop_from_ns;
-    uint64_t tight_from_ns;      /* since when no gap between two tests was notable */
+    struct pcntr_usage usage;
     struct pcntr_span flag_loop; /* not yet recorded; `until_ns` is 0 if there is none */
 
     /* The collector's. */

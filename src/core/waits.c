@@ -2,12 +2,12 @@
 #include "core/waits.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "core/wait_log.h"
 
-/* A loop that has spun this long is taken to have lost its core, not to be working, in a gap up to the second. */
-#define SPINNING_NS (200 * PCNTR_MICROSECOND)
-#define LONGEST_TIME_SLICE_NS (20 * PCNTR_MILLISECOND)
+/* How often a spinning thread looks at its own usage, which takes two system calls. */
+#define USAGE_PERIOD_NS (100 * PCNTR_MICROSECOND)
 
 uint64_t pcntr_waits_windows;
 
@@ -55,15 +55,31 @@ void pcntr_waits_return(struct pcntr_thread *thread)
     PCNTR_STORE(thread->waits->call.until_ns, pcntr_now());
 }
 
+static struct pcntr_usage usage_at(uint64_t now)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct pcntr_usage){now, pcntr_clock(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};
+}
+
+/* Whether the thread neither worked nor slept between two tests, but only lost its core. */
+static bool was_descheduled(struct pcntr_wait_log *log, uint64_t gap_ns)
+{
+    struct pcntr_usage before = log->usage;
+    if (before.time_ns <= log->loop_from_ns)
+        return false;
+    log->usage = usage_at(log->call.until_ns);
+    uint64_t spun_ns = log->usage.time_ns - before.time_ns - gap_ns;
+    return log->usage.sleeps == before.sleeps && log->usage.cpu_ns - before.cpu_ns <= spun_ns + gap_ns / 2;
+}
+
 /* Returns whether the test goes on with a loop. */
 static bool join_loop(struct pcntr_wait_log *log, bool succeeded)
 {
-    uint64_t gap = log->call.from_ns - log->previous_return_ns;
-    bool tight = gap < PCNTR_NOTABLE_NS;
-    bool descheduled = gap < LONGEST_TIME_SLICE_NS && log->previous_return_ns - log->tight_from_ns >= SPINNING_NS;
-    bool joins = log->follows_failed_poll && (tight || descheduled);
-    if (!joins || !tight)
-        log->tight_from_ns = log->call.until_ns;
+    uint64_t gap_ns = log->call.from_ns - log->previous_return_ns;
+    bool joins = log->follows_failed_poll && (gap_ns < PCNTR_NOTABLE_NS || was_descheduled(log, gap_ns));
+    if (joins && !succeeded && log->call.until_ns - pcntr_max(log->usage.time_ns, log->loop_from_ns) >= USAGE_PERIOD_NS)
+        log->usage = usage_at(log->call.until_ns);
     if (!joins)
         log->loop_from_ns = log->call.from_ns;
     log->call.from_ns = log->loop_from_ns;

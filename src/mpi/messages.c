@@ -89,9 +89,15 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
 {
     if (!message->counts)
         return;
-    bool received = message->side == PCNTR_RECEIVE && status && !was_cancelled(status);
-    uint64_t bytes = message->side == PCNTR_SEND ? message->bytes : received ? pcntr_mpi_bytes_received(status) : 0;
-    int pe = received && message->any_source_of ? pe_of(message->any_source_of, status->MPI_SOURCE) : message->pe;
+    bool received = message->side == PCNTR_RECEIVE && status && (message->as_posted || !was_cancelled(status));
+    uint64_t bytes = message->side == PCNTR_SEND || received ? message->bytes : 0;
+    int pe = message->pe;
+    int tag = message->tag;
+    if (received && !message->as_posted) {
+        bytes = pcntr_mpi_bytes_received(status);
+        pe = message->any_source_of ? pe_of(message->any_source_of, status->MPI_SOURCE) : pe;
+        tag = status->MPI_TAG;
+    }
     struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
     if (tally) {
         pcntr_add(&tally->counts[message->side].completed, 1);
@@ -100,8 +106,7 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END))
         publish(PCNTR_EVENT_REQUEST_END, message, pe, bytes);
     if (PCNTR_UNLIKELY(thread->waits) && received && !message->matched)
-        record(thread,
-               (struct pcntr_wait_record){PCNTR_ROW_RECEIVE, message->key, message->posted_ns, pe, status->MPI_TAG});
+        record(thread, (struct pcntr_wait_record){PCNTR_ROW_RECEIVE, message->key, message->posted_ns, pe, tag});
 }
 
 void pcntr_mpi_probed(struct pcntr_thread *thread, MPI_Comm handle, const MPI_Status *status, bool takes)

@@ -20,8 +20,9 @@ struct pcntr_mpi_message {
     int pe;
     int tag;
     enum pcntr_side side;
-    bool counts;  /* not for MPI_PROC_NULL, or a rank that the library will refuse */
-    bool matched; /* by MPI_Mprobe, which did the waiting */
+    bool counts;    /* not for MPI_PROC_NULL, or a rank that the library will refuse */
+    bool as_posted; /* its status will not say what arrived */
+    bool matched;   /* by MPI_Mprobe, which did the waiting */
 };
 
 void pcntr_mpi_message_describe(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle, int rank,

@@ -75,6 +75,10 @@ void pcntr_mpi_request_carries(struct pcntr_thread *thread, const MPI_Request *r
                                struct pcntr_mpi_message *message)
 {
     bool active = kind != PCNTR_PERSISTENT;
+#ifndef OPEN_MPI
+    /* MPICH leaves the status of an MPI_Isendrecv unset. */
+    message->as_posted = kind == PCNTR_OTHER_HALF;
+#endif
     if (active)
         pcntr_mpi_message_begins(thread, message);
     /* One that counts nothing is kept too, or its wait would take another's record from a shared handle. */

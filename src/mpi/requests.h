@@ -16,7 +16,8 @@ void pcntr_mpi_request_made(const MPI_Request *request, struct pcntr_ticket tick
 enum pcntr_request_kind {
     PCNTR_IMMEDIATE,
     PCNTR_PERSISTENT,
-    PCNTR_HALF, /* the send of an MPI_Isendrecv, whose receive follows */
+    PCNTR_HALF,       /* the send of an MPI_Isendrecv */
+    PCNTR_OTHER_HALF, /* its receive, which comes next */
 };
 
 void pcntr_mpi_request_carries(struct pcntr_thread *thread, const MPI_Request *request, enum pcntr_request_kind kind,
