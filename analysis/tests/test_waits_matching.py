@@ -57,7 +57,7 @@ def test_shifted_and_drifting_clocks_are_aligned(tmp_path, clocks):
     assert summarize(run)["wait_details"]["clock_error_seconds"] == waits.clock_error
 
 
-def test_hosts_that_share_no_collective_have_an_unknown_error_and_no_finding(tmp_path):
+def test_hosts_that_share_no_collective_have_an_unknown_error(tmp_path):
     run = stored(tmp_path, Clock(), Clock(50_000), kinds=("message",))
     assert run.waits().clock_error is None
     assert "PEs 1, 3 shared no barrier" in run.waits().notes[0]
@@ -159,6 +159,15 @@ def found(made):
 )
 def test_who_is_charged(handmade, rows, expected):
     assert found(with_rows(handmade, 3, rows)) == expected
+
+
+@pytest.mark.parametrize(("writes", "writer"), [((5, 5), None), ((5, 6), 2)])
+def test_the_likely_writer_made_most_of_the_writes(handmade, writes, writer):
+    made = with_rows(handmade, 3, [(0, "signal", 1, 9, None, None)])
+    made[0].peer(0, writes=100)
+    for pe, count in enumerate(writes, 1):
+        made[pe].peer(0, writes=count)
+    assert found(made) == [("wait_for_signal", 0, 8, writer)]
 
 
 _small = st.integers(0, 3)

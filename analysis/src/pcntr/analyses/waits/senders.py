@@ -35,6 +35,7 @@ class WritersDigest(Digest):
 
     def __init__(self) -> None:
         self.writers: dict[int, tuple[int, int, Place | None]] = {}
+        self.writes: Counter[int] = Counter()
 
     def add(self, pe: PEView) -> None:
         peers = pe.peers()
@@ -42,7 +43,9 @@ class WritersDigest(Digest):
         for peer, count in zip(
             peers.peer.tolist(), peers.values[schema.PEER_VALUES.index("writes")].tolist(), strict=True
         ):
-            writes[peer] += count
+            if peer not in (NONE, pe.pe):
+                writes[peer] += count
+        self.writes.update(writes)
         # A flag is set last and with little, so of the sites that reach a peer, the one with the smallest writes.
         reaching = defaultdict(list)
         for site in pe.sites:
@@ -50,11 +53,12 @@ class WritersDigest(Digest):
                 for peer in set(site.order):
                     reaching[peer].append(site)
         for peer, count in writes.items():
-            if peer not in (NONE, pe.pe) and count > self.writers.get(peer, (0,))[0]:
+            if count > self.writers.get(peer, (0,))[0]:
                 best = min(reaching[peer], key=lambda site: (site.bytes // site.calls, -site.calls), default=None)
                 self.writers[peer] = (count, pe.pe, Place(best.key, best.kind, ()) if best else None)
 
     def merge(self, other: "WritersDigest") -> None:
+        self.writes.update(other.writes)
         for peer, writer in other.writers.items():
             if writer[0] > self.writers.get(peer, (0,))[0]:
                 self.writers[peer] = writer
@@ -66,9 +70,10 @@ def charge_signals(records: Records, charges: Charges, digest: WritersDigest) ->
     pes, rows = np.unique(calls["pe"], return_inverse=True)
     causes = np.full((len(pes), 2), NONE, np.int64)
     for row, pe in enumerate(pes.tolist()):
-        _, causes[row, 0], place = digest.writers.get(pe, (0, NONE, None))
-        if place:
-            causes[row, 1] = numbers.setdefault(place, len(numbers))
+        count, writer, place = digest.writers.get(pe, (0, NONE, None))
+        # Among equal neighbours none is more likely than another.
+        if 2 * count > digest.writes[pe]:
+            causes[row] = writer, numbers.setdefault(place, len(numbers)) if place else NONE
     records.places = list(numbers)
     calls = calls.assign(awaited=calls["end"], cause_pe=causes[rows, 0], cause_site=causes[rows, 1])
     charges.charge("wait_for_signal", calls[[*CALL, *CAUSE]])
