@@ -22,6 +22,7 @@ struct pcntr_wait_log {
     bool poll_failed;
     bool follows_failed_poll;
     uint64_t loop_from_ns;
+    uint64_t hiccups_ns;
     struct pcntr_usage usage;
     struct pcntr_span flag_loop; /* not yet recorded; `until_ns` is 0 if there is none */
 

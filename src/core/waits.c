@@ -9,6 +9,8 @@
 /* How often a spinning thread looks at its own usage, which takes two system calls. */
 #define USAGE_PERIOD_NS (100 * PCNTR_MICROSECOND)
 
+enum { LOOP_PER_HICCUP = 4 };
+
 uint64_t pcntr_waits_windows;
 
 static void note_absence(struct pcntr_thread *thread)
@@ -73,15 +75,25 @@ static bool was_descheduled(struct pcntr_wait_log *log, uint64_t gap_ns)
     return log->usage.sleeps == before.sleeps && log->usage.cpu_ns - before.cpu_ns <= spun_ns + gap_ns / 2;
 }
 
+/* Interrupts count as the thread's own CPU time, so a loop may spend a small share of its time on other things. */
+static bool is_hiccup(struct pcntr_wait_log *log, uint64_t gap_ns)
+{
+    log->hiccups_ns += gap_ns;
+    return log->hiccups_ns <= (log->previous_return_ns - log->loop_from_ns) / LOOP_PER_HICCUP;
+}
+
 /* Returns whether the test goes on with a loop. */
 static bool join_loop(struct pcntr_wait_log *log, bool succeeded)
 {
     uint64_t gap_ns = log->call.from_ns - log->previous_return_ns;
-    bool joins = log->follows_failed_poll && (gap_ns < PCNTR_NOTABLE_NS || was_descheduled(log, gap_ns));
+    bool joins = log->follows_failed_poll &&
+                 (gap_ns < PCNTR_NOTABLE_NS || was_descheduled(log, gap_ns) || is_hiccup(log, gap_ns));
     if (joins && !succeeded && log->call.until_ns - pcntr_max(log->usage.time_ns, log->loop_from_ns) >= USAGE_PERIOD_NS)
         log->usage = usage_at(log->call.until_ns);
-    if (!joins)
+    if (!joins) {
         log->loop_from_ns = log->call.from_ns;
+        log->hiccups_ns = 0;
+    }
     log->call.from_ns = log->loop_from_ns;
     log->poll_failed = !succeeded;
     return joins;
