@@ -122,3 +122,12 @@ def test_a_stall_outlasts_the_stuck_pes_last_heartbeat(handmade, moved_ms, secon
     heartbeat(made[1], 7000, moved_ms)
     stall = find_stall(made.load())
     assert (stall and stall.seconds) == seconds
+
+
+@pytest.mark.parametrize(("survivor_ms", "seconds"), [(4000, None), (8000, 4.3)])
+def test_a_pe_killed_while_busy_may_have_worked_until_its_next_write(handmade, survivor_ms, seconds):
+    made = handmade(2)
+    heartbeat(made[0], survivor_ms, 0, "shmem_long_wait_until")
+    heartbeat(made[1], 2700, 2690)
+    stall = find_stall(made.load())
+    assert (stall and round(stall.seconds, 3)) == seconds

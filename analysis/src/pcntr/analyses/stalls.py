@@ -14,6 +14,7 @@ from pcntr.reader.sites import SiteKey
 from pcntr.selection import Selection
 
 LEAST_NS = 1_000_000_000
+_LONGEST_UNWRITTEN_NS = 1_000_000_000
 _ENDINGS = {"finalize": "reached finalize", "stop_collect": "stopped collecting", "exit": "exited", "abort": "aborted"}
 
 
@@ -59,7 +60,10 @@ class StallDigest(Digest):
             return
         time, since, moved = (table.signed(name) + pe.files.offset_ns for name in ("time_ns", "since_ns", "moved_ns"))
         now = int(time.max())
-        self.moved_ns = max(self.moved_ns, now if "moved_ns" in table.empty else int(moved.max()))
+        last_moved = now if "moved_ns" in table.empty else int(moved.max())
+        # A PE that was busy at its last write may have been killed, still busy, at any time before the next.
+        was_busy = not ended_by and now - last_moved < LEAST_NS
+        self.moved_ns = max(self.moved_ns, now + _LONGEST_UNWRITTEN_NS if was_busy else last_moved)
         keys = {site.id: site.key for site in pe.files.sites.sites}
         where = "outside the library"
         stuck = {}

@@ -72,7 +72,7 @@ def _on_dask(work: Callable[[Batch], Result], batches: Sequence[Batch], schedule
     try:
         distributed = importlib.import_module("distributed")
     except ImportError:
-        raise PcntrError("a scheduler needs Dask: pip install 'pcntr[dask]'") from None
+        raise PcntrError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
