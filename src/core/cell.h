@@ -12,6 +12,8 @@
 #define PCNTR_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define PCNTR_CALLER() ((uintptr_t)__builtin_extract_return_addr(__builtin_return_address(0)))
 
+enum { PCNTR_CACHE_LINE = 64 };
+
 #define PCNTR_LOAD(cell) __atomic_load_n(&(cell), __ATOMIC_ACQUIRE)
 #define PCNTR_STORE(cell, value) __atomic_store_n(&(cell), (value), __ATOMIC_RELEASE)
 

@@ -10,8 +10,6 @@
 #include "core/log.h"
 #include "core/settings.h"
 
-enum { CACHE_LINE = 64 };
-
 struct pcntr_context *pcntr_contexts;
 struct pcntr_context_record *pcntr_context_records;
 uint64_t pcntr_contexts_folded;
@@ -197,7 +195,8 @@ static struct pcntr_shard *take_spare_shard(struct pcntr_thread *thread)
         return shard;
     }
     /* Whole cache lines, so that no two threads count in one. */
-    shard = aligned_alloc(CACHE_LINE, (sizeof *shard + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE);
+    shard =
+        aligned_alloc(PCNTR_CACHE_LINE, (sizeof *shard + PCNTR_CACHE_LINE - 1) / PCNTR_CACHE_LINE * PCNTR_CACHE_LINE);
     if (shard) {
         *shard = pcntr_no_shard;
         shard->thread = thread;

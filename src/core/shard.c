@@ -1,6 +1,7 @@
 #include "core/shard.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/context.h"
 #include "core/log.h"
@@ -55,9 +56,12 @@ static bool make_room_in_blocks(struct pcntr_shard *shard)
     if (shard->blocks && shard->blocks->size < shard->blocks->capacity)
         return true;
     uint32_t capacity = (uint32_t)pcntr_min(pcntr_max(shard->peers, FIRST_BLOCK), LARGEST_BLOCK);
-    struct pcntr_peer_block *block = calloc(1, sizeof *block + capacity * sizeof *block->peers);
+    _Static_assert(sizeof(struct pcntr_peer) == PCNTR_CACHE_LINE, "counting touches one line of a peer");
+    size_t size = sizeof(struct pcntr_peer_block) + capacity * sizeof(struct pcntr_peer);
+    struct pcntr_peer_block *block = aligned_alloc(PCNTR_CACHE_LINE, size);
     if (!block)
         return false;
+    memset(block, 0, size);
     block->capacity = capacity;
     block->next = shard->blocks;
     PCNTR_STORE(shard->blocks, block);

@@ -26,7 +26,7 @@ struct pcntr_peer_block {
     uint32_t capacity;
     uint32_t size;
     struct pcntr_traffic (*booked)[PCNTR_DIRECTIONS]; /* how much of each peer's traffic is in the ledger */
-    struct pcntr_peer peers[];
+    _Alignas(PCNTR_CACHE_LINE) struct pcntr_peer peers[];
 };
 
 /* Open addressing on the rank itself, so that an all-to-all has no collisions. */

@@ -18,7 +18,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PCNTR_CACHE_LINE = 64, PCNTR_TABLE_WORDS = 32 };
+enum { PCNTR_TABLE_WORDS = 32 };
 
 /* A copy has room for the members that a newer libfabric adds. */
 #define PCNTR_TABLE(type)                                                                                              \
