@@ -30,7 +30,8 @@ $(BUILD)/sparse-exchange: sparse_exchange.c
 $(BUILD)/fft: fft.c
 
 # $(call build,COMPILER,MODULE)
-build = $(1) -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra $(WARNINGS) $(CFLAGS) $(OPENMP) $$(pkg-config --cflags $(2)) \
+build = $(or $(1),$(error no compiler for $(2): set OSHCC or MPICC)) \
+	-std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra $(WARNINGS) $(CFLAGS) $(OPENMP) $$(pkg-config --cflags $(2)) \
 	$(filter %.c,$^) -o $@ $(LDFLAGS) $$(pkg-config --libs $(2)) -lm
 
 $(SHMEM_PROGRAMS): $(COMMON) common/job_shmem.c | $(BUILD)

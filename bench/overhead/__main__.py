@@ -23,6 +23,8 @@ CASES = "put,get,atomic,put+flush"
 JOBS = [("mpi", CASES, 1), ("mpi", "put", 4), ("mpi", "windows", 1), ("shmem", CASES, 1), ("shmem", "put", 4)]
 TIMED_CALLS = 2_000_000
 COUNTED_CALLS = 200_000
+CORES = len(os.sched_getaffinity(0))
+BOUND = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
 
 Table = dict[str, dict[str, str]]
 
@@ -81,20 +83,19 @@ def instructions_per_call(tools: Sequence[Tool], _rounds: int) -> None:
 def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
     """A PE on every core, so the collector has none. The time is the programs' own, without init and finalize."""
     programs: dict[str, tuple[str, Words]] = {
-        "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", "--variant", "nb-put", "--keys", 16384, "--trials", 4000]),
+        "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", "--variant", "nb-put", "--keys", 16384, "--trials", 2000]),
         "bucket sort, OpenSHMEM": (
             "shmem",
-            [BUILD / "sort-shmem", "--variant", "nb-put", "--keys", 16384, "--trials", 4000],
+            [BUILD / "sort-shmem", "--variant", "nb-put", "--keys", 16384, "--trials", 2000],
         ),
-        "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 6000]),
+        "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 4000]),
     }
-    bound = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
     table: Table = {}
     for title, (api, program) in programs.items():
         times: dict[str, list[float]] = defaultdict(list)
         for _ in range(3 * rounds):
             for tool in (tool for tool in tools if api in tool.apis):
-                output = launch(tool, api, len(os.sched_getaffinity(0)), program, bound)
+                output = launch(tool, api, CORES, program, BOUND)
                 times[tool.name].append(float(re.findall(r"(?:round|step)_avg_us=([\d.]+)", output)[0]))
         bare = times.pop(BARE.name)
         table[title] = {"bare, µs a step": f"{statistics.median(bare):.1f}"}
@@ -123,20 +124,29 @@ def footprint(tools: Sequence[Tool], _rounds: int) -> None:
 
 
 def collector(_tools: Sequence[Tool], rounds: int) -> None:
-    reached, edges, loading = [], [], []
+    reached, edges, loading, stolen, intervals = [], [], [], [], []
     for _ in range(2 * rounds):
         launch(PCNTR, "mpi", 2, [BUILD / "calls-mpi", "put", 10**7, 1], {"PCNTR_INTERVAL": "100us", "PCNTR_PES": "0"})
-        reached.append(json.loads((SCRATCH / "pe-000000.json").read_text())["collector"]["median_interval_ns"] / 1000)
+        reached.append(median_interval_us())
+        bare, watched = (figures(launch(tool, "mpi", CORES, [BUILD / "stolen"], BOUND)) for tool in (BARE, PCNTR))
+        stolen.append(watched["lost"] - bare["lost"])
+        intervals.append(median_interval_us())
         inner = Tool("pcntr", ("mpi",), ["env", f"LD_PRELOAD={BUILD}/libinner.so", *PCNTR.prefix], PCNTR.environment)
         result = figures(launch(inner, "mpi", 1, [BUILD / "edges"]))
         edges.append(result["outside"] - result["inside"])
         loading.append(start_ms([*PCNTR.prefix, "/bin/true"]) - start_ms(["/bin/true"]))
     rows = {
+        "the auto interval with every core busy": f"{statistics.median(intervals) / 1000:.1f} ms",
+        "share of a busy core that it then takes": f"{statistics.median(stolen):.2f}%",
         "interval reached when 100 µs is asked and a core is free": f"{statistics.median(reached):.0f} µs",
         "start and stop, inside init and finalize": f"{statistics.median(edges):.2f} ms",
         "the shim, and loading the libraries": f"{statistics.median(loading):.2f} ms",
     }
     show("collector", {title: {"pcntr": value} for title, value in rows.items()})
+
+
+def median_interval_us() -> float:
+    return float(json.loads((SCRATCH / "pe-000000.json").read_text())["collector"]["median_interval_ns"]) / 1000
 
 
 def start_ms(words: Words) -> float:

@@ -49,8 +49,11 @@ int main(int argc, char **argv)
     long *done = remote[MOST_THREADS];
     contexts[0] = SHMEM_CTX_DEFAULT;
     for (int thread = 0; threads > 1 && thread < threads; thread++)
-        if (shmem_ctx_create(SHMEM_CTX_SERIALIZED, &contexts[thread]) != 0)
+        if (shmem_ctx_create(0, &contexts[thread]) != 0)
             abort();
+    /* A context connects at its first use, which needs the target to be in the library. */
+    for (int thread = 0; shmem_my_pe() == 0 && thread < threads; thread++)
+        put(1, thread);
     shmem_barrier_all();
     if (shmem_my_pe() == 0) {
         time_loops(loops, argv[1], strtol(argv[2], NULL, 10), threads);

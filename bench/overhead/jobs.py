@@ -66,12 +66,12 @@ def build() -> None:
         call([compiler, *flags, HERE / f"calls_{api}.c", HERE / "loops.c", "-o", BUILD / f"calls-{api}"])
         # The examples, without pcntr in them, so that every tool gets the same binary.
         module = f"Name: none\nDescription: none\nVersion: 0\nCflags: -I{PREFIX}/include\nLibs: {HERE}/no_phases.c\n"
-        (BUILD / f"pcntr-{api}.pc").write_text(module)
-    call([COMPILERS["mpi"], *flags, HERE / "edges.c", "-o", BUILD / "edges"])
+        (BUILD / f"pcntr-{api}.pc").write_text(f"compiler={compiler}\n{module}")
+    for name in ("edges", "stolen"):
+        call([COMPILERS["mpi"], *flags, HERE / f"{name}.c", "-o", BUILD / name])
     call([COMPILERS["mpi"], *flags, "-DINNER", "-shared", "-fPIC", HERE / "edges.c", "-o", BUILD / "libinner.so"])
     programs = [BUILD / name for name in ("sort-mpi", "sort-shmem", "stencil")]
-    options = [f"BUILD={BUILD}", f"MPICC={COMPILERS['mpi']}"]
-    call(["make", "-C", ROOT / "examples", *options, *programs], {"PKG_CONFIG_PATH": str(BUILD)})
+    call(["make", "-C", ROOT / "examples", f"BUILD={BUILD}", *programs], {"PKG_CONFIG_PATH": str(BUILD)})
 
 
 def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
@@ -79,7 +79,7 @@ def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir()
     words = [ROOT / "scripts" / "launch", RUNTIMES[api], pes, *tool.prefix, *program]
-    settings = {"OMPI_MCA_mpi_yield_when_idle": "0", "LAUNCH_TIMEOUT": "600", **tool.environment, **(environment or {})}
+    settings = {"OMPI_MCA_mpi_yield_when_idle": "0", **tool.environment, **(environment or {})}
     return call(words, settings, SCRATCH)
 
 
