@@ -79,9 +79,9 @@ def test_a_resaved_file_gives_the_same_result(run, save):
         (9, "18446744073709551616", "bytes_written is 18446744073709551616, above the limit"),
         (9, "1,234", "27 cells, but the header has 26"),
         (0, "####", "time_ns is '####', which is not a whole number"),
-        (2, "default.", "'default.' is not a context that pcntr writes"),
+        (2, "default.", "'default.' is no context that pcntr writes"),
         (0, "", "time_ns is empty"),
-        (2, "=SUM(A1)", "'=SUM(A1)' is not a context that pcntr writes"),
+        (2, "=SUM(A1)", "'=SUM(A1)' is no context that pcntr writes"),
     ],
 )
 def test_what_cannot_be_restored_names_the_file_the_line_and_the_cause(run, column, cell, cause):

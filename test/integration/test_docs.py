@@ -1,8 +1,9 @@
-"""The manual's own programs and commands. A block marked `sh` is one that runs."""
+"""The manual's own programs and commands."""
 
 import os
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -22,7 +23,7 @@ def shell(tmp_path):
     openmpi = Runtime("openmpi")
     launchers = tmp_path / "launchers"
     launchers.mkdir()
-    for name, runtime in (("oshrun", "openmpi-shmem"), ("mpiexec", "openmpi")):
+    for name, runtime in (("oshrun", "openmpi-shmem"), ("mpiexec", "openmpi"), ("mpirun", "openmpi")):
         launch = f'shift; PATH=${{PATH#*:}} exec "{ROOT}/scripts/launch" {runtime} "$@"'
         (launchers / name).write_text(f"#!/bin/sh\n{launch}\n")
         (launchers / name).chmod(0o755)
@@ -49,6 +50,28 @@ def test_the_programs_of_the_c_interface(shell, tmp_path):
     assert shell(in_c).count("8 writes pending") == 2
     assert list(pcntr.load(tmp_path / "linked").totals(layer="call", phase="exchange").issued_write) == [8, 8]
     assert shell(in_fortran) == "issued=20 completed=20\n"
+
+
+def test_the_commands_of_the_manual_on_its_example(shell, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (building,) = blocks("docs/examples.md", "sh")
+    assert "incast" in shell(building.replace("PREFIX", str(Runtime("openmpi").prefix)))
+
+    manual = (ROOT / "docs" / "commands.md").read_text()
+    commands = re.findall(r"^    (pcntr (?:summary|report|compare|export|top|notebooks|doctor)\b.*)", manual, re.M)
+    assert len(commands) >= 10
+    for command in [*commands, *blocks("docs/findings.md", "sh")]:
+        command = re.sub(r" \[.*?\]", "", command.replace("[--once]", "--once")).replace("solve", "trial")
+        # A run set against itself is no regression, but a major finding of its own would be one.
+        shell(re.sub(r"\b(RUN|BEFORE|AFTER|run-\d+)\b", "run", command.replace(" --fail-on major", "")))
+    assert {"trace.json", "trace.prv", "tables"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_calibration_page(shell, tmp_path):
+    in_mpi = blocks("docs/calibration.md", "sh")[0].splitlines()[0]
+    assert "MPI within a host" in shell(in_mpi)
+    (tmp_path / "price.py").write_text(*blocks("docs/calibration.md", "python"))
+    shell(f'"{sys.executable}" price.py')
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

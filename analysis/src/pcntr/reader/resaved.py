@@ -134,7 +134,7 @@ def _cell(column: str, text: str, kind: TableSchema, delimiter: str) -> str:
     if column in kind.text:
         label = text if column == "call" else text.lower()
         if not is_plain_label(column, label, kind):
-            raise ValueError(f"{text[:40]!r} is not a {column} that pcntr writes")
+            raise ValueError(f"{text[:40]!r} is no {column} that pcntr writes")
         return label
     try:
         value = _integer(text.removeprefix("'").removeprefix("+"), delimiter)
