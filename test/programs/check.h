@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define CHECK_EQUAL(actual, expected)                                                                                  \
     check_equal((long long)(actual), (long long)(expected), #actual, __FILE__, __LINE__)
@@ -17,6 +18,12 @@ static inline void check_equal(long long actual, long long expected, const char 
         return;
     fprintf(stderr, "%s:%d: %s is %lld, not %lld\n", file, line, text, actual, expected);
     _Exit(99);
+}
+
+/* In one write. MPICH leaves stdout unbuffered, where puts makes two, and another PE's line can come between them. */
+static inline void print_line(const char *text)
+{
+    dprintf(STDOUT_FILENO, "%s\n", text);
 }
 
 static inline double seconds_now(void)

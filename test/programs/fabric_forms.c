@@ -160,7 +160,7 @@ static void write_to_next(char **argv)
     act(argv[3], number(argv[4]));
     barrier();
     if (rank == 0)
-        puts(is_tapped() ? "tapped" : "untapped");
+        print_line(is_tapped() ? "tapped" : "untapped");
     if (!is(argv[3], "exit"))
         close_link(l);
 }

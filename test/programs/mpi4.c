@@ -35,7 +35,7 @@ int main(void)
     MPI_Group_free(&world);
     MPI_Session_finalize(&session);
 #else
-    puts("no MPI 4");
+    print_line("no MPI 4");
 #endif
     return 0;
 }

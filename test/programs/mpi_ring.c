@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 
     CHECK_EQUAL(memory[0], (rank + size - 1) % size);
     if (rank == 0)
-        puts("ring done");
+        print_line("ring done");
     MPI_Win_free(&window);
     MPI_Finalize();
     return argc > 2 ? (int)number(argv[2]) : 0;

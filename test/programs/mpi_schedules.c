@@ -61,6 +61,18 @@ static MPI_Win allocate(MPI_Comm comm)
     return win;
 }
 
+/* One half at a time: Open MPI 4.1 gives both the same shared-memory file, and one removes it under the other. */
+static MPI_Win allocate_in_turn(MPI_Comm half, int colour)
+{
+    MPI_Win win = MPI_WIN_NULL;
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == colour)
+            win = allocate(half);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    return win;
+}
+
 int main(int argc, char **argv)
 {
     int me, size;
@@ -71,7 +83,8 @@ int main(int argc, char **argv)
     CHECK_EQUAL(size, PES);
     /* The keys shuffle the ranks, so that a rotation of them is no rotation of the world's. */
     MPI_Comm_split(MPI_COMM_WORLD, me % 2, me ^ (me >> 1 & 2), &half);
-    MPI_Win world = allocate(MPI_COMM_WORLD), halves = allocate(half), unregistered = allocate(MPI_COMM_WORLD);
+    MPI_Win world = allocate(MPI_COMM_WORLD), unregistered = allocate(MPI_COMM_WORLD);
+    MPI_Win halves = allocate_in_turn(half, me % 2);
     start_collect();
     register_window(world);
     register_window(halves);

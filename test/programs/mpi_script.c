@@ -83,7 +83,7 @@ static int step(const char *word, const char *argument)
     if (is(word, "locale"))
         return CHECK(setlocale(LC_ALL, argument)), 2;
     if (is(word, "print"))
-        return puts(argument), fflush(stdout), 2;
+        return print_line(argument), 2;
 
     if (is(word, "flush"))
         MPI_Win_flush_all(window);

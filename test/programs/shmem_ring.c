@@ -18,7 +18,7 @@ int main(int argc, char **argv)
 
     CHECK_EQUAL(memory[0], (me + pes - 1) % pes);
     if (me == 0)
-        puts("ring done");
+        print_line("ring done");
     shmem_finalize();
     return 0;
 }

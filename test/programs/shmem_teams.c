@@ -19,7 +19,7 @@ int main(void)
     }
     shmem_finalize();
 #else
-    puts("no teams");
+    print_line("no teams");
 #endif
     return 0;
 }
