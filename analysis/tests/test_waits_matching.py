@@ -1,7 +1,10 @@
 """Matching and clock alignment, on stored runs whose waits are known."""
 
 import json
+import shutil
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,6 +58,36 @@ def test_shifted_and_drifting_clocks_are_aligned(tmp_path, clocks):
     assert 0 < waits.clock_error < DELAY_NS / 1e9
     assert_planted(waits, min(waits.clock_error, 5e-6))
     assert summarize(run)["wait_details"]["clock_error_seconds"] == waits.clock_error
+
+
+def move_to_another_host(directory, pe, shift_ns, drift):
+    path = directory / f"pe-{pe:06d}.json"
+    metadata = json.loads(path.read_text())
+    metadata["clock"]["domain"] = "another host"
+    for anchor in ("start", "last"):
+        metadata["clock"][anchor]["realtime_ns"] += shift_ns
+    path.write_text(json.dumps(metadata))
+    path = directory / f"pe-{pe:06d}.waits.csv"
+    rows = pd.read_csv(path, dtype_backend="numpy_nullable")
+    times = [name for name in rows if name.endswith("ns")]
+    rows[times] = (rows[times] * (1 + drift)).round().astype("Int64")
+    rows.to_csv(path, index=False)
+
+
+@pytest.mark.parametrize(("shift_ns", "drift"), [(50 * MS, 0), (-3000 * MS, 5e-4), (20 * MS, -9e-4)])
+def test_a_real_run_keeps_its_waits_when_a_clock_is_shifted_and_drifts(tmp_path, shift_ns, drift):
+    def long_waits(waits):
+        return waits.instances.query("seconds > 0.005").sort_values(["pe", "start"])
+
+    real = Path(__file__).parents[2] / "test" / "runs" / "format-1" / "halo"
+    move_to_another_host(shutil.copytree(real, tmp_path / "run"), 1, shift_ns, drift)
+    waits = pcntr.load(tmp_path / "run").waits()
+    expected, found = long_waits(pcntr.load(real, cache=False).waits()), long_waits(waits)
+    assert len(expected) >= 4
+    assert 0 < waits.clock_error < 0.003
+    who = ["pattern", "pe", "cause_pe"]
+    assert found[who].to_numpy().tolist() == expected[who].to_numpy().tolist()
+    assert found["seconds"].tolist() == pytest.approx(expected["seconds"].tolist(), abs=waits.clock_error)
 
 
 def test_hosts_that_share_no_collective_have_an_unknown_error(tmp_path):
