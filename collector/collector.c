@@ -17,8 +17,7 @@
 #include "core/settings.h"
 #include "core/values.h"
 
-/* Under a second, with room for a late wake-up. */
-#define WRITE_PERIOD (900 * PCNTR_MILLISECOND)
+#define LONGEST_WAIT_FOR_FIRST_WRITE (3 * PCNTR_MILLISECOND)
 #define LONGEST_WAIT_FOR_WRITE (3 * PCNTR_SECOND)
 
 enum { WAKEUPS_PER_LOAD_CHECK = 64 };
@@ -104,7 +103,7 @@ static bool load_check_is_due(const struct load_meter *meter, uint64_t wakeups, 
     if (pcntr_settings()->interval_ns)
         return false;
     bool second_look = wakeups == 1 && meter->wakeups == 0;
-    bool slow = now - checked_ns > 2 * WRITE_PERIOD && wakeups > meter->wakeups + 1;
+    bool slow = now - checked_ns > 2 * PCNTR_WRITE_PERIOD && wakeups > meter->wakeups + 1;
     return second_look || slow || wakeups - meter->wakeups >= WAKEUPS_PER_LOAD_CHECK;
 }
 
@@ -119,7 +118,7 @@ static void write_run(uint64_t earlier_cpu_ns)
     pcntr_write_run(&snapshot, pcntr_now(), everything);
     /* Subscribers have the last sample when stop returns. */
     pcntr_outbox_deliver();
-    writes_served = serving;
+    PCNTR_STORE(writes_served, serving);
     writer_is_stuck = false;
     pthread_cond_broadcast(&written);
 }
@@ -133,6 +132,11 @@ static uint64_t interval_at(const struct load_meter *meter, uint64_t now)
 {
     uint64_t given = pcntr_settings()->interval_ns;
     return given ? given : pcntr_auto_interval(meter->load, now);
+}
+
+static uint64_t deadline_after(uint64_t time, uint64_t period)
+{
+    return pcntr_next_deadline(time, period, pcntr_process.start.realtime_ns);
 }
 
 static void *collect(void *unused)
@@ -149,7 +153,7 @@ static void *collect(void *unused)
     uint64_t wakeups = 0;
     uint64_t checked_ns = pcntr_now();
     progress.interval_ns = interval_at(&meter, checked_ns);
-    uint64_t next_tick = checked_ns + progress.interval_ns;
+    uint64_t next_tick = deadline_after(checked_ns + progress.interval_ns / 2, progress.interval_ns);
     uint64_t next_write = 0;
     while (sampler->on || writes_served != writes_requested) {
         uint64_t now = pcntr_now();
@@ -162,13 +166,12 @@ static void *collect(void *unused)
                 checked_ns = now;
             }
             progress.interval_ns = interval_at(&meter, now);
-            /* Deadlines stay on their grid, and those that were missed are skipped. */
-            next_tick += ((now - next_tick) / progress.interval_ns + 1) * progress.interval_ns;
+            next_tick = deadline_after(now, progress.interval_ns);
         }
         bool delivered = pcntr_outbox_deliver();
         if (writes_served != writes_requested || buffer_is_full() || now >= next_write ||
             now >= pcntr_sampler_heartbeat_time()) {
-            next_write = now + WRITE_PERIOD;
+            next_write = deadline_after(now, PCNTR_WRITE_PERIOD);
             write_run(earlier_cpu_ns);
         } else if (!delivered) {
             /* A pause costs no wake-ups but those that keep the files fresh; resuming signals the thread. */
@@ -233,6 +236,19 @@ static bool make_thread(void)
     return !error;
 }
 
+/* Making the directory is the collector's longest job. It gets the core now, and not during the program's first calls,
+ * where holding one PE back can expose a race. A thread that slept here could wake on another PE's core. */
+static void yield_to_first_write(void)
+{
+    uint64_t request = ++writes_requested;
+    uint64_t deadline = pcntr_now() + LONGEST_WAIT_FOR_FIRST_WRITE;
+    pthread_cond_signal(&wake_up);
+    pcntr_unlock();
+    while (PCNTR_LOAD(writes_served) < request && pcntr_now() < deadline)
+        sched_yield();
+    pcntr_lock();
+}
+
 bool pcntr_collector_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -243,6 +259,7 @@ bool pcntr_collector_start(void)
     pcntr_collector_carry_on();
     pcntr_sampler_start(pcntr_now());
     pcntr_on_phase_change = mark_boundary;
+    yield_to_first_write();
     return true;
 }
 

@@ -11,7 +11,7 @@
 #include "core/log.h"
 #include "core/process.h"
 
-enum { MOST_RUNS_OF_ONE_ID = 1000, MOST_LOOKS_AT_CLAIM = 2000, PATH_SIZE = PATH_MAX + 2 * PCNTR_ID_SIZE };
+enum { MOST_RUNS_OF_ONE_ID = 1000, MOST_LOOKS_AT_CLAIM = 20000, PATH_SIZE = PATH_MAX + 2 * PCNTR_ID_SIZE };
 
 static char directory[PATH_MAX + PCNTR_ID_SIZE];
 static bool is_open;
@@ -110,7 +110,7 @@ static enum claim claim_directory(void)
             errno = ENOSPC;
             return FAILED;
         }
-        nanosleep(&(struct timespec){.tv_nsec = (long)PCNTR_MILLISECOND}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)(100 * PCNTR_MICROSECOND)}, NULL);
     }
     return strcmp(owner, line) == 0 ? OURS : TAKEN;
 }

@@ -1,10 +1,8 @@
 #include "collector/pacing.h"
 
 #include "core/cell.h"
-#include "core/clock.h"
 
-#define FINEST_INTERVAL (100 * PCNTR_MICROSECOND)
-#define COARSEST_FOR_AGE (10 * PCNTR_MILLISECOND)
+#define COARSEST_FOR_AGE (128 * PCNTR_FINEST_INTERVAL)
 
 /* On a shared core a wake-up costs the program a timer interrupt, two switches and its warm caches, which the
  * collector's own CPU time does not show. See docs/performance.md. */
@@ -20,7 +18,15 @@ uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now)
     uint64_t cpu_ns = load.cpu_ns_per_wakeup ? load.cpu_ns_per_wakeup : USUAL_CPU_TIME;
     uint64_t for_cost = load.has_spare_core ? cpu_ns * SHARE_OF_SPARE_CORE : (cpu_ns + UNSEEN_COST) * SHARE_OF_PROGRAM;
     uint64_t for_age = pcntr_min(now / WAKEUPS_PER_AGE, COARSEST_FOR_AGE);
-    return pcntr_max(FINEST_INTERVAL, pcntr_max(for_cost, for_age));
+    uint64_t interval = PCNTR_FINEST_INTERVAL;
+    while (interval < pcntr_max(for_cost, for_age))
+        interval *= 2;
+    return interval;
+}
+
+uint64_t pcntr_next_deadline(uint64_t after, uint64_t period, uint64_t start_realtime_ns)
+{
+    return after + period - (start_realtime_ns + after) % period;
 }
 
 /* log2(1 + seconds), straight between powers of two. */

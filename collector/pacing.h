@@ -5,14 +5,26 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/clock.h"
+
+#define PCNTR_FINEST_INTERVAL (100 * PCNTR_MICROSECOND)
+
+/* Under a second, with room for a late wake-up, and a multiple of the `auto` intervals. */
+#define PCNTR_WRITE_PERIOD (8192 * PCNTR_FINEST_INTERVAL)
+
 /* What the collector knows of its own cost. */
 struct pcntr_load {
     uint64_t cpu_ns_per_wakeup; /* 0 until measured */
     bool has_spare_core;
 };
 
-/* The `auto` time between wake-ups, `now` into the run. */
+/* The `auto` time between wake-ups, `now` into the run. It is a doubling of the finest, so that two PEs which choose
+ * differently still share every deadline of the coarser one. */
 uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now);
+
+/* The first instant of the run past `after` at which the real-time clock is a multiple of the period. So all PEs wake
+ * at once, and a program whose PEs wait for each other loses one wake-up's time, not one for each PE. */
+uint64_t pcntr_next_deadline(uint64_t after, uint64_t period, uint64_t start_realtime_ns);
 
 /* Phase boundaries have an account of their own, so that samples cannot crowd them out. */
 enum pcntr_account { PCNTR_FOR_SAMPLES, PCNTR_FOR_BOUNDARIES, PCNTR_ACCOUNTS };

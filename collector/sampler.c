@@ -117,12 +117,14 @@ static void keep_row(struct pcntr_series *series, uint64_t now)
     memset(series->latest.peak, 0, sizeof series->latest.peak);
 }
 
-static uint64_t buffered_bytes(void)
+/* For the rows that were kept since the last charge. */
+static void charge_rows(enum pcntr_account account)
 {
     uint64_t bytes = 0;
     for (int stream = 0; stream < PCNTR_STREAMS; stream++)
         bytes += sampler->rows[stream].size;
-    return bytes;
+    sampler->budget.spent[account] += bytes - sampler->charged_bytes;
+    sampler->charged_bytes = bytes;
 }
 
 static void keep_phase_row(uint64_t now)
@@ -142,7 +144,6 @@ static void keep_phase_row(uint64_t now)
 /* Keeps the rows of what has changed, or with `last` of everything. */
 static void keep_sample(uint64_t now, enum pcntr_account account, bool last)
 {
-    uint64_t before = buffered_bytes();
     PCNTR_EACH (series, pcntr_sampled_series)
         if (series->unwritten || (last && series->latest.known))
             keep_row(series, now);
@@ -155,17 +156,16 @@ static void keep_sample(uint64_t now, enum pcntr_account account, bool last)
         stream++;
     }
     keep_phase_row(now);
-    sampler->budget.spent[account] += buffered_bytes() - before;
+    charge_rows(account);
 }
 
 static void keep_last_row(struct pcntr_series *series)
 {
     uint64_t now = pcntr_now();
-    uint64_t before = buffered_bytes();
     refresh(series, now);
     if (series->unwritten || (series->latest.known && !sampler->ended_ns))
         keep_row(series, now);
-    sampler->budget.spent[PCNTR_FOR_SAMPLES] += buffered_bytes() - before;
+    charge_rows(PCNTR_FOR_SAMPLES);
 }
 
 static bool may_sample(uint64_t now)
@@ -268,9 +268,8 @@ void pcntr_sampler_mark_boundary(uint64_t now)
         pcntr_warn("phases-thinned", "phases change too often for every boundary to be written, so the time line has "
                                      "gaps; totals per phase are whole. Raise PCNTR_MAX_OUTPUT or use longer phases");
     } else if (sampler->paused && written_paused) {
-        uint64_t before = buffered_bytes();
         keep_phase_row(now);
-        sampler->budget.spent[PCNTR_FOR_BOUNDARIES] += buffered_bytes() - before;
+        charge_rows(PCNTR_FOR_BOUNDARIES);
     } else {
         refresh_all(now);
         keep_sample(now, PCNTR_FOR_BOUNDARIES, false);
@@ -320,9 +319,8 @@ void pcntr_sampler_catch_up(uint64_t now)
     sampler->has_heartbeat = true;
     /* Samples can keep the account empty for good, and heartbeats are far fewer, so they go with the boundaries. */
     if (!sampler->paused && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now)) {
-        uint64_t before = buffered_bytes();
         pcntr_sampler_provisional_calls(&sampler->rows[PCNTR_CALLS], now);
-        sampler->budget.spent[PCNTR_FOR_BOUNDARIES] += buffered_bytes() - before;
+        charge_rows(PCNTR_FOR_BOUNDARIES);
     }
 }
 

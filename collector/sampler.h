@@ -16,6 +16,7 @@ struct pcntr_sampler {
     uint64_t ended_ns;                     /* when the program entered finalize or stopped collecting; 0 until then */
     struct pcntr_text rows[PCNTR_STREAMS]; /* not yet handed to the writer */
     uint64_t buffered_rows;
+    uint64_t charged_bytes; /* of those rows, to the budget */
     bool has_heartbeat;
     struct pcntr_budget budget;
 

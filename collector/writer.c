@@ -33,7 +33,7 @@ static void take_rows(void)
     }
     for (int at = 0; at < PCNTR_STREAMS; at++)
         pcntr_text_swap(&pcntr_sampler.rows[at], &streams[at].rows);
-    pcntr_sampler.buffered_rows = 0;
+    pcntr_sampler.buffered_rows = pcntr_sampler.charged_bytes = 0;
 }
 
 /* An extension that came after take_rows has no stream yet. */
@@ -53,7 +53,8 @@ static void take_snapshot(const struct pcntr_progress *progress, uint64_t now)
     pcntr_sampler_provisional_samples(&streams[PCNTR_SAMPLES].provisional, now);
     pcntr_text_clear(&calls->provisional);
     /* A run that ends well within its first second gets no calls file. */
-    if (!calls->rows.size && (calls->file.made || (progress->ended_by ? !progress->finished : directory != UNTRIED)))
+    bool wants_calls = progress->ended_by ? !progress->finished : now >= PCNTR_SECOND / 2;
+    if (!calls->rows.size && (calls->file.made || wants_calls))
         pcntr_sampler_provisional_calls(&calls->provisional, now);
     pcntr_text_clear(&peers);
     pcntr_format_peers(&peers);

@@ -124,12 +124,13 @@ def footprint(tools: Sequence[Tool], _rounds: int) -> None:
 
 
 def collector(_tools: Sequence[Tool], rounds: int) -> None:
-    reached, edges, loading, stolen, intervals = [], [], [], [], []
+    reached, edges, loading, alone, in_step, intervals = [], [], [], [], [], []
     for _ in range(2 * rounds):
         launch(PCNTR, "mpi", 2, [BUILD / "calls-mpi", "put", 10**7, 1], {"PCNTR_INTERVAL": "100us", "PCNTR_PES": "0"})
         reached.append(median_interval_us())
         bare, watched = (figures(launch(tool, "mpi", CORES, [BUILD / "stolen"], BOUND)) for tool in (BARE, PCNTR))
-        stolen.append(watched["lost"] - bare["lost"])
+        alone.append(watched["alone"] - bare["alone"])
+        in_step.append(watched["in_step"] - bare["in_step"])
         intervals.append(median_interval_us())
         inner = Tool("pcntr", ("mpi",), ["env", f"LD_PRELOAD={BUILD}/libinner.so", *PCNTR.prefix], PCNTR.environment)
         result = figures(launch(inner, "mpi", 1, [BUILD / "edges"]))
@@ -137,7 +138,8 @@ def collector(_tools: Sequence[Tool], rounds: int) -> None:
         loading.append(start_ms([*PCNTR.prefix, "/bin/true"]) - start_ms(["/bin/true"]))
     rows = {
         "the auto interval with every core busy": f"{statistics.median(intervals) / 1000:.1f} ms",
-        "share of a busy core that it then takes": f"{statistics.median(stolen):.2f}%",
+        "share of a busy core that it then takes": f"{statistics.median(alone):.2f}%",
+        "the same where the PEs wait for each other at every step": f"{statistics.median(in_step):.2f}%",
         "interval reached when 100 µs is asked and a core is free": f"{statistics.median(reached):.0f} µs",
         "start and stop, inside init and finalize": f"{statistics.median(edges):.2f} ms",
         "the shim, and loading the libraries": f"{statistics.median(loading):.2f} ms",

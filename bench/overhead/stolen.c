@@ -1,32 +1,43 @@
-/* Every rank puts and reads the clock in a loop for a second. Rank 0 prints the percentage of that time lost in gaps,
- * which resolves a cost far smaller than the noise in a program's run time. */
+/* Every rank puts and reads the clock in a loop for a second, first on its own and then in step with the others. Rank 0
+ * prints the percentage of that time lost in gaps, which resolves a cost far smaller than the noise in a run time. */
 #include <mpi.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 /* A longer gap is the machine's doing, and would swamp the rest. */
-#define SHORTEST_GAP 2e-6
+#define SHORTEST_GAP 3e-6
 #define LONGEST_GAP 1e-3
 
-int main(int argc, char **argv)
+static double percent_lost(MPI_Win window, int rank, bool in_step)
 {
-    MPI_Init(&argc, &argv);
-    int rank;
-    long *memory, value = 1;
-    MPI_Win window;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Win_allocate(4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    static const long value = 1;
     MPI_Win_fence(0, window);
     double start = MPI_Wtime(), last = start, lost = 0;
-    while (last - start < 1) {
+    for (int done = 0; !done;) {
         MPI_Put(&value, 1, MPI_LONG, rank, 0, 1, MPI_LONG, window);
+        done = last - start >= 1;
+        if (in_step)
+            MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
         double now = MPI_Wtime();
         if (now - last > SHORTEST_GAP && now - last < LONGEST_GAP)
             lost += now - last;
         last = now;
     }
     MPI_Win_fence(0, window);
+    return 100 * lost / (last - start);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    int rank;
+    long *memory;
+    MPI_Win window;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Win_allocate(4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    double alone = percent_lost(window, rank, false), in_step = percent_lost(window, rank, true);
     if (rank == 0)
-        printf("lost %f\n", 100 * lost / (last - start));
+        printf("alone %f\nin_step %f\n", alone, in_step);
     MPI_Win_free(&window);
     return MPI_Finalize();
 }

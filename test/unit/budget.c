@@ -83,6 +83,22 @@ static void the_auto_interval_follows_cost_and_age(void **unused)
     assert_true(pcntr_auto_interval(shared, 0) > 100 * shared.cpu_ns_per_wakeup);
 }
 
+static void pes_that_start_apart_and_differ_in_cost_wake_together(void **unused)
+{
+    (void)unused;
+    const uint64_t early_start = UINT64_C(1798193603900642227), late_start = early_start + 1234567;
+    for (uint64_t cost = 1000; cost < PCNTR_MILLISECOND; cost = cost * 4 / 3) {
+        uint64_t now = 9973 * cost;
+        uint64_t fine = pcntr_auto_interval((struct pcntr_load){.cpu_ns_per_wakeup = cost}, now);
+        uint64_t coarse = pcntr_auto_interval((struct pcntr_load){.cpu_ns_per_wakeup = 3 * cost}, now);
+        uint64_t deadline = pcntr_next_deadline(now, coarse, late_start);
+        assert_in_range(deadline, now + 1, now + coarse);
+        assert_int_equal(pcntr_next_deadline(deadline, coarse, late_start), deadline + coarse);
+        uint64_t same_instant = deadline + late_start - early_start;
+        assert_int_equal(pcntr_next_deadline(same_instant - fine, fine, early_start), same_instant);
+    }
+}
+
 static void the_median_gap_is_within_two_percent(void **unused)
 {
     (void)unused;
@@ -102,6 +118,7 @@ int main(void)
         cmocka_unit_test(a_busy_week_fits_and_keeps_totals_and_peaks),
         cmocka_unit_test(no_length_of_run_exhausts_the_budget),
         cmocka_unit_test(the_auto_interval_follows_cost_and_age),
+        cmocka_unit_test(pes_that_start_apart_and_differ_in_cost_wake_together),
         cmocka_unit_test(the_median_gap_is_within_two_percent),
     };
     begin_pe();
