@@ -25,7 +25,9 @@ from test_waits import scenes_of  # noqa: E402
 from harness import Runtime  # noqa: E402
 
 CALLS = 900_000
-REPEATS = 3
+REPEATS = 5
+# The collector shares the rank's core, as it does in a job that fills its hosts.
+BOUND = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
 DELAY_MS = 100
 
 
@@ -39,7 +41,7 @@ def cost(directory: Path, names: list[str]) -> None:
         for repeat in range(REPEATS):
             for waits, measured in times.items():
                 out = directory / f"{kind}-{waits}-{repeat}"
-                job = runtime.watch(out, 1, program, kind, CALLS, options=["--waits"] * waits)
+                job = runtime.watch(out, 1, program, kind, CALLS, options=["--waits"] * waits, env=BOUND)
                 assert not job.warnings, job.warnings
                 measured.append([float(word) for word in job.stdout.split()])
         (off, off_cpu), (on, on_cpu) = (map(statistics.median, zip(*of, strict=True)) for of in times.values())

@@ -1,6 +1,6 @@
 /* usage: waits_cost KIND CALLS
- * One rank makes CALLS synchronization calls. Prints the ns per call in its own thread, and the CPU ns per call of the
- * whole process once the collector has written the records. */
+ * One rank makes CALLS synchronization calls. Prints the CPU ns per call of its own thread, and of the whole process
+ * once the collector has written the records. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,11 +67,11 @@ int main(int argc, char **argv)
     MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
     step();
     double cpu = ns_on(CLOCK_PROCESS_CPUTIME_ID);
-    double start = ns_on(CLOCK_MONOTONIC);
+    double start = ns_on(CLOCK_THREAD_CPUTIME_ID);
     long calls = 0;
     while (calls < wanted)
         calls += step();
-    double elapsed = ns_on(CLOCK_MONOTONIC) - start;
+    double elapsed = ns_on(CLOCK_THREAD_CPUTIME_ID) - start;
     nanosleep(&(struct timespec){1, 100000000}, NULL);
     printf("%.1f %.1f\n", elapsed / (double)calls, (ns_on(CLOCK_PROCESS_CPUTIME_ID) - cpu) / (double)calls);
     MPI_Win_free(&win);

@@ -31,6 +31,7 @@ static pthread_cond_t written;
 static uint64_t writes_requested;
 static uint64_t writes_served;
 static bool everything_requested;
+static bool drain_requested;
 static bool writer_is_stuck;
 
 static int wait_until(pthread_cond_t *condition, uint64_t deadline)
@@ -169,10 +170,14 @@ static void *collect(void *unused)
             next_tick = deadline_after(now, progress.interval_ns);
         }
         bool delivered = pcntr_outbox_deliver();
-        if (writes_served != writes_requested || buffer_is_full() || now >= next_write ||
+        bool drains = __atomic_exchange_n(&drain_requested, false, __ATOMIC_RELAXED);
+        if (drains || writes_served != writes_requested || buffer_is_full() || now >= next_write ||
             now >= pcntr_sampler_heartbeat_time()) {
             next_write = deadline_after(now, PCNTR_WRITE_PERIOD);
             write_run(earlier_cpu_ns);
+            /* A longer interval would save none of this, so it is kept out of the load. */
+            if (drains)
+                meter.cpu_ns += earlier_cpu_ns + pcntr_clock(CLOCK_THREAD_CPUTIME_ID) - progress.cpu_ns;
         } else if (!delivered) {
             /* A pause costs no wake-ups but those that keep the files fresh; resuming signals the thread. */
             uint64_t deadline = pcntr_min(next_write, pcntr_sampler_heartbeat_time());
@@ -189,6 +194,13 @@ static void mark_boundary(uint64_t now)
     pcntr_sampler_mark_boundary(now);
     if (buffer_is_full())
         pthread_cond_signal(&wake_up);
+}
+
+/* Without the lock the signal can be missed, and the next wake-up sees the request. */
+static void request_drain(void)
+{
+    PCNTR_STORE(drain_requested, true);
+    pthread_cond_signal(&wake_up);
 }
 
 void pcntr_collector_pause(bool paused)
@@ -259,6 +271,7 @@ bool pcntr_collector_start(void)
     pcntr_collector_carry_on();
     pcntr_sampler_start(pcntr_now());
     pcntr_on_phase_change = mark_boundary;
+    PCNTR_STORE(pcntr_on_drain_wanted, request_drain);
     yield_to_first_write();
     return true;
 }

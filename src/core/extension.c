@@ -3,6 +3,7 @@
 #include "core/process.h"
 
 struct pcntr_extension *pcntr_extensions;
+void (*pcntr_on_drain_wanted)(void);
 
 void pcntr_extend(struct pcntr_extension *extension)
 {
@@ -13,4 +14,11 @@ void pcntr_extend(struct pcntr_extension *extension)
             return;
     PCNTR_STORE(*link, extension);
     pcntr_metadata_changed();
+}
+
+void pcntr_ask_for_drain(void)
+{
+    void (*tell_collector)(void) = PCNTR_LOAD(pcntr_on_drain_wanted);
+    if (tell_collector)
+        tell_collector();
 }

@@ -41,4 +41,10 @@ extern struct pcntr_extension *pcntr_extensions;
 /* Lock held. Extensions stay for the life of the process. */
 void pcntr_extend(struct pcntr_extension *extension);
 
+/* Has the collector, if there is one, write without waiting for its period. It needs no lock. */
+void pcntr_ask_for_drain(void);
+
+/* Set by the collector. */
+extern void (*pcntr_on_drain_wanted)(void);
+
 #endif

@@ -3,22 +3,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-void pcntr_text_bytes(struct pcntr_text *text, const char *bytes, size_t size)
+#include "core/digits.h"
+
+char *pcntr_text_room(struct pcntr_text *text, size_t size)
 {
-    if (size == 0 || text->failed)
-        return;
-    if (text->size + size > text->capacity) {
+    if (!text->failed && text->size + size > text->capacity) {
         size_t capacity = 2 * (text->size + size) + 1024;
         char *data = realloc(text->data, capacity);
-        if (!data) {
-            text->failed = true;
-            return;
+        text->failed = !data;
+        if (data) {
+            text->data = data;
+            text->capacity = capacity;
         }
-        text->data = data;
-        text->capacity = capacity;
     }
-    memcpy(text->data + text->size, bytes, size);
-    text->size += size;
+    return text->failed ? NULL : text->data + text->size;
+}
+
+void pcntr_text_bytes(struct pcntr_text *text, const char *bytes, size_t size)
+{
+    char *room = size ? pcntr_text_room(text, size) : NULL;
+    if (room) {
+        memcpy(room, bytes, size);
+        text->size += size;
+    }
 }
 
 void pcntr_text_add(struct pcntr_text *text, const char *string)
@@ -28,14 +35,10 @@ void pcntr_text_add(struct pcntr_text *text, const char *string)
 
 void pcntr_text_number(struct pcntr_text *text, const char *prefix, uint64_t number)
 {
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number);
     pcntr_text_add(text, prefix);
-    pcntr_text_bytes(text, digits + first, sizeof digits - first);
+    char *room = pcntr_text_room(text, PCNTR_NUMBER_ROOM);
+    if (room)
+        text->size += (size_t)(pcntr_put_number(room, number) - room);
 }
 
 void pcntr_text_optional(struct pcntr_text *text, const char *prefix, bool known, uint64_t number, const char *absent)

@@ -13,6 +13,9 @@ struct pcntr_text {
     bool failed; /* memory ran out, so part of the text is missing */
 };
 
+/* Where up to `size` more bytes can be written, which the caller then adds to the text's size. NULL without memory. */
+char *pcntr_text_room(struct pcntr_text *text, size_t size);
+
 void pcntr_text_bytes(struct pcntr_text *text, const char *bytes, size_t size);
 void pcntr_text_add(struct pcntr_text *text, const char *string);
 

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/extension.h"
 #include "core/log.h"
 #include "core/settings.h"
 
-enum { SLOTS_PER_CHUNK = 1024, LARGEST_GRANT = 256, LONGEST_ROW = 256, NAME_SIZE = 16 };
+enum { SLOTS_PER_CHUNK = 1024, CHUNKS_PER_DRAIN = 16, LARGEST_GRANT = 256, NAME_ROOM = 24 };
+enum { LONGEST_ROW = 12 * (1 + PCNTR_NUMBER_ROOM) + NAME_ROOM };
 
 /* Keys are cut to the 15 digits that a spreadsheet keeps. */
 #define KEY_MASK ((UINT64_C(1) << 48) - 1)
@@ -25,7 +27,7 @@ struct slot {
     bool has_longest; /* in the next slot */
 };
 
-/* The thread appends to its newest chunk, and the collector frees the older ones. */
+/* The thread appends to its newest chunk, and uses again those that the collector has drained. */
 struct pcntr_wait_chunk {
     struct pcntr_wait_chunk *next;
     uint32_t size;
@@ -35,9 +37,13 @@ struct pcntr_wait_chunk {
 static uint64_t records_granted;
 static uint64_t stopped_ns; /* for all threads at once, so that the records are all of those up to an instant */
 
-static struct pcntr_wait_chunk *make_chunk(void)
+static struct pcntr_wait_chunk *take_chunk(struct pcntr_wait_log *log)
 {
-    struct pcntr_wait_chunk *chunk = malloc(sizeof *chunk);
+    struct pcntr_wait_chunk *chunk = log->first;
+    if (chunk != PCNTR_LOAD(log->draining))
+        log->first = chunk->next;
+    else
+        chunk = malloc(sizeof *chunk);
     if (!chunk) {
         pcntr_warn_out_of_memory();
         return NULL;
@@ -74,17 +80,25 @@ static bool ask_cap(struct pcntr_wait_log *log)
     return stop_recording();
 }
 
-static bool make_room(struct pcntr_wait_log *log)
+static bool has_room(const struct pcntr_wait_log *log)
+{
+    return log->granted && log->newest->size + 2 <= SLOTS_PER_CHUNK;
+}
+
+static __attribute__((noinline)) bool make_room(struct pcntr_wait_log *log)
 {
     if (!log->granted && !ask_cap(log))
         return false;
-    if (log->newest->size + 2 <= SLOTS_PER_CHUNK)
+    if (has_room(log))
         return true;
-    struct pcntr_wait_chunk *chunk = make_chunk();
+    struct pcntr_wait_chunk *chunk = take_chunk(log);
     if (!chunk)
         return stop_recording();
     PCNTR_STORE(log->newest->next, chunk);
     log->newest = chunk;
+    /* Or a burst would take fresh memory until the next write, and the page faults cost as much as the records. */
+    if (++log->chunks_filled % CHUNKS_PER_DRAIN == 0)
+        pcntr_ask_for_drain();
     return true;
 }
 
@@ -92,7 +106,7 @@ void pcntr_waits_note_span(struct pcntr_thread *thread, const struct pcntr_wait_
                            const struct pcntr_span *longest)
 {
     struct pcntr_wait_log *log = thread->waits;
-    if (PCNTR_LOAD(stopped_ns) || !make_room(log))
+    if (PCNTR_LOAD(stopped_ns) || !(has_room(log) || make_room(log)))
         return;
     struct pcntr_wait_chunk *chunk = log->newest;
     uint32_t size = chunk->size;
@@ -112,79 +126,63 @@ void pcntr_waits_note_span(struct pcntr_thread *thread, const struct pcntr_wait_
     PCNTR_STORE(chunk->size, size);
 }
 
-/* A row is built backwards, which is the order that digits come in. Each of these returns the new start. */
-static char *prepend_number(char *at, uint64_t number)
+/* Each of these returns the row's new end. */
+PCNTR_INLINE char *put_cell(char *at, bool known, uint64_t number)
 {
-    for (; number >= 100; number /= 100) {
-        unsigned pair = (unsigned)(number % 100);
-        *--at = (char)('0' + pair % 10);
-        *--at = (char)('0' + pair / 10);
-    }
-    *--at = (char)('0' + number % 10);
-    if (number >= 10)
-        *--at = (char)('0' + number / 10);
-    return at;
+    *at++ = ',';
+    return known ? pcntr_put_number(at, number) : at;
 }
 
-static char *prepend_cell(char *at, bool known, uint64_t number)
-{
-    at = known ? prepend_number(at, number) : at;
-    *--at = ',';
-    return at;
-}
-
-static char *prepend_event(char *at, uint8_t event)
+static char *put_event(char *at, uint8_t event)
 {
     static const struct {
-        char text[NAME_SIZE];
+        char text[NAME_ROOM];
         size_t size;
     } names[] = {
-#define PCNTR_ROW(ID, name) {#name, sizeof #name - 1},
+#define PCNTR_ROW(ID, name) {"," #name, sizeof #name},
         PCNTR_WAIT_EVENTS(PCNTR_ROW)
 #undef PCNTR_ROW
     };
-    for (size_t left = names[event].size; left > 0; left--)
-        *--at = names[event].text[left - 1];
-    *--at = ',';
-    return at;
+    memcpy(at, names[event].text, NAME_ROOM);
+    return at + names[event].size;
 }
 
 static void format_row(struct pcntr_text *rows, const struct slot *slot, uint32_t thread)
 {
     const struct slot *longest = slot + slot->has_longest;
-    char row[LONGEST_ROW];
-    char *at = row + sizeof row;
-    *--at = '\n';
-    at = prepend_cell(at, slot->has_longest, longest->site);
-    at = prepend_cell(at, slot->has_longest, longest->until_ns - longest->from_ns);
-    at = prepend_cell(at, slot->has_longest, longest->from_ns);
-    at = prepend_cell(at, slot->detail >= 0, (uint64_t)slot->detail);
-    at = prepend_cell(at, slot->peer >= 0, (uint64_t)slot->peer);
-    at = prepend_cell(at, slot->sequence, slot->sequence);
-    at = prepend_cell(at, slot->key, slot->key);
-    at = prepend_cell(at, slot->until_ns, slot->until_ns - slot->from_ns);
-    at = prepend_cell(at, slot->site, slot->site);
-    at = prepend_event(at, slot->event);
-    at = prepend_cell(at, true, thread);
-    at = prepend_cell(at, true, (uint64_t)pcntr_process.pe);
-    at = prepend_number(at, slot->from_ns);
-    pcntr_text_bytes(rows, at, (size_t)(row + sizeof row - at));
+    char *row = pcntr_text_room(rows, LONGEST_ROW);
+    if (!row)
+        return;
+    char *at = pcntr_put_number(row, slot->from_ns);
+    at = put_cell(at, true, (uint64_t)pcntr_process.pe);
+    at = put_cell(at, true, thread);
+    at = put_event(at, slot->event);
+    at = put_cell(at, slot->site, slot->site);
+    at = put_cell(at, slot->until_ns, slot->until_ns - slot->from_ns);
+    at = put_cell(at, slot->key, slot->key);
+    at = put_cell(at, slot->sequence, slot->sequence);
+    at = put_cell(at, slot->peer >= 0, (uint64_t)slot->peer);
+    at = put_cell(at, slot->detail >= 0, (uint64_t)slot->detail);
+    at = put_cell(at, slot->has_longest, longest->from_ns);
+    at = put_cell(at, slot->has_longest, longest->until_ns - longest->from_ns);
+    at = put_cell(at, slot->has_longest, longest->site);
+    *at++ = '\n';
+    rows->size += (size_t)(at - row);
 }
 
 static void drain_log(struct pcntr_text *rows, struct pcntr_wait_log *log, uint32_t thread)
 {
     for (;;) {
-        struct pcntr_wait_chunk *chunk = log->oldest;
+        struct pcntr_wait_chunk *chunk = log->draining;
         /* In this order the size is final if there is a next chunk. */
         struct pcntr_wait_chunk *next = PCNTR_LOAD(chunk->next);
         uint32_t size = PCNTR_LOAD(chunk->size);
-        for (; log->drained < size; log->drained += 1 + chunk->slots[log->drained].has_longest)
-            format_row(rows, &chunk->slots[log->drained], thread);
+        for (uint32_t at = log->drained; at < size; at += 1 + chunk->slots[at].has_longest)
+            format_row(rows, &chunk->slots[at], thread);
+        log->drained = next ? 0 : size;
         if (!next)
             return;
-        free(chunk);
-        log->oldest = next;
-        log->drained = 0;
+        PCNTR_STORE(log->draining, next);
     }
 }
 
@@ -213,14 +211,14 @@ struct pcntr_wait_log *pcntr_waits_attach(void)
     if (!pcntr_settings()->waits)
         return NULL;
     pcntr_extend(&extension);
-    struct pcntr_wait_chunk *chunk = make_chunk();
-    struct pcntr_wait_log *log = chunk ? malloc(sizeof *log) : NULL;
-    if (!log) {
-        free(chunk);
+    struct pcntr_wait_log *log = calloc(1, sizeof *log);
+    struct pcntr_wait_chunk *chunk = log ? take_chunk(log) : NULL;
+    if (!chunk) {
+        free(log);
         pcntr_warn_out_of_memory();
         stop_recording();
         return NULL;
     }
-    *log = (struct pcntr_wait_log){.newest = chunk, .oldest = chunk};
+    log->first = log->draining = log->newest = chunk;
     return log;
 }

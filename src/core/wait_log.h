@@ -15,7 +15,9 @@ struct pcntr_usage {
 struct pcntr_wait_log {
     struct pcntr_span call; /* the present one; other threads read `until_ns` */
     uint64_t previous_return_ns;
+    struct pcntr_wait_chunk *first; /* the chunks from here up to `draining` are spent */
     struct pcntr_wait_chunk *newest;
+    uint32_t chunks_filled;
     uint32_t granted; /* records that it may add before it asks the cap again */
 
     /* A loop of tests. */
@@ -27,7 +29,7 @@ struct pcntr_wait_log {
     struct pcntr_span flag_loop; /* not yet recorded; `until_ns` is 0 if there is none */
 
     /* The collector's. */
-    struct pcntr_wait_chunk *oldest;
+    struct pcntr_wait_chunk *draining;
     uint32_t drained;
 };
 

@@ -129,6 +129,17 @@ def test_threads_on_duplicates_are_matched_with_their_own_kind(mpi, out):
     assert (waits.pairs, waits.unneeded, waits.unmatched) == (20, 0, 0)
 
 
+def test_a_burst_of_records_is_written_once_each_and_in_order(one_mpi, out):
+    """Enough for every thread to have the collector drain its log early, and to use the memory again."""
+    program = one_mpi.compile("mpi_windows.c", "-pthread")
+    run = one_mpi.watch(out, 1, program, "own", 25 * 50_000, options=["--waits"]).run
+    flushes = run.files(0).frame(WAITS).query("event == 'flush'").groupby("key")
+    assert len(flushes) == 4
+    for _, rows in flushes:
+        assert rows["sequence"].tolist() == list(range(1, 50_001))
+        assert rows["time_ns"].is_monotonic_increasing
+
+
 def test_a_run_that_reaches_the_cap_says_so(one_mpi, out):
     job = epochs(one_mpi, out, 2, "steps", 30, env={"PCNTR_MAX_WAITS": "40"})
     [warning] = job.warnings

@@ -1,9 +1,11 @@
-/* The settings' parsers, JSON text and the hash table. */
+/* The settings' parsers, numbers, JSON text and the hash table. */
 #include "support.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/digits.h"
 #include "core/values.h"
 
 static void assert_parses(bool (*parse)(const char *, uint64_t *), const char *text, uint64_t expected)
@@ -85,6 +87,29 @@ static void no_text_upsets_a_parser(void **unused)
     assert_true(accepted > 0);
 }
 
+static void assert_written_as_by_printf(uint64_t number)
+{
+    char written[PCNTR_NUMBER_ROOM], expected[PCNTR_NUMBER_ROOM + 1];
+    int length = snprintf(expected, sizeof expected, "%" PRIu64, number);
+    assert_int_equal(pcntr_put_number(written, number) - written, length);
+    assert_memory_equal(written, expected, (size_t)length);
+}
+
+static void numbers_of_every_length(void **unused)
+{
+    (void)unused;
+    uint64_t random = 1;
+    /* Every group of four digits, in both halves of a word. */
+    for (uint64_t four = 0; four < 10000; four++)
+        assert_written_as_by_printf(four * 10001);
+    for (uint64_t digits = 1, power = 10; digits < PCNTR_NUMBER_ROOM; digits++, power *= 10) {
+        assert_written_as_by_printf(power - 1);
+        assert_written_as_by_printf(power);
+        for (int round = 0; round < 1000; round++)
+            assert_written_as_by_printf((random_below(&random, UINT32_MAX) << 32 | (uint32_t)random) % power);
+    }
+}
+
 static void json_strings_stay_text(void **unused)
 {
     (void)unused;
@@ -123,7 +148,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_sizes_and_counts),       cmocka_unit_test(lists),
         cmocka_unit_test(no_text_upsets_a_parser),      cmocka_unit_test(json_strings_stay_text),
-        cmocka_unit_test(the_map_agrees_with_an_array),
+        cmocka_unit_test(the_map_agrees_with_an_array), cmocka_unit_test(numbers_of_every_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
