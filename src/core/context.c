@@ -194,9 +194,8 @@ static struct pcntr_shard *take_spare_shard(struct pcntr_thread *thread)
             pcntr_map_remove(&thread->shards, shard->filed_under);
         return shard;
     }
-    /* Whole cache lines, so that no two threads count in one. */
-    shard =
-        aligned_alloc(PCNTR_CACHE_LINE, (sizeof *shard + PCNTR_CACHE_LINE - 1) / PCNTR_CACHE_LINE * PCNTR_CACHE_LINE);
+    /* It is whole cache lines, so no two threads count in one. */
+    shard = aligned_alloc(PCNTR_CACHE_LINE, sizeof *shard);
     if (shard) {
         *shard = pcntr_no_shard;
         shard->thread = thread;

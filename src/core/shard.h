@@ -36,15 +36,18 @@ struct pcntr_peer_index {
     struct pcntr_peer *cells[];
 };
 
+enum { PCNTR_LINES_AHEAD = 3 };
+
 struct pcntr_shard {
-    /* The context's totals are the sum of these. The last is for peers outside the world. */
-    struct pcntr_traffic quarters[PCNTR_QUARTERS + 1][PCNTR_DIRECTIONS];
     uintptr_t fast_handle; /* the handle, or PCNTR_NO_HANDLE to keep the fast path away */
     struct pcntr_peer **cells;
     uint32_t mask;
     uint32_t peers;
-    struct pcntr_shard *successor; /* the shard that a site last moved on to from this one; never NULL */
+    struct pcntr_shard *successor;        /* the shard that a site last moved on to from this one; never NULL */
+    const void *ahead[PCNTR_LINES_AHEAD]; /* what counting touched there, to prefetch; it may have been freed since */
 
+    /* The context's totals are the sum of these. The last is for peers outside the world. */
+    _Alignas(PCNTR_CACHE_LINE) struct pcntr_traffic quarters[PCNTR_QUARTERS + 1][PCNTR_DIRECTIONS];
     uint64_t deferred[PCNTR_DIRECTIONS];      /* issued by non-blocking OpenSHMEM calls */
     uint64_t returned[PCNTR_DIRECTIONS];      /* completed by their call's return */
     uint64_t blocking_peak[PCNTR_DIRECTIONS]; /* raised by this thread */
@@ -76,10 +79,15 @@ PCNTR_INLINE int pcntr_peer_rank(const struct pcntr_peer *peer)
     return (int)(__atomic_load_n(&peer->key, __ATOMIC_RELAXED) & ~PCNTR_PEER_CLOSED);
 }
 
+PCNTR_INLINE struct pcntr_traffic *pcntr_quarter_of(struct pcntr_shard *shard, const struct pcntr_peer *peer)
+{
+    return (struct pcntr_traffic *)((char *)shard->quarters + peer->quarter_offset);
+}
+
 PCNTR_INLINE void pcntr_count(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction,
                               uint64_t bytes)
 {
-    struct pcntr_traffic *quarter = (struct pcntr_traffic *)((char *)shard->quarters + peer->quarter_offset);
+    struct pcntr_traffic *quarter = pcntr_quarter_of(shard, peer);
     pcntr_add(&quarter[direction].operations, 1);
     pcntr_add(&quarter[direction].bytes, bytes);
     pcntr_add(&peer->traffic[direction].operations, 1);

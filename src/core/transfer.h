@@ -19,15 +19,25 @@ PCNTR_INLINE bool pcntr_site_is_cached(struct pcntr_thread *thread, unsigned cal
     return PCNTR_LIKELY(!pcntr_differs(&(*site)->armed_for, address));
 }
 
+/* A site that uses contexts in turn will come this way again, by when these lines can have left the cache. */
+PCNTR_INLINE void pcntr_note_successor(struct pcntr_shard *shard, struct pcntr_shard *successor, int rank)
+{
+    struct pcntr_peer **cell = &successor->cells[(uint32_t)rank & successor->mask];
+    shard->successor = successor;
+    shard->ahead[0] = cell;
+    shard->ahead[1] = *cell;
+    shard->ahead[2] = pcntr_quarter_of(successor, *cell);
+}
+
 /* Whether the site's shard is this context's, or has been made so because the thread has used the context before. */
-PCNTR_INLINE bool pcntr_context_is_cached(struct pcntr_site *site, uintptr_t handle)
+PCNTR_INLINE bool pcntr_context_is_cached(struct pcntr_site *site, uintptr_t handle, int rank)
 {
     if (PCNTR_LIKELY(!pcntr_differs(&site->shard->fast_handle, handle)))
         return true;
     struct pcntr_shard *shard = pcntr_map_get(&site->thread->shards, handle);
     if (!shard || pcntr_differs(&shard->fast_handle, handle) || site->shard == &pcntr_no_shard)
         return false;
-    site->shard->successor = shard;
+    pcntr_note_successor(site->shard, shard, rank);
     site->shard = shard;
     __atomic_store_n(&site->several_contexts, true, __ATOMIC_RELAXED);
     return true;

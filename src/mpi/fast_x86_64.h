@@ -93,12 +93,18 @@
                 ".cfi_def_cfa_offset 8\n"                                                                              \
                 "ret\n"                                                                                                \
                 ".cfi_restore_state\n"                                                                                 \
-                /* Another window: the one that came next last time? */                                                \
+                /* Another window: the one that came next last time? If so, fetch the one after it. */                 \
                 "2: mov %c[successor](%%r10), %%r10\n"                                                                 \
                 "cmp %%r11, %c[fast_handle](%%r10)\n"                                                                  \
                 "jne 4f\n"                                                                                             \
                 "mov %%r10, %c[shard](%%rax)\n"                                                                        \
                 "movb $1, %c[several_contexts](%%rax)\n"                                                               \
+                "mov %c[successor](%%r10), %%r11\n"                                                                    \
+                "prefetcht0 (%%r11)\n"                                                                                 \
+                ".irp line, 0, 1, 2\n"                                                                                 \
+                "mov %c[ahead] + 8 * \\line(%%r10), %%r11\n"                                                           \
+                "prefetcht0 (%%r11)\n"                                                                                 \
+                ".endr\n"                                                                                              \
                 "jmp 1b\n"                                                                                             \
                 "3: movq $0, %c[countdown](%%rax)\n"                                                                   \
                 "4: pop %%rbx\n"                                                                                       \
@@ -120,6 +126,7 @@
                   [several_contexts] "i"(offsetof(struct pcntr_site, several_contexts)),                               \
                   [fast_handle] "i"(offsetof(struct pcntr_shard, fast_handle)),                                        \
                   [successor] "i"(offsetof(struct pcntr_shard, successor)),                                            \
+                  [ahead] "i"(offsetof(struct pcntr_shard, ahead)),                                                    \
                   [mask] "i"(offsetof(struct pcntr_shard, mask)),                                                      \
                   [cells] "i"(offsetof(struct pcntr_shard, cells)),                                                    \
                   [quarter] "i"(offsetof(struct pcntr_shard, quarters[0][direction])),                                 \

@@ -59,7 +59,7 @@ PCNTR_INLINE bool pcntr_mpi_count_fast(struct pcntr_thread *thread, unsigned cal
     struct pcntr_route route;
     if (!pcntr_site_is_cached(thread, call, caller, &site) ||
         PCNTR_UNLIKELY(site->datatype != PCNTR_HANDLE(transfer.datatype)) ||
-        !pcntr_context_is_cached(site, PCNTR_HANDLE(transfer.window)) ||
+        !pcntr_context_is_cached(site, PCNTR_HANDLE(transfer.window), transfer.rank) ||
         !pcntr_route_is_cached(site, transfer.rank, &route))
         return false;
     pcntr_count_cached(thread, site, route, transfer.direction, (uint64_t)transfer.count * site->datatype_size);

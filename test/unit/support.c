@@ -90,7 +90,7 @@ __attribute__((noinline)) struct pcntr_route issue(uintptr_t handle, int rank, e
     struct pcntr_thread *thread = pcntr_self;
     struct pcntr_site *site;
     struct pcntr_route route;
-    if (pcntr_site_is_cached(thread, put.id, PCNTR_CALLER(), &site) && pcntr_context_is_cached(site, handle) &&
+    if (pcntr_site_is_cached(thread, put.id, PCNTR_CALLER(), &site) && pcntr_context_is_cached(site, handle, rank) &&
         pcntr_route_is_cached(site, rank, &route)) {
         pcntr_count_cached(thread, site, route, direction, bytes);
     } else {
