@@ -3,6 +3,7 @@
 import pytest
 
 from example_programs import counts, has_feature, watch_example
+from fabric_jobs import sandia
 from harness import MPI_RUNTIMES, ROOT, Runtime
 
 PES, KEYS, WARMUP, TRIALS = 4, 4096, 1, 3
@@ -106,3 +107,14 @@ def test_only_the_pipeline_interleaves_reads_and_writes(tmp_path):
         surely[variant] = job.run.overlap("call").read_write_bounds[0]
     assert surely["nb-all"] == 0
     assert surely["pipelined"] > 0
+
+
+@pytest.mark.parametrize(("variant", "reads"), [("nb-put", 1), ("nb-all", PES), ("pipelined", PES)])
+def test_the_signatures_at_the_fabric_layer(out, variant, reads):
+    """Peaks are sampled there, so it takes many exchanges to be sure of seeing one."""
+    run = sort(sandia(), out, variant=variant, keys=1 << 18, trials=20, options=["--interval", "100us"]).run
+    pending = run.pending("fabric", phase="trial").table
+    assert pending["peak_read"].max() == reads
+    assert pending["peak_write"].min() > 1
+    if variant != "nb-put":
+        assert (run.overlap("fabric", phase="trial").read_write_bounds[0] > 0) == (variant == "pipelined")

@@ -125,6 +125,15 @@ def test_contexts_beyond_the_budget_for_names_keep_their_totals(shmem, out):
     assert job.totals(context="ctx:0")[0]["issued_write"] == job.run.metadata(0)["contexts_folded"] == 34
 
 
+def test_a_hundred_thousand_contexts_lose_nothing_and_take_no_more_memory(shmem, out):
+    program = shmem.compile("shmem_contexts.c", "-pthread")
+    job = shmem.watch(out, 1, program, "churn", 100_000, env={"PCNTR_MAX_OUTPUT": "1MB"})
+    assert [(row["issued_write"], row["completed_write"], row["target"]) for row in job.totals()] == [(100_000,) * 3]
+    # A leak of one small block per context would be 1.6 MB. The collector's buffers may be sized late.
+    assert int(job.stdout) < 800_000
+    assert sum(path.stat().st_size for path in out.glob("pe-*")) < 1_000_000
+
+
 def test_a_linked_program_samples_what_it_registers(shmem, out):
     program = shmem.compile("shmem_collect.c", linked=True)
     job = shmem.launch(out, 2, program)

@@ -1,7 +1,8 @@
-/* For the test programs: checks that end the job with the line that failed, and ways to pass time. */
+/* For the test programs: checks that end the job with the line that failed, and small helpers. */
 #ifndef TEST_CHECK_H
 #define TEST_CHECK_H
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,12 @@ static inline void sleep_ms(long ms)
     struct timespec time = {ms / 1000, ms % 1000 * 1000000};
     while (nanosleep(&time, &time) != 0)
         continue;
+}
+
+static inline long heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (long)(heap.uordblks + heap.hblkhd);
 }
 
 static inline int is(const char *argument, const char *word)

@@ -2,7 +2,6 @@
  * mpi_windows turns N: a thousand puts to each of N live windows in turn, from one line.
  * mpi_windows churn N: makes, uses and frees N windows one after another, and prints how the heap grew.
  * mpi_windows shared|own N: four threads make N puts each, on one window or on a window each. */
-#include <malloc.h>
 #include <mpi.h>
 #include <pthread.h>
 
@@ -66,12 +65,6 @@ static void turns(void)
     for (long at = 0; at < operations; at++)
         release(&windows[at]);
     free(windows);
-}
-
-static long heap_in_use(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-    return (long)(heap.uordblks + heap.hblkhd);
 }
 
 static void churn(void)

@@ -1,5 +1,5 @@
 /* shmem_contexts shared|own OPERATIONS: four threads put and get, on the default context or on a context each.
- * shmem_contexts churn CONTEXTS: makes, uses and destroys them one after another. */
+ * shmem_contexts churn CONTEXTS: makes, uses and destroys them one after another, and prints how the heap grew. */
 #include <pthread.h>
 #include <shmem.h>
 
@@ -30,12 +30,17 @@ static void *work(void *argument)
 
 static void churn(void)
 {
+    long halfway = 0;
     for (long made = 0; made < operations; made++) {
+        if (made == operations / 2)
+            halfway = heap_in_use();
         shmem_ctx_t ctx;
-        CHECK_EQUAL(shmem_ctx_create(0, &ctx), 0);
+        /* Open MPI 4.1 never frees a context, and uses one again only if it has an option. */
+        CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_SERIALIZED, &ctx), 0);
         shmem_ctx_long_put_nbi(ctx, remote, local, 1, next);
         shmem_ctx_destroy(ctx);
     }
+    printf("%ld\n", heap_in_use() - halfway);
 }
 
 int main(int argc, char **argv)
