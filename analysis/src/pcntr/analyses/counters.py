@@ -60,10 +60,12 @@ class Counters:
         self.values: Counts = np.empty((len(ROW), len(rows)), np.uint64)
         self.known: Mask = np.ones((len(ROW), len(self.firsts)), bool)
         """For each column and context, whether any row has a value."""
+        # Most files hold one context, and copying its columns is much faster than gathering them.
+        picked = slice(None) if np.array_equal(rows, np.arange(table.rows)) else rows
         for name, index in ROW.items():
-            self.values[index] = table.numbers[name][rows]
+            self.values[index] = table.numbers[name][picked]
             if name in table.empty:
-                self._fill(index, table.empty[name][rows], first, hold=name not in schema.PEAKS)
+                self._fill(index, table.empty[name][picked], first, hold=name not in schema.PEAKS)
         self.steps: Counts = np.empty_like(self.values)
         np.subtract(self.values[:, 1:], self.values[:, :-1], out=self.steps[:, 1:])
         self.steps[:, self.firsts] = self.values[:, self.firsts]

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from pcntr.selection import Selection
 
 BATCH_PES = 64
 _MOST_BATCHES = 256
+_GROUP_BYTES = 4 << 20
 _FIRST_PASS_FILES = (
     schema.METADATA_SUFFIX,
     schema.SITES_SUFFIX,
@@ -67,6 +68,19 @@ def first_pass_digests() -> list[type[Digest]]:
     ]
 
 
+def _small_groups(pes: Iterable[PEFiles]) -> Iterator[list[PEFiles]]:
+    """Code that takes several PEs in a row stays in the processor's caches, and is faster for it."""
+    group: list[PEFiles] = []
+    size = 0
+    for files in pes:
+        group.append(files)
+        size += files.size()
+        if size >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
+
+
 @dataclass(frozen=True)
 class Job:
     kinds: Sequence[type[Digest]]
@@ -78,12 +92,17 @@ class Job:
         digests = [kind() for kind in self.kinds]
         problems: Problems = {}
         first_pass = any(kind.in_first_pass for kind in self.kinds)
-        for files in read_ahead(batch, *_FIRST_PASS_FILES if first_pass else ()):
-            view = PEView(files, self.selection, self.host_numbers, self.copies)
+        for group in _small_groups(read_ahead(batch, *_FIRST_PASS_FILES if first_pass else ())):
+            for kind in (schema.SAMPLES, schema.PEERS) if first_pass else ():
+                for files in group:
+                    files.table(kind)
+            views = [PEView(files, self.selection, self.host_numbers, self.copies) for files in group]
             for digest in digests:
-                digest.add(view)
-            for problem in sorted(view.files.problems):
-                problems.setdefault(problem, []).append(view.pe)
+                for view in views:
+                    digest.add(view)
+            for view in views:
+                for problem in sorted(view.files.problems):
+                    problems.setdefault(problem, []).append(view.pe)
         for digest in digests:
             digest.compact()
         return digests, problems

@@ -36,6 +36,14 @@ class PEFiles:
         folder = self.folders.get(suffix)
         return None if folder is None else f"{folder}/{schema.file_name(self.pe, suffix)}"
 
+    def size(self) -> int:
+        """The bytes in its files."""
+        size = 0
+        for path in filter(None, map(self.path, self.folders)):
+            with contextlib.suppress(OSError):
+                size += os.path.getsize(path)
+        return size
+
     def prefetch(self, *suffixes: str) -> None:
         """Ask the system to start reading these files, so that the disk works while we parse others."""
         for path in filter(None, map(self.path, suffixes)):
