@@ -2,7 +2,7 @@
 
     python3 bench/overhead [--mpip LIBRARY] [--rounds N] [PART...]
 
-The tools take turns within each round, and a figure is the median over the rounds. Run it on an idle machine.
+The tools' jobs take turns within each round, and a figure sums up the rounds. Run it on an idle machine.
 """
 
 import argparse
@@ -17,11 +17,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jobs import BARE, BUILD, PCNTR, SCRATCH, Tool, Words, build, bytes_written, call, figures, launch, peers
+from turns import cpu_seconds, launch_in_turns
 
 CASES = "put,get,atomic,put+flush"
 # API, cases and threads of each job.
 JOBS = [("mpi", CASES, 1), ("mpi", "put", 4), ("mpi", "windows", 1), ("shmem", CASES, 1), ("shmem", "put", 4)]
-TIMED_CALLS = 2_000_000
+TIMED_CALLS = 12_000_000
 COUNTED_CALLS = 200_000
 CORES = len(os.sched_getaffinity(0))
 BOUND = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
@@ -53,15 +54,23 @@ def added(measured: dict[str, dict[str, list[float]]], digits: int) -> Table:
     return {case: {name: cell(name, row) for name in row} for case, row in measured.items()}
 
 
+def timed_calls(tool: Tool) -> int:
+    """Fewer under a dearer tool, so that all jobs run for about the same stretch of time."""
+    return TIMED_CALLS if tool in (BARE, PCNTR) else TIMED_CALLS // 4
+
+
 def time_per_call(tools: Sequence[Tool], rounds: int) -> None:
     measured: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
         for api, cases, threads in JOBS:
-            for tool in (tool for tool in tools if api in tool.apis):
-                calls = TIMED_CALLS if tool in (BARE, PCNTR) else TIMED_CALLS // 4
-                result = figures(launch(tool, api, 2, [BUILD / f"calls-{api}", cases, calls, threads]))
-                for case in cases.split(","):
-                    measured[label(api, case, threads)][tool.name].append(result[case])
+            for case in cases.split(","):
+                jobs: list[tuple[Tool, Words]] = [
+                    (tool, [BUILD / f"calls-{api}", case, timed_calls(tool) // threads, threads])
+                    for tool in tools
+                    if api in tool.apis
+                ]
+                for name, output in launch_in_turns(jobs, api, 2).items():
+                    measured[label(api, case, threads)][name].append(figures(output)[case])
     show("ns per call", added(measured, 1))
 
 
@@ -81,28 +90,25 @@ def instructions_per_call(tools: Sequence[Tool], _rounds: int) -> None:
 
 
 def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
-    """A PE on every core, so the collector has none. The time is the programs' own, without init and finalize."""
+    """A PE on every core, so the collector has none."""
+    sort: Words = ["--variant", "nb-put", "--keys", 16384, "--trials", 10_000]
     programs: dict[str, tuple[str, Words]] = {
-        "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", "--variant", "nb-put", "--keys", 16384, "--trials", 2000]),
-        "bucket sort, OpenSHMEM": (
-            "shmem",
-            [BUILD / "sort-shmem", "--variant", "nb-put", "--keys", 16384, "--trials", 2000],
-        ),
-        "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 4000]),
+        "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", *sort]),
+        "bucket sort, OpenSHMEM": ("shmem", [BUILD / "sort-shmem", *sort]),
+        "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 16_000]),
     }
     table: Table = {}
     for title, (api, program) in programs.items():
-        times: dict[str, list[float]] = defaultdict(list)
-        for _ in range(3 * rounds):
-            for tool in (tool for tool in tools if api in tool.apis):
-                output = launch(tool, api, CORES, program, BOUND)
-                times[tool.name].append(float(re.findall(r"(?:round|step)_avg_us=([\d.]+)", output)[0]))
-        bare = times.pop(BARE.name)
-        table[title] = {"bare, µs a step": f"{statistics.median(bare):.1f}"}
-        for name, watched in times.items():
-            low, middle, high = statistics.quantiles(100 * (a / b - 1) for a, b in zip(watched, bare, strict=True))
-            table[title][name] = f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
-    show("slowdown, with quartiles", table)
+        watching = [tool for tool in tools if api in tool.apis]
+        jobs = [(tool, program) for tool in watching]
+        outputs = [launch_in_turns(jobs, api, CORES, BOUND) for _ in range(2 * rounds)]
+        times = [{name: cpu_seconds(output) for name, output in of.items()} for of in outputs]
+        table[title] = {"bare, s": f"{statistics.median(of[BARE.name] for of in times) / CORES:.1f}"}
+        for tool in watching[1:]:
+            slowdowns = [100 * (of[tool.name] / of[BARE.name] - 1) for of in times]
+            error = statistics.stdev(slowdowns) / len(slowdowns) ** 0.5
+            table[title][tool.name] = f"{statistics.mean(slowdowns):+.1f}% ± {error:.1f}"
+    show("slowdown, with its standard error", table)
 
 
 def footprint(tools: Sequence[Tool], _rounds: int) -> None:
@@ -128,7 +134,8 @@ def collector(_tools: Sequence[Tool], rounds: int) -> None:
     for _ in range(2 * rounds):
         launch(PCNTR, "mpi", 2, [BUILD / "calls-mpi", "put", 10**7, 1], {"PCNTR_INTERVAL": "100us", "PCNTR_PES": "0"})
         reached.append(median_interval_us())
-        bare, watched = (figures(launch(tool, "mpi", CORES, [BUILD / "stolen"], BOUND)) for tool in (BARE, PCNTR))
+        outputs = launch_in_turns([(tool, [BUILD / "stolen"]) for tool in (BARE, PCNTR)], "mpi", CORES, BOUND)
+        bare, watched = map(figures, outputs.values())
         alone.append(watched["alone"] - bare["alone"])
         in_step.append(watched["in_step"] - bare["in_step"])
         intervals.append(median_interval_us())

@@ -74,13 +74,19 @@ def build() -> None:
     call(["make", "-C", ROOT / "examples", f"BUILD={BUILD}", *programs], {"PKG_CONFIG_PATH": str(BUILD)})
 
 
+def job_of(
+    tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None
+) -> tuple[Words, dict[str, str]]:
+    """The command, and what to add to its environment."""
+    words = [ROOT / "scripts" / "launch", RUNTIMES[api], pes, *tool.prefix, *program]
+    return words, {"OMPI_MCA_mpi_yield_when_idle": "0", **tool.environment, **(environment or {})}
+
+
 def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
     """The job's output. What the tool wrote is in SCRATCH until the next job."""
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir()
-    words = [ROOT / "scripts" / "launch", RUNTIMES[api], pes, *tool.prefix, *program]
-    settings = {"OMPI_MCA_mpi_yield_when_idle": "0", **tool.environment, **(environment or {})}
-    return call(words, settings, SCRATCH)
+    return call(*job_of(tool, api, pes, program, environment), SCRATCH)
 
 
 def figures(output: str) -> dict[str, float]:

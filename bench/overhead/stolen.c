@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* A longer gap is the machine's doing, and would swamp the rest. */
+/* A longer gap is the machine's doing, or another job's turn. */
 #define SHORTEST_GAP 3e-6
 #define LONGEST_GAP 1e-3
 
@@ -12,19 +12,19 @@ static double percent_lost(MPI_Win window, int rank, bool in_step)
 {
     static const long value = 1;
     MPI_Win_fence(0, window);
-    double start = MPI_Wtime(), last = start, lost = 0;
+    double last = MPI_Wtime(), ran = 0, lost = 0;
     for (int done = 0; !done;) {
         MPI_Put(&value, 1, MPI_LONG, rank, 0, 1, MPI_LONG, window);
-        done = last - start >= 1;
+        done = ran >= 1;
         if (in_step)
             MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-        double now = MPI_Wtime();
-        if (now - last > SHORTEST_GAP && now - last < LONGEST_GAP)
-            lost += now - last;
+        double now = MPI_Wtime(), gap = now - last < LONGEST_GAP ? now - last : 0;
+        ran += gap;
+        lost += gap > SHORTEST_GAP ? gap : 0;
         last = now;
     }
     MPI_Win_fence(0, window);
-    return 100 * lost / (last - start);
+    return 100 * lost / ran;
 }
 
 int main(int argc, char **argv)
