@@ -40,7 +40,7 @@ static uint64_t stopped_ns; /* for all threads at once, so that the records are 
 static struct pcntr_wait_chunk *take_chunk(struct pcntr_wait_log *log)
 {
     struct pcntr_wait_chunk *chunk = log->first;
-    if (chunk != PCNTR_LOAD(log->draining))
+    if (chunk && chunk != PCNTR_LOAD(log->draining))
         log->first = chunk->next;
     else
         chunk = malloc(sizeof *chunk);
