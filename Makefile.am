@@ -6,6 +6,10 @@ AM_CFLAGS = -std=gnu11 -pthread -fasynchronous-unwind-tables -fno-semantic-inter
 # A library stays loaded once it is, since the collector thread and exit handlers run in it.
 LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
+# Libtool gives no run path for a system directory such as /usr/local/lib. Until ldconfig had run, a preloaded source
+# would then not find the core, and the job would not start.
+SOURCE_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,-rpath,'$$ORIGIN'
+
 # The fragments add to these.
 lib_LTLIBRARIES =
 check_PROGRAMS =

@@ -45,15 +45,16 @@ def test_the_tarball_installs_without_autotools_or_python(unpacked, tmp_path):
     for tool in ("python", "python3", "perl", "m4", "autoconf", "autoheader", "automake-1.16", "aclocal-1.16"):
         (forbidden / tool).symlink_to(shutil.which("false"))
     env = {"PATH": f"{forbidden}:/usr/bin:/bin"}
-    options = ["--prefix=/opt/pcntr", "--without-shmem", "--without-libfabric", "--disable-static", "CFLAGS=-O0"]
+    options = ["--without-shmem", "--without-libfabric", "--disable-static", "CFLAGS=-O0"]
     summary = succeed([unpacked / "configure", *options, f"MPICC={mpich.compiler}"], env, cwd=tmp_path)
     assert re.search(r"OpenSHMEM: +no.*\n +MPI: +yes \(mpicc.mpich\)\n +libfabric: +no", summary)
     succeed(["make", "-j2", "install", f"DESTDIR={tmp_path}/stage"], env, cwd=tmp_path)
 
-    prefix = tmp_path / "stage" / "opt" / "pcntr"
-    assert succeed([prefix / "bin" / "pcntr-exec", "--libraries"]) == "/opt/pcntr/lib/libpcntr-mpi.so\n"
+    prefix = tmp_path / "stage" / "usr" / "local"
+    assert succeed([prefix / "bin" / "pcntr-exec", "--libraries"]) == "/usr/local/lib/libpcntr-mpi.so\n"
     assert [path.name for path in (prefix / "lib" / "pkgconfig").iterdir()] == ["pcntr-mpi.pc"]
-    preload = ["env", f"LD_LIBRARY_PATH={prefix}/lib", "LD_PRELOAD=libpcntr-mpi.so"]
+    # Nobody has run ldconfig, so the library must find the core by itself.
+    preload = ["env", f"LD_PRELOAD={prefix}/lib/libpcntr-mpi.so"]
     job = mpich.launch(tmp_path / "run", 2, *preload, mpich.compile("mpi_ring.c"), 1000)
     assert [row["issued_write"] for row in job.totals()] == [1000, 1000]
 
