@@ -2,9 +2,11 @@
 
 import pytest
 
+from harness import CUSTOM
+
 # With or without pcntr, Open MPI 4.1's rdma component crashes on compare-and-swap within a host, and often fails
-# to make windows on two halves of the world at once.
-NOT_RDMA = {"OMPI_MCA_osc": "sm,pt2pt"}
+# to make windows on two halves of the world at once. Open MPI 5 has no pt2pt.
+NOT_RDMA = {} if CUSTOM else {"OMPI_MCA_osc": "sm,pt2pt"}
 
 
 @pytest.fixture

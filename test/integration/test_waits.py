@@ -55,7 +55,8 @@ def scenes_of(name):
 
 
 def play(runtime, out, delay, idle):
-    program = runtime.compile(f"{runtime.api}_waits.c", linked=True)
+    # On Open MPI 5 a static lock works only if it has the same address on every PE.
+    program = runtime.compile(f"{runtime.api}_waits.c", *(["-no-pie"] if CUSTOM else []), linked=True)
     chosen = scenes_of(runtime.name) if runtime.name in PT2PT else []
     job = runtime.watch(out, 3, program, round(delay * 1000), round(idle * 1000), *chosen, options=["--waits"])
     assert job.warnings == []
