@@ -9,14 +9,17 @@
 #define UNSEEN_COST (16 * PCNTR_MICROSECOND)
 #define USUAL_CPU_TIME (8 * PCNTR_MICROSECOND)
 
-enum { SHARE_OF_PROGRAM = 128, SHARE_OF_SPARE_CORE = 10, WAKEUPS_PER_AGE = 2048, BIN_BITS = 5 };
+/* A short run needs every sample that 1% buys. A longer one leaves half of that for counting and writing. */
+enum { SHARE_OF_FIRST_SECOND = 128, SHARE_OF_PROGRAM = 256, SHARE_OF_SPARE_CORE = 10 };
+enum { WAKEUPS_PER_AGE = 2048, BIN_BITS = 5 };
 
 _Static_assert(1 << BIN_BITS == PCNTR_BINS_PER_DOUBLING, "the bins of a doubling are its leading bits");
 
 uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now)
 {
     uint64_t cpu_ns = load.cpu_ns_per_wakeup ? load.cpu_ns_per_wakeup : USUAL_CPU_TIME;
-    uint64_t for_cost = load.has_spare_core ? cpu_ns * SHARE_OF_SPARE_CORE : (cpu_ns + UNSEEN_COST) * SHARE_OF_PROGRAM;
+    uint64_t share = now < PCNTR_SECOND ? SHARE_OF_FIRST_SECOND : SHARE_OF_PROGRAM;
+    uint64_t for_cost = load.has_spare_core ? cpu_ns * SHARE_OF_SPARE_CORE : (cpu_ns + UNSEEN_COST) * share;
     uint64_t for_age = pcntr_min(now / WAKEUPS_PER_AGE, COARSEST_FOR_AGE);
     uint64_t interval = PCNTR_FINEST_INTERVAL;
     while (interval < pcntr_max(for_cost, for_age))

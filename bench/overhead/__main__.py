@@ -99,12 +99,12 @@ def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
     }
     table: Table = {}
     for title, (api, program) in programs.items():
-        watching = [tool for tool in tools if api in tool.apis]
-        jobs = [(tool, program) for tool in watching]
-        outputs = [launch_in_turns(jobs, api, CORES, BOUND) for _ in range(2 * rounds)]
-        times = [{name: cpu_seconds(output) for name, output in of.items()} for of in outputs]
-        table[title] = {"bare, s": f"{statistics.median(of[BARE.name] for of in times) / CORES:.1f}"}
-        for tool in watching[1:]:
+        for tool in (tool for tool in tools if tool is not BARE and api in tool.apis):
+            # In pairs, since a job that waits for its turn meets more of the collector's deadlines than it would alone.
+            jobs = [(BARE, program), (tool, program)]
+            outputs = [launch_in_turns(jobs, api, CORES, BOUND) for _ in range(2 * rounds)]
+            times = [{name: cpu_seconds(output) for name, output in of.items()} for of in outputs]
+            table.setdefault(title, {"bare, s": f"{statistics.median(of[BARE.name] for of in times) / CORES:.1f}"})
             slowdowns = [100 * (of[tool.name] / of[BARE.name] - 1) for of in times]
             error = statistics.stdev(slowdowns) / len(slowdowns) ** 0.5
             table[title][tool.name] = f"{statistics.mean(slowdowns):+.1f}% ± {error:.1f}"

@@ -81,6 +81,7 @@ static void the_auto_interval_follows_cost_and_age(void **unused)
     assert_int_equal(pcntr_auto_interval(spare, 0), 100 * PCNTR_MICROSECOND);
     assert_true(pcntr_auto_interval(spare, 10 * PCNTR_SECOND) > PCNTR_MILLISECOND);
     assert_true(pcntr_auto_interval(shared, 0) > 100 * shared.cpu_ns_per_wakeup);
+    assert_int_equal(pcntr_auto_interval(shared, PCNTR_SECOND), 2 * pcntr_auto_interval(shared, 0));
 }
 
 static void pes_that_start_apart_and_differ_in_cost_wake_together(void **unused)
