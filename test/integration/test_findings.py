@@ -107,6 +107,16 @@ def test_wait_for_signal(shmem, out):
     assert finding.seconds > 0.2
 
 
+def test_a_recorded_wait_for_a_signal_needs_no_samples(shmem, out):
+    options = ["--interval", "100s", "--waits"]
+    (finding,) = watch(shmem, out, "signal", "faulty", options=options).run.findings()
+    assert (finding.id, finding.site) == ("wait-for-signal", site("shmem_faults.c", "signal"))
+    assert (finding.severity, finding.pes) == ("major", (0, 2, 3))
+    # The twin's PEs wait at its last barrier instead.
+    twin = watch(shmem, out, "signal", "repaired", options=options).run
+    assert [finding.id for finding in twin.findings()] == ["wait-at-barrier"]
+
+
 def test_window_churn(mpi, out):
     assert only_finding(mpi, out, "churn", "window-churn", pes=2).evidence == {"windows_per_pe": 12, "most_alive": 1}
 

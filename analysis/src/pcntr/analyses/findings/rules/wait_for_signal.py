@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 
-from pcntr.analyses.findings.facts import Facts
+import numpy as np
+from numpy.typing import NDArray
+
+from pcntr.analyses.findings.facts import Cost, Facts
 from pcntr.analyses.findings.finding import MAJOR_SHARE, Finding
 from pcntr.analyses.matrix import matrix
-from pcntr.analyses.stalls import find_stall
+from pcntr.analyses.site_lines import Line
+from pcntr.analyses.stalls import Stall, find_stall
+from pcntr.analyses.waits.result import waits
 from pcntr.units import format_pes, format_seconds
 
 LEAST_SECONDS = 0.02
@@ -13,18 +18,10 @@ LEAST_SECONDS = 0.02
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    waits = [line for line in facts.lines if line.kind in ("wait", "test") and line.ns]
-    stall = find_stall(facts.source) if waits else None
-    for line in waits:
-        seconds = line.per_pe("wall_ns") / 1e9
-        whole = float(seconds.sum())
-        keys = {part.key for part in line.parts}
-        # A wait that never ended is the finding `stalled`.
-        for thread in stall.threads if stall else ():
-            if thread.key in keys:
-                seconds[line.pes == thread.pe] -= thread.seconds
-        seconds = seconds.clip(min=0)
-        cost = facts.time_in(line) * (float(seconds.sum()) / whole if whole else 0)
+    lines = [line for line in facts.lines if line.kind in ("wait", "test")]
+    stall = find_stall(facts.source) if lines else None
+    for line in lines:
+        seconds, cost = max(_recorded(facts, line), _sampled(facts, line, stall), key=lambda time: time[1].at_least)
         if cost.at_least < MAJOR_SHARE * facts.seconds or seconds.max() < LEAST_SECONDS:
             continue
         longest = int(line.pes[seconds.argmax()])
@@ -44,6 +41,26 @@ def find(facts: Facts) -> Iterator[Finding]:
             {"calls": line.calls, "pe": longest, "longest_seconds": float(seconds.max()), "likely_writer": writer},
             pes=waiting,
         )
+
+
+def _recorded(facts: Facts, line: Line) -> tuple[NDArray[np.float64], Cost]:
+    """Each PE's seconds by the records of `--waits`, which need no wake-ups. All 0 without them."""
+    found = waits(facts.source).instances
+    here = (found["pattern"] == "wait_for_signal") & (found["site"] == line.place.name) & (found["call"] == line.call)
+    seconds = found[here].groupby("pe")["seconds"].sum().reindex(line.pes, fill_value=0).to_numpy(float)
+    return seconds, Cost(float(seconds.sum()) / facts.pes)
+
+
+def _sampled(facts: Facts, line: Line, stall: Stall | None) -> tuple[NDArray[np.float64], Cost]:
+    seconds = line.per_pe("wall_ns") / 1e9
+    whole = float(seconds.sum())
+    keys = {part.key for part in line.parts}
+    # A wait that never ended is the finding `stalled`.
+    for thread in stall.threads if stall else ():
+        if thread.key in keys:
+            seconds[line.pes == thread.pe] -= thread.seconds
+    seconds = seconds.clip(min=0)
+    return seconds, facts.time_in(line) * (float(seconds.sum()) / whole if whole else 0)
 
 
 def _likely_writer(facts: Facts, pe: int) -> int | None:
