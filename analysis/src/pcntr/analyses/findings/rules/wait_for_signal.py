@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pcntr.analyses.findings.facts import Cost, Facts
@@ -19,9 +20,14 @@ LEAST_SECONDS = 0.02
 
 def find(facts: Facts) -> Iterator[Finding]:
     lines = [line for line in facts.lines if line.kind in ("wait", "test")]
-    stall = find_stall(facts.source) if lines else None
+    if not lines:
+        return
+    stall = find_stall(facts.source)
+    signals = waits(facts.source).instances.query("pattern == 'wait_for_signal'")
+    totals = signals.groupby(["site", "call", "pe"], observed=True)["seconds"].sum().reset_index()
     for line in lines:
-        seconds, cost = max(_recorded(facts, line), _sampled(facts, line, stall), key=lambda time: time[1].at_least)
+        times = _recorded(facts, line, totals), _sampled(facts, line, stall)
+        seconds, cost = max(times, key=lambda time: time[1].at_least)
         if cost.at_least < MAJOR_SHARE * facts.seconds or seconds.max() < LEAST_SECONDS:
             continue
         longest = int(line.pes[seconds.argmax()])
@@ -43,11 +49,10 @@ def find(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _recorded(facts: Facts, line: Line) -> tuple[NDArray[np.float64], Cost]:
+def _recorded(facts: Facts, line: Line, totals: pd.DataFrame) -> tuple[NDArray[np.float64], Cost]:
     """Each PE's seconds by the records of `--waits`, which need no wake-ups. All 0 without them."""
-    found = waits(facts.source).instances
-    here = (found["pattern"] == "wait_for_signal") & (found["site"] == line.place.name) & (found["call"] == line.call)
-    seconds = found[here].groupby("pe")["seconds"].sum().reindex(line.pes, fill_value=0).to_numpy(float)
+    here = totals[(totals["site"] == line.place.name) & (totals["call"] == line.call)]
+    seconds = here.set_index("pe")["seconds"].reindex(line.pes, fill_value=0).to_numpy(float)
     return seconds, Cost(float(seconds.sum()) / facts.pes)
 
 
