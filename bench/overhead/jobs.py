@@ -82,10 +82,14 @@ def job_of(
     return words, {"OMPI_MCA_mpi_yield_when_idle": "0", **tool.environment, **(environment or {})}
 
 
-def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
-    """The job's output. What the tool wrote is in SCRATCH until the next job."""
+def empty_scratch() -> None:
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir()
+
+
+def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
+    """The job's output. What the tool wrote is in SCRATCH until the next job."""
+    empty_scratch()
     return call(*job_of(tool, api, pes, program, environment), SCRATCH)
 
 

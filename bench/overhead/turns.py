@@ -7,14 +7,13 @@ the same machine, so a difference of 1% between them can be seen.
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from jobs import SCRATCH, Tool, Words, job_of
+from jobs import SCRATCH, Tool, Words, empty_scratch, job_of
 
 TURN_SECONDS = 0.03
 # Open MPI makes each rank the leader of a process group. It waits there until its job's first turn.
@@ -61,8 +60,7 @@ def launch_in_turns(
     programs: Sequence[tuple[Tool, Words]], api: str, pes: int, environment: Mapping[str, str] | None = None
 ) -> dict[str, str]:
     """Each tool's output, by its name."""
-    shutil.rmtree(SCRATCH, ignore_errors=True)
-    SCRATCH.mkdir()
+    empty_scratch()
     jobs: dict[str, _Job] = {}
     try:
         for tool, program in programs:
