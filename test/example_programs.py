@@ -43,6 +43,6 @@ def counts(job, *names, **where):
 
 
 def has_feature(runtime, condition):
-    """Whether a preprocessor condition holds with the runtime's shmem.h."""
-    source = f"#include <shmem.h>\n#if {condition}\nit_holds\n#endif\n"
+    """Whether a preprocessor condition holds with the runtime's shmem.h or mpi.h."""
+    source = f"#include <{runtime.api}.h>\n#if {condition}\nit_holds\n#endif\n"
     return "it_holds" in succeed([runtime.compiler, "-E", "-x", "c", "-"], input=source)

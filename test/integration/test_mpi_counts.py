@@ -2,11 +2,13 @@
 
 import pytest
 
-from harness import CUSTOM
+from example_programs import has_feature
 
-# With or without pcntr, Open MPI 4.1's rdma component crashes on compare-and-swap within a host, and often fails
-# to make windows on two halves of the world at once. Open MPI 5 has no pt2pt.
-NOT_RDMA = {} if CUSTOM else {"OMPI_MCA_osc": "sm,pt2pt"}
+
+def not_rdma(mpi):
+    """With or without pcntr, Open MPI 4.1's rdma component crashes on compare-and-swap within a host, and often fails
+    to make windows on two halves of the world at once. Open MPI 5 has no pt2pt."""
+    return {"OMPI_MCA_osc": "sm,pt2pt"} if has_feature(mpi, "OMPI_MAJOR_VERSION == 4") else {}
 
 
 @pytest.fixture
@@ -16,7 +18,7 @@ def windows(mpi):
 
 @pytest.mark.parametrize("thread_level", ["single", "multiple"])
 def test_what_counts_and_what_completes(mpi, out, thread_level):
-    job = mpi.watch(out, 3, mpi.compile("mpi_completion.c", linked=True), thread_level, env=NOT_RDMA)
+    job = mpi.watch(out, 3, mpi.compile("mpi_completion.c", linked=True), thread_level, env=not_rdma(mpi))
     expected = {"win:1": (1501, 603), "win:2": (600, 0), "win:3": (5, 1), "win:4": (4, 2), "win:6": (600, 0)}
     for window, (writes, reads) in expected.items():
         for row in job.totals(context=window):
@@ -28,7 +30,7 @@ def test_what_counts_and_what_completes(mpi, out, thread_level):
 
 
 def test_every_kind_of_window_counts_world_ranks(mpi, windows, out):
-    job = mpi.watch(out, 4, windows, "kinds", env=NOT_RDMA)
+    job = mpi.watch(out, 4, windows, "kinds", env=not_rdma(mpi))
     assert [(row["issued_write"], row["target"]) for row in job.totals()] == [(4, 0), (4, 0), (4, 8), (4, 8)]
     contexts = [job.run.metadata(pe)["contexts"] for pe in range(4)]
     assert [context["kind"] for context in contexts[0]] == ["created", "allocated", "shared", "dynamic"]

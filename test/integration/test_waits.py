@@ -4,6 +4,7 @@ import functools
 
 import pytest
 
+from example_programs import has_feature
 from harness import CUSTOM, MPI_RUNTIMES, PROGRAMS, SHMEM_RUNTIMES, Runtime
 from pcntr.analyses.frames import records
 from pcntr.analyses.waits.charges import PATTERNS
@@ -56,7 +57,8 @@ def scenes_of(name):
 
 def play(runtime, out, delay, idle):
     # On Open MPI 5 a static lock works only if it has the same address on every PE.
-    program = runtime.compile(f"{runtime.api}_waits.c", *(["-no-pie"] if CUSTOM else []), linked=True)
+    flags = ["-no-pie"] if has_feature(runtime, "OSHMEM_MAJOR_VERSION >= 5") else []
+    program = runtime.compile(f"{runtime.api}_waits.c", *flags, linked=True)
     chosen = scenes_of(runtime.name) if runtime.name in PT2PT else []
     job = runtime.watch(out, 3, program, round(delay * 1000), round(idle * 1000), *chosen, options=["--waits"])
     assert job.warnings == []
