@@ -20,7 +20,7 @@ libpcntr_la_SOURCES =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md analysis bench docs pytest.ini ruff.toml scripts \
-	src/wrappers.awk test
+	src/libpcntr.map src/wrappers.awk test
 PRELOADED =
 FABRIC_LINK =
 
@@ -29,12 +29,24 @@ pkgconfigdir = $(libdir)/pkgconfig
 
 # The core and the collector are one library, which every source shares.
 lib_LTLIBRARIES += libpcntr.la
-libpcntr_la_LDFLAGS = $(LIBRARY_LDFLAGS) -export-symbols-regex '^pcntr_'
+libpcntr_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,--version-script=$(srcdir)/src/libpcntr.map
+EXTRA_libpcntr_la_DEPENDENCIES = src/libpcntr.map
 
+include src/base/Makefile.include
+include src/arch/Makefile.include
 include src/core/Makefile.include
+include src/waits/Makefile.include
 include collector/Makefile.include
 include src/mpi/Makefile.include
 include src/shmem/Makefile.include
+libpcntr_mpi_la_SOURCES += src/core/dlclose.c
+libpcntr_shmem_la_SOURCES += src/core/dlclose.c
+# One wrapper of dlsym serves all of pcntr's libraries.
+if HAVE_MPI
+libpcntr_mpi_la_SOURCES += src/core/dlsym.c
+else
+libpcntr_shmem_la_SOURCES += src/core/dlsym.c
+endif
 include src/fabric/Makefile.include
 include calibrate/Makefile.include
 include examples/Makefile.include

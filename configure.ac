@@ -22,6 +22,8 @@ AC_SUBST([WARNING_CFLAGS])
 PCNTR_FIND_MPI
 PCNTR_FIND_SHMEM
 PCNTR_FIND_LIBFABRIC
+PCNTR_FIND_UCX
+AM_CONDITIONAL([HAVE_TAP], [test "$have_libfabric" = yes || test "$have_ucx" = yes])
 
 AC_CHECK_HEADER([cmocka.h], [have_cmocka=yes], [have_cmocka=no], [[
 #include <setjmp.h>
@@ -40,6 +42,7 @@ pcntr $PACKAGE_VERSION will be installed in $prefix
   OpenSHMEM:  $shmem_summary
   MPI:        $mpi_summary
   libfabric:  $libfabric_summary
+  UCX:        $ucx_summary
   unit tests: $have_cmocka (they need cmocka)
 
 SUMMARY

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Time and memory of `pcntr summary` and `pcntr report` on a generated run, and on one a tenth of its size.
 
-The peer is a loop that only opens each samples file with pandas.read_csv. Memory is the peak of the proportional set
-sizes of a command and its workers together. Files are read from disk each time.
+The peer is a loop that only opens each CSV file of the default layout with pandas.read_csv. Its time for the samples
+files alone is shown too. Memory is the peak of the proportional set sizes of a command and its workers together.
+Files are read from disk each time.
 Exits with 1 if time or memory grows faster than the data.
 """
 
@@ -16,9 +17,16 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from generate_run import PATTERNS, generate
+from generate_run import LAYOUTS, PATTERNS, generate
+from pcntr import schema
 
-PEER = "import glob, sys, pandas\nfor name in glob.glob(sys.argv[1] + '/*.samples.csv'): pandas.read_csv(name)"
+PEER = """
+import glob, sys, pandas
+for suffix in sys.argv[2:]:
+    for name in glob.glob(f"{sys.argv[1]}/pe-*.{suffix}"):
+        pandas.read_csv(name)
+"""
+OTHER_TABLES = [kind.suffix for kind in schema.TABLES if kind is not schema.SAMPLES]
 NOISE = 1.15
 
 
@@ -53,35 +61,65 @@ def measure(words: Sequence[object], cache: Path) -> tuple[float, float]:
     return time.monotonic() - start, peak
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pes", type=int, default=16384)
-    parser.add_argument("--samples", type=int, default=1000, help="per PE")
+    parser.add_argument("--samples", type=int, default=1000, help="per PE; each has a snapshot too")
     parser.add_argument("--pattern", choices=PATTERNS, default="round-robin")
     parser.add_argument("--team", type=int, default=128, help="PEs that exchange with each other")
+    parser.add_argument("--layout", choices=LAYOUTS, action="append", help="measure only this one")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here, and use those already there")
     parser.add_argument("--no-report", action="store_true", help="measure only the summary")
-    options = parser.parse_args()
+    parser.add_argument("--no-peer", action="store_true", help="leave out the loop of pandas.read_csv")
+    return parser.parse_args()
+
+
+def run_of(options: argparse.Namespace, scratch: Path, layout: str, pes: int) -> Path:
+    run: Path = (options.keep or scratch) / f"{layout}-{options.pattern}-{options.team}-{pes}x{options.samples}"
+    if not run.exists():
+        shape = (pes, options.samples, options.pattern, options.team)
+        generate(run, *shape, snapshots=True, layout=layout, processes=len(os.sched_getaffinity(0)))
+    return run
+
+
+def megabytes_in(run: Path) -> float:
+    return sum(file.stat().st_size for file in run.iterdir()) / 1e6
+
+
+def show(pes: int, size: float, label: str, seconds: float, peak: float, peers: Sequence[float] = ()) -> None:
+    ratios = "".join(f"{seconds / peer:>11.2f}" for peer in peers)
+    print(f"{pes:>7} {size:>6.0f} MB  {label:<24}{seconds:>8.1f}{peak:>7.0f}{ratios}", flush=True)
+
+
+def measure_peer(run: Path, pes: int, cache: Path) -> list[float]:
+    """The seconds for all CSV files, and for the samples alone."""
+    drop_from_page_cache(run)
+    samples, others = (measure(["-c", PEER, run, *of], cache) for of in ([schema.SAMPLES.suffix], OTHER_TABLES))
+    size = megabytes_in(run)
+    show(pes, size, "read_csv, all tables", samples[0] + others[0], max(samples[1], others[1]))
+    show(pes, size, "read_csv, samples", *samples)
+    return [samples[0] + others[0], samples[0]]
+
+
+def main() -> None:
+    options = parse_options()
     results: dict[str, list[tuple[float, float, float]]] = {}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        print(f"{'PEs':>7} {'data':>9}  {'command':<16}{'seconds':>8}{'MB':>7}{'time / peer':>13}")
+        print(f"{'PEs':>7} {'data':>9}  {'command':<24}{'seconds':>8}{'MB':>7}{'/ tables':>11}{'/ samples':>11}")
         for pes in (options.pes // 10, options.pes):
-            run = (options.keep or scratch) / f"{options.pattern}-{options.team}-{pes}x{options.samples}"
-            if not run.exists():
-                generate(run, pes, options.samples, options.pattern, options.team)
-            size = sum(file.stat().st_size for file in run.iterdir()) / 1e6
-            summary = ["-m", "pcntr", "summary", run]
-            commands = {"pandas.read_csv": ["-c", PEER, run], "summary": summary, "summary again": summary}
-            if not options.no_report:
-                commands["report"] = ["-m", "pcntr", "report", run, "--no-cache", "-o", scratch / "report.html"]
-            for label, words in commands.items():
-                drop_from_page_cache(run)
-                seconds, peak = measure(words, scratch / "cache")
-                results.setdefault(label, []).append((size, seconds, peak))
-                ratio = seconds / results["pandas.read_csv"][-1][1]
-                print(f"{pes:>7} {size:>6.0f} MB  {label:<16}{seconds:>8.1f}{peak:>7.0f}{ratio:>13.2f}", flush=True)
-    del results["pandas.read_csv"]
+            peers = [] if options.no_peer else measure_peer(run_of(options, scratch, "pe", pes), pes, scratch)
+            for layout in options.layout or LAYOUTS:
+                run = run_of(options, scratch, layout, pes)
+                size, summary = megabytes_in(run), ["-m", "pcntr", "summary", run]
+                commands = {"summary": summary, "summary again": summary}
+                if not options.no_report:
+                    commands["report"] = ["-m", "pcntr", "report", run, "--no-cache", "-o", scratch / "report.html"]
+                for command, words in commands.items():
+                    drop_from_page_cache(run)
+                    seconds, peak = measure(words, scratch / "cache")
+                    results.setdefault(f"{command}, {layout}", []).append((size, seconds, peak))
+                    show(pes, size, f"{command}, {layout}", seconds, peak, peers)
     too_fast = False
     for label, (small, large) in results.items():
         data, seconds, memory = (after / before for before, after in zip(small, large, strict=True))

@@ -1,11 +1,14 @@
-/* fabric_cost STYLE: the nanoseconds that the tap adds to an 8-byte write, its completion and its arrival.
+/* fabric_cost STYLE [count]: the nanoseconds that the tap adds to an 8-byte write, its completion and its arrival.
  * An endpoint opened before MPI_Init is not tapped, so one process can time a bare and a tapped one in turns. Each
- * writes to itself, which leaves out the scheduler and the other core. test/programs/fabric_link.h has the styles. */
+ * writes to itself, so neither the scheduler nor another core affects the time. test/programs/fabric_link.h has the
+ * styles. With `count`, for callgrind, it calls counted_writes on a bare endpoint, a tapped one, and one with a long
+ * history. */
 #include <mpi.h>
+#include <pthread.h>
 
 #include "fabric_link.h"
 
-enum { BURST = 16, BURSTS = 32, TURNS = 2001 };
+enum { BURST = 16, BURSTS = 32, TURNS = 2001, PAST_THREADS = 2000, PAST_ENDPOINTS = 100 };
 
 static void open_to_self(struct link *link, const char *style)
 {
@@ -25,6 +28,50 @@ static double time_writes(struct link *link)
     return 1e9 * (seconds_now() - start) / (BURST * BURSTS);
 }
 
+/* Not static, so that the compiler keeps it under this name. */
+__attribute__((noinline)) void counted_writes(struct link *link)
+{
+    for (int turn = 0; turn < 8; turn++)
+        time_writes(link);
+}
+
+static void *write_once(void *argument)
+{
+    struct link *link = argument;
+    ISSUE(link, 0, fi_write(link->sender, link->memory, 8, NULL, link->peer, link->address, link->key, NULL));
+    complete(link);
+    return NULL;
+}
+
+static void make_history(struct link *link)
+{
+    for (int index = 0; index < PAST_THREADS; index++) {
+        pthread_t thread;
+        OK(pthread_create(&thread, NULL, write_once, link));
+        OK(pthread_join(thread, NULL));
+    }
+    for (int index = 0; index < PAST_ENDPOINTS; index++) {
+        struct link past;
+        open_to_self(&past, link->style);
+        write_once(&past);
+        close_link(&past);
+    }
+}
+
+static void count_instructions(struct link *bare, struct link *tapped)
+{
+    static struct link old;
+    open_to_self(&old, tapped->style);
+    struct link *links[] = {bare, tapped, &old};
+    for (int index = 0; index < 3; index++) {
+        if (links[index] == &old)
+            make_history(&old);
+        time_writes(links[index]);
+        counted_writes(links[index]);
+    }
+    close_link(&old);
+}
+
 static int by_value(const void *first, const void *second)
 {
     double a = *(const double *)first, b = *(const double *)second;
@@ -37,20 +84,25 @@ static double median(double *values)
     return values[TURNS / 2];
 }
 
-int main(int argc, char **argv)
+static void compare_times(struct link *bare, struct link *tapped)
 {
-    CHECK(argc == 2);
-    static struct link bare, tapped;
     static double bare_ns[TURNS], added_ns[TURNS];
-    open_to_self(&bare, argv[1]);
-    MPI_Init(&argc, &argv);
-    open_to_self(&tapped, argv[1]);
     for (int turn = 0; turn < TURNS; turn++) {
-        bare_ns[turn] = time_writes(&bare);
-        added_ns[turn] = time_writes(&tapped) - bare_ns[turn];
+        bare_ns[turn] = time_writes(bare);
+        added_ns[turn] = time_writes(tapped) - bare_ns[turn];
     }
     double before = median(bare_ns), added = median(added_ns);
     printf("bare %6.1f ns  added %5.1f ns  ratio %.3f\n", before, added, (before + added) / before);
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2 || argc == 3);
+    static struct link bare, tapped;
+    open_to_self(&bare, argv[1]);
+    MPI_Init(&argc, &argv);
+    open_to_self(&tapped, argv[1]);
+    (argc == 3 ? count_instructions : compare_times)(&bare, &tapped);
     close_link(&bare);
     close_link(&tapped);
     MPI_Finalize();

@@ -6,8 +6,12 @@ times, on hosts whose monotonic clocks differ.
 """
 
 import argparse
+import io
 import json
 import math
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +21,21 @@ import pyarrow.csv
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from host_layout import Output, write_host
 from pcntr import schema
 
 PATTERNS = ("stencil", "round-robin", "incast", "permuted", "random")
+LAYOUTS = ("pe", "host")
 INTERVAL_NS = 1_000_000
 SETUP_NS = 50_000_000
 PES_PER_HOST = 64
 ORDER_LENGTH = 256
 PUT_BYTES = 4096
 ATOMIC_BYTES = 8
+SAMPLES_PER_BARRIER = 100
+BARRIER_KEY = 7
+ATOMIC, PUT, QUIET, BARRIER = 2, 3, 4, 5
+"""The ids of the sites."""
 
 Peers = NDArray[np.int64]
 Record = dict[str, Any]
@@ -35,7 +45,7 @@ def one_round(pattern: str, pe: int, pes: int, team: int, random: Generator) -> 
     """The peers that a PE visits in each round, in order."""
     if pattern == "stencil":
         columns = next(size for size in range(math.isqrt(pes), 0, -1) if pes % size == 0)
-        steps = [-columns, columns] + [-1] * (pe % columns > 0) + [1] * (pe % columns < columns - 1)
+        steps = [-columns, columns, *(step for step in (-1, 1) if 0 <= pe % columns + step < columns)]
         return np.array([pe + step for step in steps if 0 <= pe + step < pes] or [pe])
     first = pe // team * team
     size = min(team, pes - first)
@@ -48,12 +58,20 @@ def one_round(pattern: str, pe: int, pes: int, team: int, random: Generator) -> 
     return first + orders[pattern]
 
 
-def write_csv(path: Path, kind: schema.TableSchema, columns: Record) -> None:
-    rows = len(columns["pe"])
-    table = pa.table({name: columns[name] if name in columns else pa.nulls(rows) for name in kind.columns})
-    with open(f"{path}.{kind.suffix}", "wb") as file:
-        file.write(",".join(kind.columns).encode() + b"\n")
-        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
+def csv_bodies(kind: schema.TableSchema, tables: list[Record]) -> list[bytes]:
+    """The lines of each of several PEs. A column is an array, or one value for all rows, and -1 in it is unknown."""
+    rows = [len(table[kind.columns[0] if kind is not schema.PEERS else "peer"]) for table in tables]
+    columns = {name: pa.nulls(sum(rows)) for name in kind.columns}
+    for name, first in tables[0].items():
+        parts = [table[name] for table in tables]
+        values = np.repeat(parts, rows) if np.isscalar(first) else np.concatenate(parts)
+        columns[name] = pa.array(values, mask=None if name in kind.text else values == -1)
+    written = io.BytesIO()
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(columns), written, options)
+    data = written.getvalue()
+    line_starts = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
+    return [data[start:end] for start, end in pairwise(line_starts[np.cumsum([0, *rows])])]
 
 
 def sample_columns(pe: int, pes: int, peers: Peers, rounds: int, samples: int, random: Generator) -> Record:
@@ -65,9 +83,9 @@ def sample_columns(pe: int, pes: int, peers: Peers, rounds: int, samples: int, r
     pending = np.minimum(issued % len(peers), np.diff(issued, prepend=0))
     columns = {
         "time_ns": time,
-        "pe": np.full(samples, pe),
-        "context": pa.repeat("default", samples),
-        "layer": pa.repeat("call", samples),
+        "pe": pe,
+        "context": "default",
+        "layer": "call",
         "issued_write": issued,
         "completed_write": issued - pending,
         "issued_read": issued,
@@ -81,17 +99,41 @@ def sample_columns(pe: int, pes: int, peers: Peers, rounds: int, samples: int, r
         "overlap_ns": np.cumsum((pending > 0) & (random.random(samples) < 0.3)) * INTERVAL_NS,
         "library_ns": (time - SETUP_NS) * 2 // 5,
     }
-    for quarter in range(schema.QUARTERS):
-        so_far = np.append(0, np.cumsum(schema.QUARTERS * peers // pes == quarter))
-        operations = issued // len(peers) * so_far[-1] + so_far[issued % len(peers)]
+    so_far = np.zeros((schema.QUARTERS, len(peers) + 1), np.int64)
+    so_far[schema.QUARTERS * peers // pes, np.arange(len(peers)) + 1] = 1
+    so_far = so_far.cumsum(axis=1)
+    for quarter, operations in enumerate(issued // len(peers) * so_far[:, -1:] + so_far[:, issued % len(peers)]):
         columns[f"ops_q{quarter}"] = 2 * operations
         columns[f"bytes_q{quarter}"] = operations * (PUT_BYTES + ATOMIC_BYTES)
     return columns
 
 
-def sites(pe: int, peers: Peers, rounds: int, end_ns: int, library_ns: int) -> Record:
+def snapshot_columns(pe: int, samples: int, start_ns: int, random: Generator) -> tuple[Record, Record]:
+    """The states and the steps. There is a snapshot for each sample, and PEs wait at each barrier for the latest."""
+    number = np.arange(samples)
+    time = SETUP_NS + (number + 1) * INTERVAL_NS - start_ns
+    barrier, place = np.divmod(number, SAMPLES_PER_BARRIER)
+    arrival = SAMPLES_PER_BARRIER - random.integers(1, 20, size=barrier[-1] + 1)[barrier]
+    waits = place >= arrival
+    site = np.where(waits, BARRIER, random.integers(ATOMIC, BARRIER, size=samples))
+    states = {
+        "time_ns": time,
+        "pe": pe,
+        "late_ns": random.integers(50_000, 90_000, size=samples),
+        "thread": 0,
+        "inside": (waits | (random.random(samples) < 1 / 3)).astype(np.int64),
+        "site": site,
+        "calls": np.where(waits, barrier + 1, 100 * (number + 1)),
+        "need": np.where(waits, "step", ""),
+        "key": np.where(waits, BARRIER_KEY, -1),
+        "step": np.where(waits, barrier + 1, -1),
+    }
+    return states, {"time_ns": time[place == arrival], "pe": pe, "key": BARRIER_KEY, "steps": 1}
+
+
+def sites(pe: int, peers: Peers, rounds: int, barriers: int, end_ns: int, library_ns: int) -> Record:
     visits = rounds * len(peers)
-    order = np.tile(peers, min(rounds, ORDER_LENGTH))
+    order = np.tile(peers, min(rounds, 2 * ORDER_LENGTH // len(peers) + 2))
     order = order[np.append(True, order[1:] != order[:-1])]
 
     def site(number: int, call: str, kind: str, calls: int, share: float, phase: int = 2, size: int = 0) -> Record:
@@ -121,10 +163,10 @@ def sites(pe: int, peers: Peers, rounds: int, end_ns: int, library_ns: int) -> R
         ],
         "sites": [
             site(1, "shmem_malloc", "allocate", 3, 0, phase=1),
-            site(2, "shmem_long_atomic_fetch_add", "read", visits, 0.4, size=ATOMIC_BYTES),
-            site(3, "shmem_putmem_nbi", "write", visits, 0.2, size=PUT_BYTES),
-            site(4, "shmem_quiet", "complete", rounds, 0.15),
-            site(5, "shmem_barrier_all", "barrier", rounds, 0.25),
+            site(ATOMIC, "shmem_long_atomic_fetch_add", "read", visits, 0.4, size=ATOMIC_BYTES),
+            site(PUT, "shmem_putmem_nbi", "write", visits, 0.2, size=PUT_BYTES),
+            site(QUIET, "shmem_quiet", "complete", rounds, 0.15),
+            site(BARRIER, "shmem_barrier_all", "barrier", barriers, 0.25),
         ],
     }
 
@@ -176,6 +218,69 @@ def metadata(run_id: str, pe: int, pes: int, samples: int, end_ns: int, start_ns
     }
 
 
+@dataclass(frozen=True)
+class MadeUpJob:
+    """The arguments of `generate`."""
+
+    directory: Path
+    pes: int
+    samples: int
+    pattern: str
+    team: int
+    rounds: int
+    seed: int
+    snapshots: bool
+    layout: str
+
+    @property
+    def run_id(self) -> str:
+        return f"generated-{self.seed}"
+
+    def run_pe(self, pe: int) -> tuple[Output, dict[schema.TableSchema, Record]]:
+        """Its documents, and the columns of its tables."""
+        random = np.random.default_rng([self.seed, pe])
+        peers = one_round(self.pattern, pe, self.pes, self.team, random)
+        columns = sample_columns(pe, self.pes, peers, self.rounds, self.samples, random)
+        end_ns, library_ns = int(columns["time_ns"][-1]), int(columns["library_ns"][-1])
+        start_ns = int(random.integers(5_000_000))
+        distinct, visits = np.unique(peers, return_counts=True)
+        sizes = {"writes": 1, "reads": 1, "bytes_written": PUT_BYTES, "bytes_read": ATOMIC_BYTES}
+        tables = {
+            schema.SAMPLES: columns,
+            schema.PEERS: {"pe": pe, "phase": 2, "context": "default", "peer": distinct}
+            | {name: visits * self.rounds * size for name, size in sizes.items()},
+            schema.PHASES: {"time_ns": [0, SETUP_NS], "pe": pe, "phase": [1, 2], "sampling": 1},
+        }
+        barriers = self.rounds
+        if self.snapshots:
+            barriers = -(-self.samples // SAMPLES_PER_BARRIER)
+            tables[schema.STATES], tables[schema.STEPS] = snapshot_columns(pe, self.samples, start_ns, random)
+        described = metadata(self.run_id, pe, self.pes, self.samples, end_ns, start_ns)
+        return Output(pe, described, sites(pe, peers, self.rounds, barriers, end_ns, library_ns), {}), tables
+
+    def run_host(self, first_pe: int) -> None:
+        outputs, tables = zip(*map(self.run_pe, range(first_pe, min(first_pe + PES_PER_HOST, self.pes))), strict=True)
+        for kind in tables[0]:
+            for output, body in zip(outputs, csv_bodies(kind, [own[kind] for own in tables]), strict=True):
+                output.bodies[kind] = body
+        # Without snapshots the run is like one from the first release, whose metadata does not count rows.
+        for output in outputs if self.snapshots else ():
+            output.metadata["tables"] = {of.suffix: {"rows": body.count(b"\n")} for of, body in output.bodies.items()}
+        if self.layout == "host":
+            write_host(self.directory, outputs[0].metadata["host"], outputs)
+        else:
+            for output in outputs:
+                write_pe(self.directory, output)
+
+
+def write_pe(directory: Path, output: Output) -> None:
+    files = {kind.suffix: kind.header + b"\n" + body for kind, body in output.bodies.items() if body}
+    files[schema.METADATA_SUFFIX] = json.dumps(output.metadata).encode()
+    files[schema.SITES_SUFFIX] = json.dumps(output.sites).encode()
+    for suffix, content in files.items():
+        (directory / schema.file_name(output.pe, suffix)).write_bytes(content)
+
+
 def generate(
     directory: str | Path,
     pes: int,
@@ -184,29 +289,22 @@ def generate(
     team: int | None = None,
     rounds: int = 2000,
     seed: int = 1,
+    snapshots: bool = False,
+    layout: str = "pe",
+    processes: int = 1,
 ) -> Path:
     """Exchanges run within teams of `team` consecutive PEs, by default all of them."""
-    directory = Path(directory)
-    directory.mkdir(parents=True)
-    run_id = f"generated-{seed}"
-    (directory / "run-id").write_text(f"{run_id}\n")
-    for pe in range(pes):
-        random = np.random.default_rng([seed, pe])
-        path = directory / f"pe-{pe:06d}"
-        peers = one_round(pattern, pe, pes, team or pes, random)
-        columns = sample_columns(pe, pes, peers, rounds, samples, random)
-        end_ns, library_ns = int(columns["time_ns"][-1]), int(columns["library_ns"][-1])
-        write_csv(path, schema.SAMPLES, columns)
-        distinct, visits = np.unique(peers, return_counts=True)
-        same = {"pe": pe, "phase": 2, "context": "default"}
-        sizes = {"writes": 1, "reads": 1, "bytes_written": PUT_BYTES, "bytes_read": ATOMIC_BYTES}
-        rows = {name: pa.repeat(value, len(distinct)) for name, value in same.items()} | {"peer": distinct}
-        write_csv(path, schema.PEERS, rows | {name: visits * rounds * size for name, size in sizes.items()})
-        write_csv(path, schema.PHASES, {"time_ns": [0, SETUP_NS], "pe": [pe] * 2, "phase": [1, 2], "sampling": [1, 1]})
-        Path(f"{path}.sites.json").write_text(json.dumps(sites(pe, peers, rounds, end_ns, library_ns)))
-        start_ns = int(random.integers(5_000_000))
-        Path(f"{path}.json").write_text(json.dumps(metadata(run_id, pe, pes, samples, end_ns, start_ns)))
-    return directory
+    job = MadeUpJob(Path(directory), pes, samples, pattern, team or pes, rounds, seed, snapshots, layout)
+    job.directory.mkdir(parents=True)
+    (job.directory / "run-id").write_text(f"{job.run_id}\n")
+    firsts = range(0, pes, PES_PER_HOST)
+    if processes == 1:
+        for first in firsts:
+            job.run_host(first)
+    else:
+        with ProcessPoolExecutor(processes) as pool:
+            list(pool.map(job.run_host, firsts))
+    return job.directory
 
 
 if __name__ == "__main__":
@@ -218,4 +316,7 @@ if __name__ == "__main__":
     parser.add_argument("--team", type=int, help="PEs that exchange with each other (default: all)")
     parser.add_argument("--rounds", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--snapshots", action="store_true", help="add the states and steps for the account of time")
+    parser.add_argument("--layout", choices=LAYOUTS, default="pe", help="as PCNTR_LAYOUT")
+    parser.add_argument("--processes", type=int, default=1)
     generate(**vars(parser.parse_args()))

@@ -41,7 +41,7 @@ def cost(directory: Path, names: list[str]) -> None:
         for repeat in range(REPEATS):
             for waits, measured in times.items():
                 out = directory / f"{kind}-{waits}-{repeat}"
-                job = runtime.watch(out, 1, program, kind, CALLS, options=["--waits"] * waits, env=BOUND)
+                job = runtime.watch(out, 1, program, kind, CALLS, options=["--waits"] if waits else [], env=BOUND)
                 assert not job.warnings, job.warnings
                 measured.append([float(word) for word in job.stdout.split()])
         (off, off_cpu), (on, on_cpu) = (map(statistics.median, zip(*of, strict=True)) for of in times.values())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from generate_run import metadata
 from pcntr import schema
-from pcntr.analyses.waits.records import WAITS
+from pcntr.schema import WAITS
 
 Ints = NDArray[np.int64]
 

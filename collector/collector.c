@@ -2,25 +2,30 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/file_thread.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/values.h"
+#include "collector/closeups.h"
+#include "collector/cpus.h"
 #include "collector/identity.h"
+#include "collector/init_watch.h"
 #include "collector/outbox.h"
 #include "collector/sampler.h"
 #include "collector/writer.h"
-#include "core/log.h"
 #include "core/phase.h"
 #include "core/process.h"
-#include "core/settings.h"
-#include "core/values.h"
 
 #define LONGEST_WAIT_FOR_FIRST_WRITE (3 * PCNTR_MILLISECOND)
 #define LONGEST_WAIT_FOR_WRITE (3 * PCNTR_SECOND)
 
-enum { WAKEUPS_PER_LOAD_CHECK = 64 };
+enum { WAKEUPS_PER_LOAD_CHECK = 64, LOAD_SIZE = 128 };
 
 static struct pcntr_sampler *const sampler = &pcntr_sampler;
 static struct pcntr_progress progress;
@@ -61,15 +66,44 @@ static bool move_to_chosen_cpus(void)
     return false;
 }
 
+/* From Linux 6.6, a thread that wakes on a busy core often waits out the other's time slice, some milliseconds, and the
+ * PEs are then sampled at different instants. From 6.12 it can ask for a shorter slice, and so goes first. */
+static void ask_for_short_slice(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = PCNTR_FINEST_INTERVAL;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static uint64_t cpu_time(void)
+{
+    return pcntr_clock(CLOCK_THREAD_CPUTIME_ID) + pcntr_file_thread_cpu_ns();
+}
+
+/* In the file thread. It first lets the collector thread fall asleep, so that the two count as one runnable task. */
+static void read_load(void *load)
+{
+    sched_yield();
+    pcntr_read_small_file("/proc/loadavg", load, LOAD_SIZE);
+}
+
 /* True only if everything runnable on the host, this thread included, fits on the CPUs that it may use. */
 static bool has_spare_core(void)
 {
     cpu_set_t cpus;
-    char load[128];
+    char load[LOAD_SIZE];
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
         return false;
     /* The fourth field is "runnable/all". */
-    pcntr_read_small_file("/proc/loadavg", load, sizeof load);
+    pcntr_in_file_thread(read_load, load);
     char *slash = strchr(load, '/');
     if (!slash)
         return false;
@@ -86,10 +120,10 @@ struct load_meter {
     uint64_t cpu_ns;
 };
 
-/* Without the lock. It takes two looks in a row to believe in a spare core, since PEs sleep during init. */
+/* Without the lock. A core counts as spare only if it is so twice in a row, since PEs sleep during init. */
 static void measure_load(struct load_meter *meter, uint64_t wakeups)
 {
-    uint64_t cpu_ns = pcntr_clock(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t cpu_ns = cpu_time();
     bool looks_spare = has_spare_core();
     if (wakeups > meter->wakeups + 1)
         meter->load.cpu_ns_per_wakeup = (cpu_ns - meter->cpu_ns) / (wakeups - meter->wakeups);
@@ -114,10 +148,11 @@ static void write_run(uint64_t earlier_cpu_ns)
     bool everything = everything_requested;
     everything_requested = false;
     struct pcntr_progress snapshot = progress;
-    snapshot.cpu_ns = earlier_cpu_ns + pcntr_clock(CLOCK_THREAD_CPUTIME_ID);
+    snapshot.cpu_ns = earlier_cpu_ns + cpu_time();
     progress.cpu_ns = snapshot.cpu_ns;
     pcntr_write_run(&snapshot, pcntr_now(), everything);
-    /* Subscribers have the last sample when stop returns. */
+    /* Before the waiting caller is released, so that subscribers have the last sample when pcntr_stop_collect returns.
+     */
     pcntr_outbox_deliver();
     PCNTR_STORE(writes_served, serving);
     writer_is_stuck = false;
@@ -135,17 +170,15 @@ static uint64_t interval_at(const struct load_meter *meter, uint64_t now)
     return given ? given : pcntr_auto_interval(meter->load, now);
 }
 
-static uint64_t deadline_after(uint64_t time, uint64_t period)
-{
-    return pcntr_next_deadline(time, period, pcntr_process.start.realtime_ns);
-}
-
 static void *collect(void *unused)
 {
     (void)unused;
     prctl(PR_SET_NAME, "pcntr");
     /* The default slack of 50 us would be half of the finest interval. */
     prctl(PR_SET_TIMERSLACK, 1UL);
+    ask_for_short_slice();
+    pcntr_init_watch_join();
+    pcntr_cpus_note_collector();
     struct load_meter meter = {.has_own_cpus = move_to_chosen_cpus()};
     measure_load(&meter, 0);
 
@@ -154,38 +187,41 @@ static void *collect(void *unused)
     uint64_t wakeups = 0;
     uint64_t checked_ns = pcntr_now();
     progress.interval_ns = interval_at(&meter, checked_ns);
-    uint64_t next_tick = deadline_after(checked_ns + progress.interval_ns / 2, progress.interval_ns);
+    uint64_t next_tick = pcntr_next_sample(sampler->slots, checked_ns, progress.interval_ns);
     uint64_t next_write = 0;
     while (sampler->on || writes_served != writes_requested) {
         uint64_t now = pcntr_now();
         if (sampler->on && now >= next_tick) {
-            pcntr_sampler_tick(now);
+            pcntr_sampler_tick(next_tick, now);
             if (load_check_is_due(&meter, ++wakeups, now, checked_ns)) {
                 pcntr_unlock();
                 measure_load(&meter, wakeups);
                 pcntr_lock();
                 checked_ns = now;
             }
+            pcntr_cpus_keep_up(now);
             progress.interval_ns = interval_at(&meter, now);
-            next_tick = deadline_after(now, progress.interval_ns);
+            next_tick = pcntr_next_sample(sampler->slots, now, progress.interval_ns);
         }
         bool delivered = pcntr_outbox_deliver();
         bool drains = __atomic_exchange_n(&drain_requested, false, __ATOMIC_RELAXED);
         if (drains || writes_served != writes_requested || buffer_is_full() || now >= next_write ||
             now >= pcntr_sampler_heartbeat_time()) {
-            next_write = deadline_after(now, PCNTR_WRITE_PERIOD);
+            next_write = pcntr_next_deadline(now, PCNTR_WRITE_PERIOD, pcntr_process.start.realtime_ns);
             write_run(earlier_cpu_ns);
-            /* A longer interval would save none of this, so it is kept out of the load. */
+            /* Writing wait records costs the same at any interval, so it must not make the interval longer. */
             if (drains)
-                meter.cpu_ns += earlier_cpu_ns + pcntr_clock(CLOCK_THREAD_CPUTIME_ID) - progress.cpu_ns;
+                meter.cpu_ns += earlier_cpu_ns + cpu_time() - progress.cpu_ns;
         } else if (!delivered) {
-            /* A pause costs no wake-ups but those that keep the files fresh; resuming signals the thread. */
+            /* While sampling is paused, the thread wakes only to write. Resuming signals it. */
             uint64_t deadline = pcntr_min(next_write, pcntr_sampler_heartbeat_time());
+            deadline = pcntr_min(deadline, pcntr_closeups_look(&wake_up));
             wait_until(&wake_up, sampler->paused ? deadline : pcntr_min(deadline, next_tick));
         }
     }
     thread_state = EXITED;
     pcntr_unlock();
+    pcntr_end_file_thread();
     return NULL;
 }
 
@@ -231,13 +267,7 @@ static void reap_thread(void)
 
 static bool make_thread(void)
 {
-    /* A new thread inherits the mask, so the program's signals never go to it. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&thread, NULL, collect, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int error = pcntr_create_thread(&thread, collect);
     if (error)
         pcntr_warn("thread",
                    "cannot start the collector thread (%s), so the run is not recorded; raise the limit on "
@@ -249,7 +279,8 @@ static bool make_thread(void)
 }
 
 /* Making the directory is the collector's longest job. It gets the core now, and not during the program's first calls,
- * where holding one PE back can expose a race. A thread that slept here could wake on another PE's core. */
+ * where holding one PE back can expose a race. The caller yields rather than sleeps, since it could wake on another
+ * PE's core. */
 static void yield_to_first_write(void)
 {
     uint64_t request = ++writes_requested;
@@ -281,12 +312,13 @@ void pcntr_collector_carry_on(void)
     sampler->ended_ns = 0;
     progress.finished = false;
     progress.ended_by = NULL;
+    pcntr_finalize_edge = (struct pcntr_edge){0};
     pcntr_metadata_changed();
 }
 
 static void write_and_wait(const char *ended_by, bool finished)
 {
-    /* The end of finalize usually has nothing to add to its start. */
+    /* Finalize comes here on entry and on return. The second time, only what has changed is written. */
     everything_requested = everything_requested || !progress.ended_by;
     if (!progress.ended_by) {
         progress.ended_by = ended_by;
@@ -302,7 +334,7 @@ static void write_and_wait(const char *ended_by, bool finished)
         pcntr_warn("stalled-output",
                    "writing to %.400s has not finished after %d s, so the job goes on without it and part of the run "
                    "may be lost; set PCNTR_OUTPUT to another file system",
-                   pcntr_identity.output, (int)(LONGEST_WAIT_FOR_WRITE / PCNTR_SECOND));
+                   pcntr_identity.destination.output, (int)(LONGEST_WAIT_FOR_WRITE / PCNTR_SECOND));
 }
 
 void pcntr_collector_checkpoint(const char *ended_by, bool finished)

@@ -10,12 +10,12 @@ bool pcntr_collector_start(void);
 /* Writes the run as ended, and waits for that, but not for long. The thread stays, in case the PE hangs after all. */
 void pcntr_collector_checkpoint(const char *ended_by, bool finished);
 
-/* Takes back what a checkpoint said about the end. */
+/* Marks the run as going on after a checkpoint, because another runtime has started. */
 void pcntr_collector_carry_on(void);
 
 void pcntr_collector_pause(bool paused);
 
-/* The same, and the thread ends. */
+/* Like a checkpoint, but the thread ends. */
 void pcntr_collector_stop(const char *ended_by, bool finished);
 
 #endif

@@ -1,29 +1,21 @@
 #include "collector/identity.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "core/map.h"
-#include "core/process.h"
-#include "core/settings.h"
+#include "base/clock.h"
+#include "base/file_thread.h"
+#include "base/map.h"
+#include "base/settings.h"
 
-enum { MOST_ANCESTORS = 8, LONGEST_COMMAND = 8192 };
+enum { MOST_ANCESTORS = 64, LONGEST_COMMAND = 8192 };
+
+/* In a larger job, it costs too much for every PE to read every host's metadata. */
+enum { MOST_PES_THAT_LOOK_AT_ALL_HOSTS = 256 };
 
 struct pcntr_identity pcntr_identity;
-
-size_t pcntr_read_small_file(const char *path, char *content, size_t capacity)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = file < 0 ? 0 : read(file, content, capacity - 1);
-    if (file >= 0)
-        close(file);
-    size = size > 0 ? size : 0;
-    content[size] = '\0';
-    return (size_t)size;
-}
 
 /* The value of the first of these variables that is set, or "". */
 static const char *first_set(const char *const *names)
@@ -38,13 +30,6 @@ static const char *first_set(const char *const *names)
 
 #define FIRST_SET(...) first_set((const char *const[]){__VA_ARGS__, NULL})
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = pcntr_hash(hash, (unsigned char)*text);
-    return hash;
-}
-
 static long parent_of(long pid)
 {
     char path[64];
@@ -56,8 +41,9 @@ static long parent_of(long pid)
     return after_name && strlen(after_name) > 4 ? strtol(after_name + 4, NULL, 10) : 0;
 }
 
-/* Hydra puts no job id in the environment, but its proxies on all hosts are given the same control port. */
-static uint64_t hydra_launch(void)
+/* Hydra puts no job id in the environment, but its proxies on all hosts are given the same control port, and for each
+ * spawn another process group. */
+static void ask_hydra_proxy(struct pcntr_identity *self)
 {
     long pid = getppid();
     for (int generation = 0; generation < MOST_ANCESTORS && pid > 1; generation++, pid = parent_of(pid)) {
@@ -65,85 +51,135 @@ static uint64_t hydra_launch(void)
         char command[2048];
         snprintf(path, sizeof path, "/proc/%ld/cmdline", pid);
         const char *end = command + pcntr_read_small_file(path, command, sizeof command);
-        uint64_t hash = 0;
+        uint64_t port = 0;
         const char *option = "";
-        for (const char *word = command; word < end; option = word, word += strlen(word) + 1)
-            if (strcmp(option, "--control-port") == 0 || (hash && strcmp(option, "--pgid") == 0))
-                hash = hash_text(hash, word);
-        if (hash)
-            return hash;
+        for (const char *word = command; word < end; option = word, word += strlen(word) + 1) {
+            if (strcmp(option, "--control-port") == 0)
+                self->launcher = self->launch = port = pcntr_hash_text(0, word);
+            else if (port && strcmp(option, "--pgid") == 0)
+                self->launch = pcntr_hash_text(port, word);
+        }
+        if (port)
+            return;
     }
-    return 0;
 }
 
-/* Tells this launch from every other; 0 if nothing does. */
-static uint64_t launch(int pes)
+/* The same before and after init. */
+static uint64_t process_hash(void)
 {
-    uint64_t hydra = *FIRST_SET("PMI_FD", "PMI_PORT") ? hydra_launch() : 0;
-    if (hydra)
-        return hydra;
-    const char *launcher_job = FIRST_SET("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID", "ALPS_APP_ID");
-    /* Open MPI's job ids have 16 bits, so its random key is taken too. */
-    if (*launcher_job)
-        return hash_text(hash_text(0, launcher_job), FIRST_SET("OMPI_MCA_orte_precondition_transports"));
-    return pes == 1 ? pcntr_hash(pcntr_process.start.realtime_ns, (uint64_t)getpid()) : 0;
+    static uint64_t hash;
+    if (!hash)
+        hash = pcntr_hash(pcntr_clock(CLOCK_REALTIME), (uint64_t)getpid());
+    return hash;
 }
 
-static void make_run_id(int pes)
+static void identify_launch(struct pcntr_identity *self)
 {
-    const struct pcntr_identity *self = &pcntr_identity;
-    const char *given = pcntr_settings()->run_id;
-    const char *stem = *given ? given : self->job;
-    char ending[32];
-    uint64_t hash = launch(pes);
-    if (hash)
-        snprintf(ending, sizeof ending, "%012llx", (unsigned long long)(hash >> 16));
-    else if (*self->step)
-        snprintf(ending, sizeof ending, "%.20s", self->step);
-    else
-        snprintf(ending, sizeof ending, "%dpes", pes);
-    char *id = pcntr_identity.run_id;
-    snprintf(id, PCNTR_ID_SIZE, "%.64s-%s", *stem ? stem : "run", ending);
-    for (char *at = id; *at; at++)
-        if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *at) &&
-            (at == id || !strchr("._-", *at)))
-            *at = '_';
+    const char *launch = FIRST_SET("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PALS_APID", "ALPS_APP_ID");
+    const char *intel_launcher = FIRST_SET("I_MPI_HYDRA_UUID");
+    /* Open MPI 4's job ids have 16 bits, so its random key is taken too. Open MPI 5's are LAUNCHER@NUMBER. */
+    const char *key = FIRST_SET("OMPI_MCA_orte_precondition_transports");
+    char launcher[256];
+    snprintf(launcher, sizeof launcher, "%s", FIRST_SET("OMPI_MCA_orte_hnp_uri", "PMIX_NAMESPACE", "I_MPI_HYDRA_UUID"));
+    launcher[strcspn(launcher, "@")] = '\0';
+    self->launcher = pcntr_hash_text(0, launcher);
+    self->may_be_under_hydra = *FIRST_SET("PMI_FD", "PMI_PORT");
+    self->was_spawned = *FIRST_SET("OMPI_PARENT_PORT") || strcmp(FIRST_SET("PMI_SPAWNED"), "1") == 0;
+    if (*launch)
+        self->launch = pcntr_hash_text(pcntr_hash_text(0, launch), key);
+    else if (*intel_launcher)
+        self->launch = pcntr_hash_text(pcntr_hash_text(0, intel_launcher), self->was_spawned ? "spawned" : "");
+    else if (self->pes == 1)
+        self->launch = process_hash();
 }
 
-void pcntr_identify(int pes)
+/* Open MPI reaches other hosts through ssh, which passes no job id on, unless Slurm starts them. Where each host writes
+ * to a disk of its own, the PEs cannot agree on a label through a file, so none of them uses the job's. */
+static bool others_may_lack_job_id(const struct pcntr_identity *self)
 {
-    struct pcntr_identity *self = &pcntr_identity;
+    const char *on_this_host = FIRST_SET("OMPI_COMM_WORLD_LOCAL_SIZE");
+    return *on_this_host && strtol(on_this_host, NULL, 10) < self->pes && !*FIRST_SET("SLURM_JOB_ID");
+}
+
+void pcntr_identify(struct pcntr_identity *self, int pe, int pes)
+{
+    struct pcntr_destination *destination = &self->destination;
+    self->pes = pes;
+    destination->pe = pe;
     snprintf(self->job, sizeof self->job, "%s", FIRST_SET("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"));
     snprintf(self->step, sizeof self->step, "%s", FIRST_SET("SLURM_STEP_ID"));
-    make_run_id(pes);
+    identify_launch(self);
+
+    const char *label = pcntr_settings()->run_id;
+    if (!*label)
+        label = *self->job && !others_may_lack_job_id(self) ? self->job : "run";
+    snprintf(destination->label, sizeof destination->label, "%.64s", label);
 
     const char *output = pcntr_settings()->output;
-    if (output[0] == '/' || !getcwd(self->output, sizeof self->output))
-        self->output[0] = '\0';
-    size_t length = strlen(self->output);
-    snprintf(self->output + length, sizeof self->output - length, "%s%s", length ? "/" : "", output);
+    if (output[0] == '/' || !getcwd(destination->output, sizeof destination->output))
+        destination->output[0] = '\0';
+    size_t length = strlen(destination->output);
+    snprintf(destination->output + length, sizeof destination->output - length, "%s%s", length ? "/" : "", output);
 }
 
-void pcntr_describe_process(struct pcntr_text *json)
+bool pcntr_identify_by_launcher(struct pcntr_identity *self)
+{
+    /* A launcher that runs inside a batch job passes that job's variables on, so Slurm's come last. */
+    static const char *const names[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                           {"PMI_RANK", "PMI_SIZE"},
+                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (size_t at = 0; at < sizeof names / sizeof *names; at++) {
+        const char *rank = FIRST_SET(names[at][0]);
+        long pe = strtol(rank, NULL, 10);
+        long pes = strtol(FIRST_SET(names[at][1]), NULL, 10);
+        if (*rank && pe >= 0 && pe < pes && pes <= INT_MAX) {
+            pcntr_identify(self, (int)pe, (int)pes);
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *self)
+{
+    struct pcntr_destination *destination = &self->destination;
+    if (self->may_be_under_hydra)
+        ask_hydra_proxy(self);
+    destination->launch_is_unique = self->launch;
+    destination->looks_at_all_hosts = !self->launch && !*self->step && self->pes <= MOST_PES_THAT_LOOK_AT_ALL_HOSTS;
+    destination->spawned_by = self->was_spawned ? self->launcher : 0;
+    /* With the size in it, a launch that happens to repeat an earlier one's hash finds the files of all its PEs taken.
+     */
+    if (self->launch)
+        snprintf(destination->launch, sizeof destination->launch, "%012llx",
+                 (unsigned long long)(pcntr_hash(self->launch, (uint64_t)self->pes) >> 16));
+    else if (*self->step)
+        snprintf(destination->launch, sizeof destination->launch, "%.20s", self->step);
+    else
+        snprintf(destination->launch, sizeof destination->launch, "%dpes", self->pes);
+    return destination;
+}
+
+void pcntr_describe_process(struct pcntr_document *metadata, const struct pcntr_identity *self)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    pcntr_text_json(json, ",\"host\":", host);
-    pcntr_text_number(json, ",\"pid\":", (uint64_t)getpid());
+    pcntr_doc_text(metadata, "host", host);
+    pcntr_doc_number(metadata, "pid", (uint64_t)getpid());
 
     char command[LONGEST_COMMAND];
     const char *end = command + pcntr_read_small_file("/proc/self/cmdline", command, sizeof command);
-    pcntr_text_add(json, ",\"command\":[");
-    for (const char *word = command; word < end; word += strlen(word) + 1) {
-        pcntr_text_comma(json);
-        pcntr_text_json(json, "", word);
-    }
-    pcntr_text_json(json, "],\"job\":{\"id\":", *pcntr_identity.job ? pcntr_identity.job : NULL);
-    pcntr_text_json(json, ",\"step\":", *pcntr_identity.step ? pcntr_identity.step : NULL);
-    pcntr_text_add(json, "}");
+    pcntr_doc_list(metadata, "command");
+    for (const char *word = command; word < end; word += strlen(word) + 1)
+        pcntr_doc_text(metadata, NULL, word);
+    pcntr_doc_end(metadata);
+    pcntr_doc_object(metadata, "job");
+    pcntr_doc_text(metadata, "id", *self->job ? self->job : NULL);
+    pcntr_doc_text(metadata, "step", *self->step ? self->step : NULL);
+    pcntr_doc_end(metadata);
 }
 
-void pcntr_describe_clock_domain(struct pcntr_text *json, const char *prefix)
+void pcntr_describe_clock_domain(struct pcntr_document *metadata, const char *key)
 {
     char boot[64];
     char time_namespace[64] = "";
@@ -155,7 +191,7 @@ void pcntr_describe_clock_domain(struct pcntr_text *json, const char *prefix)
     if (readlink("/proc/self/ns/time", time_namespace, sizeof time_namespace - 1) < 0)
         time_namespace[0] = '\0';
     snprintf(domain, sizeof domain, "%s %s", boot, time_namespace);
-    pcntr_text_json(json, prefix, domain);
+    pcntr_doc_text(metadata, key, domain);
 }
 
 bool pcntr_launched_first(void)

@@ -1,16 +1,17 @@
-/* Who this process is: its run, job, host and command line. */
+/* Who this process is: its launch, job, host and command line. */
 #ifndef PCNTR_IDENTITY_H
 #define PCNTR_IDENTITY_H
 
-#include <limits.h>
-
-#include "core/text.h"
-
-enum { PCNTR_ID_SIZE = 128 };
+#include "base/document.h"
+#include "collector/output/directory.h"
 
 struct pcntr_identity {
-    char run_id[PCNTR_ID_SIZE]; /* the same on every PE, and safe as a file name */
-    char output[PATH_MAX];      /* absolute, so that the program can change directory */
+    struct pcntr_destination destination;
+    uint64_t launcher; /* a hash that this launch shares with the processes it spawns; 0 if unknown */
+    uint64_t launch;   /* a hash that tells this launch from every other; 0 if nothing does */
+    bool may_be_under_hydra;
+    bool was_spawned;
+    int pes;
     char job[64];
     char step[64];
 };
@@ -18,18 +19,23 @@ struct pcntr_identity {
 extern struct pcntr_identity pcntr_identity;
 
 /* Reads the environment, so it belongs in the thread that initializes the runtime. */
-void pcntr_identify(int pes);
+void pcntr_identify(struct pcntr_identity *self, int pe, int pes);
 
-/* Adds the `host`, `pid`, `command` and `job` members. */
-void pcntr_describe_process(struct pcntr_text *json);
-
-/* Equal on processes that share a monotonic clock. */
-void pcntr_describe_clock_domain(struct pcntr_text *json, const char *prefix);
+/* The same before init, with the rank and size that the launcher gives. False if it gives none. */
+bool pcntr_identify_by_launcher(struct pcntr_identity *self);
 
 /* Whether the launcher calls this process rank 0, or says nothing. */
 bool pcntr_launched_first(void);
 
-/* Reads the start of a small file as a string, and returns its size; 0 if it cannot be read. */
-size_t pcntr_read_small_file(const char *path, char *content, size_t capacity);
+/* The rest read /proc, so they are for the file thread. */
+
+/* Completes what pcntr_identify began. */
+const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *self);
+
+/* Adds `host`, `pid`, `command` and `job`. */
+void pcntr_describe_process(struct pcntr_document *metadata, const struct pcntr_identity *self);
+
+/* A text that is equal on processes that share a monotonic clock. */
+void pcntr_describe_clock_domain(struct pcntr_document *metadata, const char *key);
 
 #endif

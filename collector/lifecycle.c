@@ -1,4 +1,4 @@
-#include "core/lifecycle.h"
+#include "collector/lifecycle.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,16 +6,20 @@
 
 #include <shmemx/pcntr_collect.h>
 
+#include "base/file_thread.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/symbols.h"
 #include "collector/collector.h"
-#include "collector/directory.h"
 #include "collector/identity.h"
+#include "collector/init_watch.h"
 #include "collector/modules.h"
+#include "collector/output/output.h"
 #include "collector/sampler.h"
+#include "collector/spawned.h"
 #include "core/extension.h"
-#include "core/log.h"
-#include "core/settings.h"
-#include "core/symbols.h"
 #include "core/thread.h"
+#include "waits/wait_log.h"
 
 static bool has_begun;
 static bool finalize_is_implicit;
@@ -48,7 +52,21 @@ void pcntr_stand_down(void)
     stands_down = true;
 }
 
-struct pcntr_init pcntr_begin_init(void)
+/* Returns whether this is the init that the run will begin with. */
+static bool time_first_init(const char *api, const char *call)
+{
+    pcntr_lock();
+    bool is_first = !has_begun && !pcntr_init_edge.call;
+    if (is_first) {
+        pcntr_init_edge = (struct pcntr_edge){call, pcntr_clock(CLOCK_MONOTONIC), 0};
+        if (is_preloaded())
+            pcntr_init_watch_start(api, pcntr_init_edge);
+    }
+    pcntr_unlock();
+    return is_first;
+}
+
+struct pcntr_init pcntr_begin_init(const struct pcntr_runtime *runtime, const char *call)
 {
 #ifndef PIC
     /* A program that has pcntr linked in statically can have it preloaded as well. */
@@ -57,7 +75,38 @@ struct pcntr_init pcntr_begin_init(void)
         stand_down();
 #endif
     bool nested = pcntr_is_nested();
-    return (struct pcntr_init){nested, pcntr_mute()};
+    bool is_watched = call && !nested && !stands_down && pcntr_settings()->enable;
+    return (struct pcntr_init){nested, is_watched && time_first_init(runtime->api, call), pcntr_mute()};
+}
+
+static void remove_init_note(void *unused)
+{
+    (void)unused;
+    pcntr_output_remove_init_note();
+}
+
+/* No collector will write the metadata that takes the note's place. */
+static void withdraw_from_init(void)
+{
+    pcntr_init_watch_stop();
+    if (!pcntr_init_watch_join())
+        return;
+    pcntr_in_file_thread(remove_init_note, NULL);
+    pcntr_end_file_thread();
+}
+
+void pcntr_end_init(struct pcntr_init init)
+{
+    if (init.is_first) {
+        pcntr_lock();
+        bool is_collected = pcntr_sampler.on;
+        if (!has_begun)
+            pcntr_init_edge.call = NULL;
+        pcntr_unlock();
+        if (!is_collected)
+            withdraw_from_init();
+    }
+    pcntr_unmute(init.saved);
 }
 
 bool pcntr_is_starting_or_active(void)
@@ -72,11 +121,14 @@ static void begin(int pe, int pes)
     pcntr_process.pes = pes;
     pcntr_process.automatic = is_preloaded();
     pcntr_process.start = pcntr_anchor_now();
-    pcntr_identify(pes);
+    pcntr_init_edge.returned_ns = pcntr_process.start.monotonic_ns;
+    pcntr_init_watch_stop();
+    pcntr_identify(&pcntr_identity, pe, pes);
+    pcntr_waits_start();
     pthread_atfork(pcntr_modules_hold, pcntr_modules_release, step_aside_in_child);
     if (pe == 0 && pcntr_settings()->help)
         pcntr_settings_print_help();
-    /* Every PE has the same settings, so the first speaks for all. */
+    /* Every PE has the same settings, so only the first prints what is wrong with them. */
     pcntr_announce_warnings(is_first_pe);
 }
 
@@ -126,17 +178,36 @@ static void end(const char *ended_by, bool finished)
     PCNTR_STORE(pcntr_process.active, false);
     pcntr_disarm_sites();
     pcntr_unlock();
-    /* What the collector had no chance to say. */
+    /* The warnings that came after the collector's last write. */
     pcntr_announce_warnings(is_first_pe);
 }
 
-void pcntr_runtime_stopping(struct pcntr_runtime *runtime)
+void pcntr_runtime_stopping(struct pcntr_runtime *runtime, const char *call)
 {
     if (!pcntr_is_active())
         return;
     pcntr_lock();
-    if (pcntr_sampler.on && !another_runs(runtime))
+    if (pcntr_sampler.on && !another_runs(runtime)) {
+        pcntr_finalize_edge = (struct pcntr_edge){call, pcntr_clock(CLOCK_MONOTONIC), 0};
+        pcntr_metadata_changed();
+        pcntr_sampler_note_movement(pcntr_now());
         pcntr_collector_checkpoint("finalize", true);
+        /* That write was pcntr's time. */
+        pcntr_finalize_edge.began_ns = pcntr_clock(CLOCK_MONOTONIC);
+    }
+    pcntr_unlock();
+}
+
+static void note_return_of_finalize(void)
+{
+    pcntr_finalize_edge.returned_ns = pcntr_clock(CLOCK_MONOTONIC);
+    pcntr_metadata_changed();
+}
+
+void pcntr_runtime_stays(void)
+{
+    pcntr_lock();
+    note_return_of_finalize();
     pcntr_unlock();
 }
 
@@ -146,6 +217,7 @@ void pcntr_runtime_stopped(struct pcntr_runtime *runtime)
         return;
     pcntr_lock();
     runtime->running = false;
+    note_return_of_finalize();
     if (another_runs(runtime))
         pcntr_unlock();
     else
@@ -177,6 +249,17 @@ void pcntr_finalize_is_implicit(void)
     finalize_is_implicit = true;
 }
 
+void pcntr_runtime_spawned(void)
+{
+    if (pcntr_is_active())
+        pcntr_note_spawn();
+}
+
+static void explain_no_data(void *reason)
+{
+    pcntr_directory_explain_no_data(pcntr_identity.destination.output, reason);
+}
+
 void pcntr_runtime_is_foreign(const char *api, const char *built_for, const char *compiler_variable)
 {
     if (stands_down || !pcntr_settings()->enable || !pcntr_launched_first())
@@ -189,8 +272,10 @@ void pcntr_runtime_is_foreign(const char *api, const char *built_for, const char
     pcntr_warn(compiler_variable, "%s", reason);
     pcntr_announce_warnings(is_first_pe);
     if (!has_begun && is_preloaded()) {
-        pcntr_identify(0);
-        pcntr_directory_explain_no_data(reason);
+        withdraw_from_init();
+        pcntr_identify(&pcntr_identity, 0, 0);
+        pcntr_in_file_thread(explain_no_data, reason);
+        pcntr_end_file_thread();
     }
 }
 

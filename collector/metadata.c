@@ -1,182 +1,235 @@
 #include "collector/metadata.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "collector/identity.h"
+#include "base/log.h"
+#include "base/safe_list.h"
+#include "base/settings.h"
 #include "collector/modules.h"
+#include "collector/output/directory.h"
+#include "collector/output/output.h"
 #include "collector/sampler.h"
 #include "config.h"
 #include "core/context.h"
-#include "core/log.h"
 #include "core/phase.h"
-#include "core/settings.h"
 
-enum { FORMAT = 1 };
+struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
 
-static void add_anchor(struct pcntr_text *json, const char *prefix, struct pcntr_anchor anchor)
+static void add_anchor(struct pcntr_document *metadata, const char *key, struct pcntr_anchor anchor)
 {
-    pcntr_text_add(json, prefix);
-    pcntr_text_number(json, "{\"monotonic_ns\":", anchor.monotonic_ns);
-    pcntr_text_number(json, ",\"realtime_ns\":", anchor.realtime_ns);
-    pcntr_text_add(json, "}");
+    pcntr_doc_object(metadata, key);
+    pcntr_doc_number(metadata, "monotonic_ns", anchor.monotonic_ns);
+    pcntr_doc_number(metadata, "realtime_ns", anchor.realtime_ns);
+    pcntr_doc_end(metadata);
 }
 
-static void add_identity(struct pcntr_text *json)
+static void add_edge(struct pcntr_document *metadata, const char *key, const struct pcntr_edge *edge)
 {
-    pcntr_text_number(json, "{\"format\":", FORMAT);
-    pcntr_text_json(json, ",\"version\":", PACKAGE_VERSION);
-    pcntr_text_json(json, ",\"run_id\":", pcntr_identity.run_id);
-    pcntr_text_number(json, ",\"pe\":", (uint64_t)pcntr_process.pe);
-    pcntr_text_number(json, ",\"pes\":", (uint64_t)pcntr_process.pes);
-    pcntr_describe_process(json);
-    add_anchor(json, ",\n\"clock\":{\"start\":", pcntr_process.start);
-    add_anchor(json, ",\"last\":", pcntr_anchor_now());
-    pcntr_describe_clock_domain(json, ",\"domain\":");
-    pcntr_text_add(json, "},\n\"settings\":{");
-    pcntr_settings_describe(json);
-    pcntr_text_add(json, "},\n\"modules\":[");
-    pcntr_modules_describe(json);
-    pcntr_text_add(json, "]");
+    if (!edge->call)
+        return;
+    pcntr_doc_object(metadata, key);
+    pcntr_doc_text(metadata, "call", edge->call);
+    uint64_t until_ns = edge->returned_ns ? edge->returned_ns : pcntr_clock(CLOCK_MONOTONIC);
+    pcntr_doc_number(metadata, "ns", pcntr_ahead(until_ns, edge->began_ns));
+    pcntr_doc_flag(metadata, "returned", edge->returned_ns);
+    pcntr_doc_end(metadata);
 }
 
-static void add_progress(struct pcntr_text *json, const struct pcntr_progress *progress)
+static void add_process(struct pcntr_document *metadata, const struct pcntr_identity *identity)
+{
+    pcntr_doc_number(metadata, "format", pcntr_output_format());
+    pcntr_doc_text(metadata, "version", PACKAGE_VERSION);
+    pcntr_doc_text(metadata, "run_id", pcntr_directory_run_id());
+    pcntr_doc_number(metadata, "pe", (uint64_t)identity->destination.pe);
+    pcntr_doc_number(metadata, "pes", (uint64_t)identity->pes);
+    pcntr_describe_process(metadata, identity);
+    pcntr_doc_break(metadata);
+}
+
+static void add_identity(struct pcntr_document *metadata)
+{
+    add_process(metadata, &pcntr_identity);
+    pcntr_doc_object(metadata, "clock");
+    add_anchor(metadata, "start", pcntr_process.start);
+    add_anchor(metadata, "last", pcntr_anchor_now());
+    pcntr_describe_clock_domain(metadata, "domain");
+    pcntr_doc_end(metadata);
+    pcntr_doc_break(metadata);
+    pcntr_doc_object(metadata, "settings");
+    const char *name;
+    const char *in_force;
+    for (size_t at = 0; pcntr_setting_at(at, &name, &in_force); at++)
+        pcntr_doc_text(metadata, name, in_force);
+    pcntr_doc_end(metadata);
+    pcntr_doc_break(metadata);
+    pcntr_doc_list(metadata, "modules");
+    pcntr_modules_describe(metadata);
+    pcntr_doc_end(metadata);
+}
+
+static void add_progress(struct pcntr_document *metadata, const struct pcntr_progress *progress)
 {
     const struct pcntr_sampler *sampler = &pcntr_sampler;
-    pcntr_text_bool(json, ",\n\"finished\":", progress->finished);
-    pcntr_text_json(json, ",\"ended_by\":", progress->ended_by);
-    pcntr_text_optional(json, ",\"end_ns\":", sampler->ended_ns, sampler->ended_ns, "null");
-    pcntr_text_bool(json, ",\"time_series\":", sampler->keeps_time_series);
-    pcntr_text_bool(json, ",\"direct_access\":", pcntr_process.direct_access);
-    pcntr_text_number(json,
-                      ",\n\"collector\":{\"interval_ns\":", pcntr_max(progress->interval_ns, sampler->forced_gap_ns));
-    pcntr_text_optional(json, ",\"median_interval_ns\":", sampler->gaps.count, pcntr_gaps_median(&sampler->gaps),
-                        "null");
-    pcntr_text_number(json, ",\"wakeups\":", sampler->wakeups);
-    pcntr_text_number(json, ",\"rows\":", sampler->total_rows);
-    pcntr_text_number(json, ",\"dropped_samples\":", sampler->dropped_samples);
-    pcntr_text_number(json, ",\"cpu_ns\":", progress->cpu_ns);
-    pcntr_text_add(json, "}");
+    pcntr_doc_break(metadata);
+    pcntr_doc_flag(metadata, "finished", progress->finished);
+    pcntr_doc_text(metadata, "ended_by", progress->ended_by);
+    pcntr_doc_optional(metadata, "end_ns", sampler->ended_ns, sampler->ended_ns);
+    add_edge(metadata, "init", &pcntr_init_edge);
+    add_edge(metadata, "finalize", &pcntr_finalize_edge);
+    pcntr_doc_flag(metadata, "time_series", sampler->keeps_time_series);
+    pcntr_doc_flag(metadata, "direct_access", pcntr_process.direct_access);
+    pcntr_doc_break(metadata);
+    pcntr_doc_object(metadata, "collector");
+    pcntr_doc_number(metadata, "interval_ns", pcntr_max(progress->interval_ns, sampler->forced_gap_ns));
+    pcntr_doc_optional(metadata, "median_interval_ns", sampler->gaps.count, pcntr_gaps_median(&sampler->gaps));
+    pcntr_doc_number(metadata, "wakeups", sampler->wakeups);
+    pcntr_doc_number(metadata, "rows", sampler->total_rows);
+    pcntr_doc_number(metadata, "dropped_samples", sampler->dropped_samples);
+    pcntr_doc_number(metadata, "cpu_ns", progress->cpu_ns);
+    pcntr_doc_end(metadata);
 }
 
-static void add_runtimes(struct pcntr_text *json)
+/* A list on a line of its own. */
+static void add_list(struct pcntr_document *metadata, const char *key, void (*add_items)(struct pcntr_document *))
 {
-    pcntr_text_add(json, ",\n\"runtimes\":[");
+    pcntr_doc_break(metadata);
+    pcntr_doc_list(metadata, key);
+    add_items(metadata);
+    pcntr_doc_end(metadata);
+}
+
+static void add_runtimes(struct pcntr_document *metadata)
+{
     PCNTR_EACH (runtime, pcntr_process.runtimes) {
-        pcntr_text_comma(json);
-        pcntr_text_json(json, "{\"api\":", runtime->api);
-        pcntr_text_json(json, ",\"name\":", runtime->name);
-        pcntr_text_json(json, ",\"thread_level\":", runtime->thread_level);
-        pcntr_text_add(json, "}");
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_text(metadata, "api", runtime->api);
+        pcntr_doc_text(metadata, "name", runtime->name);
+        pcntr_doc_text(metadata, "thread_level", runtime->thread_level);
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_add(json, "]");
 }
 
-static void add_provenance(struct pcntr_text *json)
+static void add_provenance(struct pcntr_document *metadata)
 {
-    pcntr_text_add(json, ",\n\"counters\":{");
+    pcntr_doc_break(metadata);
+    pcntr_doc_object(metadata, "counters");
     for (int layer = 0; layer < PCNTR_LAYERS; layer++) {
-        pcntr_text_comma(json);
-        pcntr_text_json(json, "", pcntr_layer_names[layer]);
-        pcntr_text_add(json, ":{");
+        pcntr_doc_object(metadata, pcntr_layer_names[layer]);
         for (int counter = 0; counter < PCNTR_COUNTERS; counter++) {
             struct pcntr_provenance provenance = pcntr_provenance_of(layer, counter);
-            pcntr_text_comma(json);
-            pcntr_text_json(json, "", pcntr_counter_names[counter]);
-            pcntr_text_json(json, ":{\"source\":", provenance.source);
-            pcntr_text_json(json, ",\"fidelity\":", provenance.fidelity);
+            pcntr_doc_object(metadata, pcntr_counter_names[counter]);
+            pcntr_doc_text(metadata, "source", provenance.source);
+            pcntr_doc_text(metadata, "fidelity", provenance.fidelity);
             if (provenance.reason)
-                pcntr_text_json(json, ",\"reason\":", provenance.reason);
-            pcntr_text_add(json, "}");
+                pcntr_doc_text(metadata, "reason", provenance.reason);
+            pcntr_doc_end(metadata);
         }
-        pcntr_text_add(json, "}");
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_add(json, "}");
+    pcntr_doc_end(metadata);
 }
 
-static void add_contexts(struct pcntr_text *json)
+static void add_contexts(struct pcntr_document *metadata)
 {
-    pcntr_text_add(json, ",\n\"contexts\":[");
     PCNTR_EACH (record, pcntr_context_records) {
         char name[PCNTR_NAME_SIZE];
-        char key[17];
-        snprintf(key, sizeof key, "%016" PRIx64, record->key);
-        pcntr_text_comma(json);
-        pcntr_text_json(json, "{\"name\":", pcntr_name_text(record->name, name));
-        pcntr_text_json(json, ",\"kind\":", record->kind);
-        pcntr_text_number(json, ",\"created_ns\":", record->created_ns);
-        pcntr_text_optional(json, ",\"removed_ns\":", record->removed_ns, record->removed_ns, "null");
-        pcntr_text_optional(json, ",\"site\":", record->site, record->site, "null");
-        pcntr_text_number(json, ",\"group\":", (uint64_t)record->group->index);
-        pcntr_text_json(json, ",\"key\":", record->key ? key : NULL);
-        pcntr_text_json(json, ",\"peak\":", record->shared ? "bound" : "exact");
-        pcntr_text_add(json, "}");
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_text(metadata, "name", pcntr_name_text(record->name, name));
+        pcntr_doc_text(metadata, "kind", record->kind);
+        pcntr_doc_number(metadata, "created_ns", record->created_ns);
+        pcntr_doc_optional(metadata, "removed_ns", record->removed_ns, record->removed_ns);
+        pcntr_doc_optional(metadata, "site", record->site, record->site);
+        pcntr_doc_number(metadata, "group", (uint64_t)record->group->index);
+        pcntr_doc_hash(metadata, "key", record->key);
+        pcntr_doc_text(metadata, "peak", record->shared ? "bound" : "exact");
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_number(json, "],\"contexts_folded\":", pcntr_contexts_folded);
 }
 
-static void add_groups(struct pcntr_text *json)
+static void add_groups(struct pcntr_document *metadata)
 {
-    pcntr_text_add(json, ",\n\"groups\":[");
     PCNTR_EACH (group, pcntr_groups) {
-        pcntr_text_comma(json);
-        pcntr_text_number(json, "{\"size\":", (uint64_t)group->size);
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_number(metadata, "size", (uint64_t)group->size);
         if (group->members) {
-            pcntr_text_add(json, ",\"members\":[");
-            for (int rank = 0; rank < group->size; rank++) {
-                int pe = group->members[rank];
-                pcntr_text_optional(json, rank ? "," : "", pe != PCNTR_NO_PE, (uint64_t)pe, "null");
-            }
-            pcntr_text_add(json, "]");
+            pcntr_doc_list(metadata, "members");
+            for (int rank = 0; rank < group->size; rank++)
+                pcntr_doc_optional(metadata, NULL, group->members[rank] != PCNTR_NO_PE, (uint64_t)group->members[rank]);
+            pcntr_doc_end(metadata);
         } else {
-            pcntr_text_number(json, ",\"first\":", (uint64_t)group->first);
-            pcntr_text_number(json, group->stride < 0 ? ",\"stride\":-" : ",\"stride\":",
-                              (uint64_t)(group->stride < 0 ? -group->stride : group->stride));
+            pcntr_doc_number(metadata, "first", (uint64_t)group->first);
+            pcntr_doc_signed(metadata, "stride", group->stride);
         }
-        pcntr_text_add(json, "}");
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_add(json, "]");
 }
 
-static void add_phases(struct pcntr_text *json)
+static void add_phases(struct pcntr_document *metadata)
 {
-    pcntr_text_add(json, ",\n\"phases\":[");
     for (uint32_t id = 1; id < pcntr_phase_count; id++) {
-        pcntr_text_comma(json);
-        pcntr_text_number(json, "{\"id\":", id);
-        pcntr_text_json(json, ",\"name\":", pcntr_phases[id].name);
-        pcntr_text_number(json, ",\"parent\":", pcntr_phases[id].parent);
-        pcntr_text_add(json, "}");
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_number(metadata, "id", id);
+        pcntr_doc_text(metadata, "name", pcntr_phases[id].name);
+        pcntr_doc_number(metadata, "parent", pcntr_phases[id].parent);
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_add(json, "]");
 }
 
-static void add_warnings(struct pcntr_text *json)
+static void add_omissions(struct pcntr_document *metadata)
 {
-    pcntr_text_add(json, ",\n\"warnings\":[");
+    PCNTR_EACH (omission, pcntr_omissions) {
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_text(metadata, "action", omission->action);
+        pcntr_doc_text(metadata, "subject", omission->subject);
+        pcntr_doc_text(metadata, "lacks", omission->lacks);
+        pcntr_doc_end(metadata);
+    }
+}
+
+static void add_warnings(struct pcntr_document *metadata)
+{
     PCNTR_EACH (warning, pcntr_warnings) {
-        pcntr_text_comma(json);
-        pcntr_text_json(json, "{\"id\":", warning->id);
-        pcntr_text_json(json, ",\"message\":", warning->message);
-        pcntr_text_add(json, "}");
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_text(metadata, "id", warning->id);
+        pcntr_doc_text(metadata, "message", warning->message);
+        pcntr_doc_end(metadata);
     }
-    pcntr_text_add(json, "]");
 }
 
-void pcntr_format_metadata(struct pcntr_text *json, const struct pcntr_progress *progress)
+void pcntr_describe_init(struct pcntr_document *metadata, const struct pcntr_identity *launched, const char *api,
+                         const struct pcntr_edge *init)
 {
-    add_identity(json);
+    add_process(metadata, launched);
+    pcntr_doc_object(metadata, "clock");
+    add_anchor(metadata, "last", pcntr_anchor_now());
+    pcntr_doc_end(metadata);
+    add_edge(metadata, "init", init);
+    pcntr_doc_list(metadata, "runtimes");
+    pcntr_doc_object(metadata, NULL);
+    pcntr_doc_text(metadata, "api", api);
+    pcntr_doc_end(metadata);
+    pcntr_doc_end(metadata);
+}
+
+void pcntr_describe_run(struct pcntr_document *metadata, const struct pcntr_progress *progress)
+{
+    add_identity(metadata);
     pcntr_lock();
-    add_progress(json, progress);
-    add_runtimes(json);
-    add_provenance(json);
-    add_contexts(json);
-    add_groups(json);
-    add_phases(json);
-    PCNTR_EACH (extension, pcntr_extensions)
-        if (extension->describe)
-            extension->describe(json);
+    add_progress(metadata, progress);
+    add_list(metadata, "runtimes", add_runtimes);
+    add_provenance(metadata);
+    add_list(metadata, "contexts", add_contexts);
+    pcntr_doc_number(metadata, "contexts_folded", pcntr_contexts_folded);
+    add_list(metadata, "groups", add_groups);
+    add_list(metadata, "phases", add_phases);
+    PCNTR_EACH (extension, pcntr_extensions) {
+        pcntr_doc_break(metadata);
+        if (extension->add_metadata)
+            extension->add_metadata(metadata);
+    }
     pcntr_unlock();
-    add_warnings(json);
-    pcntr_text_add(json, "}\n");
+    add_list(metadata, "left_out", add_omissions);
+    add_list(metadata, "warnings", add_warnings);
+    if (progress->ended_by) {
+        pcntr_doc_break(metadata);
+        pcntr_output_describe(metadata, "tables");
+    }
 }

@@ -1,8 +1,19 @@
-/* The metadata file. */
+/* The metadata document. */
 #ifndef PCNTR_METADATA_H
 #define PCNTR_METADATA_H
 
-#include "core/text.h"
+#include "base/document.h"
+#include "collector/identity.h"
+
+/* The call that begins or ends the run. Its times are on the monotonic clock. */
+struct pcntr_edge {
+    const char *call; /* NULL if there has been none */
+    uint64_t began_ns;
+    uint64_t returned_ns; /* 0 until then */
+};
+
+/* Lock held. */
+extern struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
 
 struct pcntr_progress {
     bool finished;
@@ -11,7 +22,11 @@ struct pcntr_progress {
     uint64_t cpu_ns;
 };
 
-/* Takes the lock for the part that needs it. */
-void pcntr_format_metadata(struct pcntr_text *json, const struct pcntr_progress *progress);
+/* For the file thread. Takes the lock for the part that needs it. */
+void pcntr_describe_run(struct pcntr_document *metadata, const struct pcntr_progress *progress);
+
+/* For the file thread: all that is known of a PE that is still in init. */
+void pcntr_describe_init(struct pcntr_document *metadata, const struct pcntr_identity *launched, const char *api,
+                         const struct pcntr_edge *init);
 
 #endif

@@ -1,13 +1,13 @@
 #include "collector/outbox.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "core/events.h"
 #include "core/group.h"
-#include "core/log.h"
-#include "core/text.h"
 
-enum { MOST_LETTERS = 16384 };
+enum { MOST_SAMPLES = 16384 };
 
-struct letter {
+struct queued_sample {
     uint64_t time_ns;
     uintptr_t handle;
     struct pcntr_name name;
@@ -15,21 +15,22 @@ struct letter {
     pcntr_counters_t counters;
 };
 
-/* Arrays of letters. */
+/* Arrays of samples. */
 static struct pcntr_text waiting, leaving;
 
-void pcntr_outbox_add(const struct pcntr_series *series, uint64_t now)
+void pcntr_outbox_add(const struct pcntr_series *series, const struct pcntr_sample *sample, uint64_t now)
 {
     if (!pcntr_is_wanted(PCNTR_EVENT_SAMPLE))
         return;
-    if (waiting.size >= MOST_LETTERS * sizeof(struct letter)) {
+    if (waiting.size >= MOST_SAMPLES * sizeof(struct queued_sample)) {
         pcntr_warn("slow-subscriber", "a subscriber has missed samples, which came faster than it took them; make its "
                                       "callback shorter, or PCNTR_INTERVAL longer");
         return;
     }
-    struct letter letter = {.time_ns = now, .handle = series->handle, .name = series->name, .layer = series->layer};
-    pcntr_sample_export(&series->latest, &letter.counters);
-    pcntr_text_bytes(&waiting, (const char *)&letter, sizeof letter);
+    struct queued_sample queued = {
+        .time_ns = now, .handle = series->handle, .name = series->name, .layer = series->layer};
+    pcntr_sample_export(sample, &queued.counters);
+    pcntr_text_bytes(&waiting, (const char *)&queued, sizeof queued);
 }
 
 bool pcntr_outbox_deliver(void)
@@ -38,16 +39,16 @@ bool pcntr_outbox_deliver(void)
         return false;
     pcntr_text_swap(&waiting, &leaving);
     pcntr_unlock();
-    const struct letter *letters = (const struct letter *)leaving.data;
-    for (size_t at = 0; at < leaving.size / sizeof *letters; at++) {
+    const struct queued_sample *samples = (const struct queued_sample *)leaving.data;
+    for (size_t at = 0; at < leaving.size / sizeof *samples; at++) {
         char name[PCNTR_NAME_SIZE];
         pcntr_deliver(&(pcntr_event_t){.kind = PCNTR_EVENT_SAMPLE,
-                                       .time_ns = letters[at].time_ns,
-                                       .handle = letters[at].handle,
-                                       .context = pcntr_name_text(letters[at].name, name),
+                                       .time_ns = samples[at].time_ns,
+                                       .handle = samples[at].handle,
+                                       .context = pcntr_name_text(samples[at].name, name),
                                        .peer = PCNTR_NO_PE,
-                                       .layer = letters[at].layer,
-                                       .counters = &letters[at].counters});
+                                       .layer = samples[at].layer,
+                                       .counters = &samples[at].counters});
     }
     pcntr_lock();
     return true;

@@ -1,7 +1,8 @@
 #include "collector/pacing.h"
 
-#include "core/cell.h"
+#include "base/map.h"
 
+#define FINEST_FOR_SNAPSHOTS (4 * PCNTR_FINEST_INTERVAL)
 #define COARSEST_FOR_AGE (128 * PCNTR_FINEST_INTERVAL)
 
 /* On a shared core a wake-up costs the program a timer interrupt, two switches and its warm caches, which the
@@ -9,9 +10,15 @@
 #define UNSEEN_COST (16 * PCNTR_MICROSECOND)
 #define USUAL_CPU_TIME (8 * PCNTR_MICROSECOND)
 
-/* A short run needs every sample that 1% buys. A longer one leaves half of that for counting and writing. */
+/* Wake-ups may take one part in so many of the time. pcntr may cost 1% in all: a short run needs nearly all of that for
+ * samples, and a longer one leaves half for counting and writing. */
 enum { SHARE_OF_FIRST_SECOND = 128, SHARE_OF_PROGRAM = 256, SHARE_OF_SPARE_CORE = 10 };
-enum { WAKEUPS_PER_AGE = 2048, BIN_BITS = 5 };
+enum { WAKEUPS_PER_AGE = 2048, SNAPSHOTS_PER_AGE = 1024, BIN_BITS = 5 };
+
+#define LONGEST_PERIOD_FOR_AGE (1024 * PCNTR_WRITE_PERIOD)
+#define PERIOD_PER_PE (4 * PCNTR_MILLISECOND)
+
+enum { REPLACEMENTS_PER_AGE = 8, EARLY_REPLACEMENTS = 4 };
 
 _Static_assert(1 << BIN_BITS == PCNTR_BINS_PER_DOUBLING, "the bins of a doubling are its leading bits");
 
@@ -32,7 +39,56 @@ uint64_t pcntr_next_deadline(uint64_t after, uint64_t period, uint64_t start_rea
     return after + period - (start_realtime_ns + after) % period;
 }
 
-/* log2(1 + seconds), straight between powers of two. */
+static uint64_t scramble(uint64_t first, uint64_t second)
+{
+    return pcntr_hash(pcntr_hash(pcntr_hash(first, 0), second), 0) >> 16;
+}
+
+/* On the real-time clock. It picks one half of the interval, then one half of that, and so on down to a slot. */
+static uint64_t sample_in(struct pcntr_slots slots, uint64_t number, uint64_t interval)
+{
+    for (; interval > slots.length_ns; interval /= 2)
+        number = 2 * number + scramble(interval, number) % 2;
+    return number * slots.length_ns + (slots.jitter_ns ? scramble(0, number) % slots.jitter_ns : 0);
+}
+
+uint64_t pcntr_next_sample(struct pcntr_slots slots, uint64_t after, uint64_t interval)
+{
+    uint64_t realtime = slots.start_realtime_ns + after;
+    uint64_t sample = sample_in(slots, realtime / interval, interval);
+    return (sample > realtime ? sample : sample_in(slots, realtime / interval + 1, interval)) - slots.start_realtime_ns;
+}
+
+uint64_t pcntr_snapshot_interval(struct pcntr_slots slots, uint64_t now)
+{
+    uint64_t interval = slots.length_ns;
+    while (interval < pcntr_max(now / SNAPSHOTS_PER_AGE, FINEST_FOR_SNAPSHOTS))
+        interval *= 2;
+    return interval;
+}
+
+uint64_t pcntr_replacement_period(struct pcntr_job job, uint64_t now)
+{
+    uint64_t longest = pcntr_min(now / REPLACEMENTS_PER_AGE, LONGEST_PERIOD_FOR_AGE) + job.pes * PERIOD_PER_PE;
+    uint64_t period = PCNTR_WRITE_PERIOD;
+    while (2 * period <= longest)
+        period *= 2;
+    return period;
+}
+
+bool pcntr_take_replacement(struct pcntr_replacements *past, struct pcntr_job job, uint64_t now, bool has_news)
+{
+    uint64_t period = pcntr_replacement_period(job, now);
+    if (now < pcntr_next_deadline(past->last_ns, period, job.start_realtime_ns)) {
+        if (!has_news || past->paid_until_ns > now + (EARLY_REPLACEMENTS - 1) * period)
+            return false;
+        past->paid_until_ns = pcntr_max(past->paid_until_ns, now) + period;
+    }
+    past->last_ns = now;
+    return true;
+}
+
+/* log2(1 + seconds), interpolated linearly between powers of two. */
 static double doublings(uint64_t now)
 {
     uint64_t age = now + PCNTR_SECOND;
@@ -40,9 +96,9 @@ static double doublings(uint64_t now)
     return whole + (double)age / (double)(PCNTR_SECOND << whole) - 1;
 }
 
-bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_account account, uint64_t now)
+bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_budget_account account, uint64_t now)
 {
-    static const double shares[PCNTR_ACCOUNTS] = {0.7, 0.25};
+    static const double shares[PCNTR_ACCOUNTS] = {0.5, 0.2, 0.15, 0.1};
     double age = doublings(now);
     double pool = (double)pcntr_ahead(budget->limit, budget->set_aside);
     return (double)budget->spent[account] < pool * shares[account] * (age + 0.25) / (age + 8);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 #define PCNTR_FINEST_INTERVAL (100 * PCNTR_MICROSECOND)
 
@@ -18,16 +18,56 @@ struct pcntr_load {
     bool has_spare_core;
 };
 
-/* The `auto` time between wake-ups, `now` into the run. It is a doubling of the finest, so that two PEs which choose
- * differently still share every deadline of the coarser one. */
+/* The `auto` time between wake-ups, `now` into the run. It is the finest times a power of two, so that two PEs which
+ * choose differently still share every deadline of the coarser one. */
 uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now);
 
 /* The first instant of the run past `after` at which the real-time clock is a multiple of the period. So all PEs wake
  * at once, and a program whose PEs wait for each other loses one wake-up's time, not one for each PE. */
 uint64_t pcntr_next_deadline(uint64_t after, uint64_t period, uint64_t start_realtime_ns);
 
-/* Phase boundaries have an account of their own, so that samples cannot crowd them out. */
-enum pcntr_account { PCNTR_FOR_SAMPLES, PCNTR_FOR_BOUNDARIES, PCNTR_ACCOUNTS };
+/* Time is cut into slots on the real-time clock. An interval is a slot, doubled any number of times. */
+struct pcntr_slots {
+    uint64_t length_ns;
+    uint64_t jitter_ns; /* how far into its slot a sample may fall */
+    uint64_t start_realtime_ns;
+};
+
+/* The first instant of the run past `after` at which to sample. There is one in each `interval`, in a slot that all PEs
+ * pick alike, and it is also an instant of every shorter interval. The pick looks random, or samples could beat with a
+ * program that runs on a timer. */
+uint64_t pcntr_next_sample(struct pcntr_slots slots, uint64_t after, uint64_t interval);
+
+/* The time between snapshots, `now` into the run: all PEs keep about as many for each doubling of its age. */
+uint64_t pcntr_snapshot_interval(struct pcntr_slots slots, uint64_t now);
+
+/* When a PE last replaced its documents: the sites, the peers and the metadata. All zeros before the first time. */
+struct pcntr_replacements {
+    uint64_t last_ns;
+    uint64_t paid_until_ns; /* each that comes early costs one period */
+};
+
+struct pcntr_job {
+    uint64_t pes;
+    uint64_t start_realtime_ns; /* of this PE */
+};
+
+/* The time between replacements, `now` into the run. It grows with the job's age and size, and is the write period
+ * times a power of two, so that all PEs' documents are of one instant. */
+uint64_t pcntr_replacement_period(struct pcntr_job job, uint64_t now);
+
+/* Whether to replace them at this write, which is then counted. With `has_news` that may come early: four times in a
+ * row, but once for each period in the long run. */
+bool pcntr_take_replacement(struct pcntr_replacements *past, struct pcntr_job job, uint64_t now, bool has_news);
+
+/* Phase boundaries, snapshots and close-ups have accounts of their own, so that samples cannot crowd them out. */
+enum pcntr_budget_account {
+    PCNTR_FOR_SAMPLES,
+    PCNTR_FOR_BOUNDARIES,
+    PCNTR_FOR_SNAPSHOTS,
+    PCNTR_FOR_CLOSEUPS,
+    PCNTR_ACCOUNTS
+};
 
 struct pcntr_budget {
     uint64_t limit;
@@ -37,7 +77,7 @@ struct pcntr_budget {
 
 /* What may have been spent grows with the logarithm of time and never reaches the limit. What a quiet stretch leaves
  * unspent goes to the next burst. */
-bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_account account, uint64_t now);
+bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_budget_account account, uint64_t now);
 
 /* The times between wake-ups, to within 2%. */
 enum { PCNTR_BINS_PER_DOUBLING = 32 };

@@ -1,123 +1,182 @@
 #include "collector/profile.h"
 
+#include "base/digits.h"
 #include "collector/modules.h"
+#include "collector/states.h"
+#include "core/batches.h"
 #include "core/ledger.h"
 #include "core/phase.h"
+#include "core/thread.h"
 
-static void add_peer_row(const struct pcntr_ledger_row *row, void *argument)
+PCNTR_DECLARE_TABLE(peers, {.name = "pe"}, {"phase", .role = PCNTR_KEY},
+                    {"context", PCNTR_NAME, PCNTR_KEY, pcntr_scope_names}, {"peer", .role = PCNTR_KEY},
+                    {"writes", .role = PCNTR_SUM}, {"reads", .role = PCNTR_SUM}, {"bytes_written", .role = PCNTR_SUM},
+                    {"bytes_read", .role = PCNTR_SUM});
+
+const struct pcntr_table *const pcntr_peers_table = &peers_table;
+
+static void add_peer_row(const struct pcntr_ledger_row *row, void *rows)
 {
-    struct pcntr_text *csv = argument;
-    char name[PCNTR_NAME_SIZE];
-    if (csv->size == 0)
-        pcntr_text_add(csv, "pe,phase,context,peer,writes,reads,bytes_written,bytes_read\n");
-    pcntr_text_number(csv, "", (uint64_t)pcntr_process.pe);
-    pcntr_text_number(csv, ",", row->phase);
-    pcntr_text_add(csv, ",");
-    pcntr_text_add(csv, pcntr_name_text(row->context, name));
-    pcntr_text_optional(csv, ",", row->pe != PCNTR_NO_PE, (uint64_t)row->pe, "");
-    pcntr_text_number(csv, ",", row->traffic[PCNTR_WRITE].operations);
-    pcntr_text_number(csv, ",", row->traffic[PCNTR_READ].operations);
-    pcntr_text_number(csv, ",", row->traffic[PCNTR_WRITE].bytes);
-    pcntr_text_number(csv, ",", row->traffic[PCNTR_READ].bytes);
-    pcntr_text_add(csv, "\n");
+    PCNTR_ADD_ROW(rows, peers, (uint64_t)pcntr_process.pe, row->phase, pcntr_name_as_cell(row->context),
+                  pcntr_if_known(row->pe != PCNTR_NO_PE, (uint64_t)row->pe), row->traffic[PCNTR_WRITE].operations,
+                  row->traffic[PCNTR_READ].operations, row->traffic[PCNTR_WRITE].bytes, row->traffic[PCNTR_READ].bytes);
 }
 
-void pcntr_format_peers(struct pcntr_text *csv)
+void pcntr_list_peers(struct pcntr_rows *rows)
 {
-    pcntr_ledger_visit(add_peer_row, csv);
+    rows->table = &peers_table;
+    pcntr_text_clear(&rows->cells);
+    pcntr_ledger_visit(add_peer_row, rows);
 }
 
-void pcntr_format_phase_times(struct pcntr_text *json, uint64_t now)
+void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now)
 {
-    pcntr_text_number(json, "{\"time_ns\":", now);
-    pcntr_text_add(json, ",\n\"phases\":[");
+    pcntr_doc_number(document, "time_ns", now);
+    pcntr_doc_break(document);
+    pcntr_doc_list(document, "phases");
     for (uint32_t id = 0; id < pcntr_phase_count; id++) {
         const struct pcntr_phase *phase = &pcntr_phases[id];
-        uint64_t still_running = id == pcntr_current_phase ? pcntr_ahead(now, pcntr_phase_since_ns) : 0;
-        pcntr_text_comma(json);
-        pcntr_text_number(json, "{\"phase\":", id);
-        pcntr_text_number(json, ",\"entries\":", id ? phase->entries : 1);
-        pcntr_text_number(json, ",\"ns\":", phase->ns + still_running);
+        uint64_t ns = phase->ns + (id == pcntr_current_phase ? pcntr_ahead(now, pcntr_phase_since_ns) : 0);
+        pcntr_doc_object(document, NULL);
+        pcntr_doc_number(document, "phase", id);
+        pcntr_doc_number(document, "entries", id ? phase->entries : 1);
+        pcntr_doc_number(document, "ns", ns);
         /* A wake-up stands for a whole interval, which can be longer than the phase it fell in. */
-        pcntr_text_number(json, ",\"library_ns\":", pcntr_min(phase->library_ns, phase->ns + still_running));
-        pcntr_text_add(json, "}");
+        pcntr_doc_number(document, "library_ns", pcntr_min(pcntr_phase_library_ns(id), ns));
+        pcntr_doc_end(document);
     }
-    pcntr_text_add(json, "],\n\"sites\":[");
+    pcntr_doc_end(document);
 }
 
-static void add_transfers(struct pcntr_text *json, const struct pcntr_site *site)
+static void add_sizes(struct pcntr_document *document, const char *key, const uint64_t sizes[PCNTR_SIZE_BINS])
+{
+    pcntr_doc_object(document, key);
+    for (int bin = 0; bin < PCNTR_SIZE_BINS; bin++) {
+        char size[PCNTR_NUMBER_ROOM + 1];
+        uint64_t calls = PCNTR_LOAD(sizes[bin]);
+        if (!calls)
+            continue;
+        *pcntr_put_number(size, (UINT64_C(1) << bin) / 2) = '\0';
+        pcntr_doc_number(document, size, calls);
+    }
+    pcntr_doc_end(document);
+}
+
+static void add_batches(struct pcntr_document *document, const struct pcntr_batches *batches)
+{
+    struct pcntr_batch_totals totals = pcntr_batch_totals_of(batches);
+    pcntr_doc_number(document, "batched_calls", totals.operations);
+    pcntr_doc_number(document, "batches", totals.batches);
+    pcntr_doc_number(document, "peer_batches", totals.peer_batches);
+    pcntr_doc_list(document, "completed_by");
+    for (int at = 0; at < PCNTR_MOST_COMPLETERS && PCNTR_LOAD(batches->completers[at].site); at++) {
+        pcntr_doc_list(document, NULL);
+        pcntr_doc_number(document, NULL, batches->completers[at].site->id);
+        pcntr_doc_number(document, NULL, PCNTR_LOAD(batches->completers[at].operations));
+        pcntr_doc_end(document);
+    }
+    pcntr_doc_end(document);
+}
+
+/* Each only where the site has it. */
+static void add_measures(struct pcntr_document *document, const struct pcntr_site *site)
+{
+    const struct pcntr_site_payload *payload = PCNTR_LOAD(site->payload);
+    if (payload) {
+        pcntr_doc_number(document, "payload_bytes", PCNTR_LOAD(payload->bytes));
+        add_sizes(document, "payload_sizes", payload->sizes);
+    }
+    if (PCNTR_LOAD(site->layout.calls)) {
+        pcntr_doc_number(document, "strided_calls", PCNTR_LOAD(site->layout.calls));
+        pcntr_doc_number(document, "strided_blocks", PCNTR_LOAD(site->layout.blocks));
+        pcntr_doc_number(document, "strided_bytes", PCNTR_LOAD(site->layout.bytes));
+    }
+    if (PCNTR_LOAD(site->moved.gaps)) {
+        pcntr_doc_number(document, "gaps", PCNTR_LOAD(site->moved.gaps));
+        pcntr_doc_number(document, "gap_operations", PCNTR_LOAD(site->moved.traffic.operations));
+        pcntr_doc_number(document, "gap_bytes", PCNTR_LOAD(site->moved.traffic.bytes));
+    }
+    if (site->transfers && PCNTR_LOAD(site->transfers->batches))
+        add_batches(document, site->transfers->batches);
+}
+
+static void add_transfers(struct pcntr_document *document, const struct pcntr_site *site)
 {
     const struct pcntr_site_transfers *transfers = site->transfers;
     char name[PCNTR_NAME_SIZE];
     bool one_context = PCNTR_LOAD(transfers->has_context) && !PCNTR_LOAD(site->several_contexts);
     if (site->call->atomic)
-        pcntr_text_add(json, ",\"atomic\":true");
-    pcntr_text_bool(json, ",\"blocking\":", site->call->blocking);
-    pcntr_text_json(json, ",\"context\":", one_context ? pcntr_name_text(transfers->context, name) : NULL);
-    pcntr_text_number(json, ",\"self_calls\":", PCNTR_LOAD(transfers->self_calls));
-    pcntr_text_number(json, ",\"during_writes\":", PCNTR_LOAD(transfers->during[PCNTR_WRITE]));
-    pcntr_text_number(json, ",\"during_reads\":", PCNTR_LOAD(transfers->during[PCNTR_READ]));
-    pcntr_text_add(json, ",\"sizes\":{");
-    for (int bin = 0; bin < PCNTR_SIZE_BINS; bin++) {
-        uint64_t calls = PCNTR_LOAD(transfers->sizes[bin]);
-        if (!calls)
-            continue;
-        pcntr_text_comma(json);
-        pcntr_text_number(json, "\"", (UINT64_C(1) << bin) / 2);
-        pcntr_text_number(json, "\":", calls);
-    }
-    pcntr_text_add(json, "},\"order\":[");
+        pcntr_doc_flag(document, "atomic", true);
+    pcntr_doc_flag(document, "blocking", site->call->blocking);
+    pcntr_doc_text(document, "context", one_context ? pcntr_name_text(transfers->context, name) : NULL);
+    pcntr_doc_number(document, "self_calls", PCNTR_LOAD(transfers->self_calls));
+    pcntr_doc_number(document, "during_writes", PCNTR_LOAD(transfers->during[PCNTR_WRITE]));
+    pcntr_doc_number(document, "during_reads", PCNTR_LOAD(transfers->during[PCNTR_READ]));
+    add_sizes(document, "sizes", transfers->sizes);
+    pcntr_doc_list(document, "order");
     for (int at = 0, size = PCNTR_LOAD(transfers->order_size); at < size; at++)
-        pcntr_text_number(json, at ? "," : "", (uint64_t)transfers->order[at]);
-    pcntr_text_bool(json, "],\"order_complete\":", !PCNTR_LOAD(transfers->order_cut));
+        pcntr_doc_number(document, NULL, (uint64_t)transfers->order[at]);
+    pcntr_doc_end(document);
+    pcntr_doc_flag(document, "order_complete", !PCNTR_LOAD(transfers->order_cut));
 }
 
-static void add_stack(struct pcntr_text *json, const struct pcntr_stack *stack)
+static void add_stack(struct pcntr_document *document, const struct pcntr_stack *stack)
 {
     uint64_t module;
     uint64_t offset;
-    pcntr_text_comma(json);
-    pcntr_text_number(json, "{\"calls\":", PCNTR_LOAD(stack->calls));
+    pcntr_doc_object(document, NULL);
+    pcntr_doc_number(document, "calls", PCNTR_LOAD(stack->calls));
     if (PCNTR_LOAD(stack->bytes))
-        pcntr_text_number(json, ",\"bytes\":", PCNTR_LOAD(stack->bytes));
-    pcntr_text_add(json, ",\"frames\":[");
-    for (int at = 0; at < stack->depth && pcntr_module_locate(stack->frames[at], &module, &offset); at++) {
-        pcntr_text_number(json, at ? ",[" : "[", module);
-        pcntr_text_number(json, ",", offset);
-        pcntr_text_add(json, "]");
+        pcntr_doc_number(document, "bytes", PCNTR_LOAD(stack->bytes));
+    pcntr_doc_list(document, "frames");
+    for (int at = 0; at < stack->depth && pcntr_module_place(stack->modules[at], stack->frames[at], &module, &offset);
+         at++) {
+        pcntr_doc_list(document, NULL);
+        pcntr_doc_number(document, NULL, module);
+        pcntr_doc_number(document, NULL, offset);
+        pcntr_doc_end(document);
     }
-    pcntr_text_add(json, "]}");
+    pcntr_doc_end(document);
+    pcntr_doc_end(document);
 }
 
-static void add_site(struct pcntr_text *json, const struct pcntr_site *site)
+static void add_site(struct pcntr_document *document, const struct pcntr_site *site)
 {
     uint64_t module = 0;
     uint64_t offset = 0;
-    bool located = pcntr_module_locate(site->address, &module, &offset);
-    pcntr_text_comma(json);
-    pcntr_text_number(json, "\n{\"id\":", site->id);
-    pcntr_text_number(json, ",\"thread\":", site->thread->id);
-    pcntr_text_number(json, ",\"phase\":", site->phase);
-    pcntr_text_json(json, ",\"call\":", site->call->name);
-    pcntr_text_json(json, ",\"kind\":", site->call->kind);
-    pcntr_text_optional(json, ",\"module\":", located, module, "null");
-    pcntr_text_optional(json, ",\"offset\":", located, offset, "null");
-    pcntr_text_number(json, ",\"calls\":", pcntr_site_calls(site));
-    pcntr_text_number(json, ",\"bytes\":", PCNTR_LOAD(site->bytes));
-    pcntr_text_number(json, ",\"ns\":", PCNTR_LOAD(site->ns));
+    bool located = pcntr_module_place(site->module, site->address, &module, &offset);
+    pcntr_doc_break(document);
+    pcntr_doc_object(document, NULL);
+    pcntr_doc_number(document, "id", site->id);
+    pcntr_doc_number(document, "thread", site->thread->id);
+    pcntr_doc_number(document, "phase", site->phase);
+    pcntr_doc_text(document, "call", site->call->name);
+    pcntr_doc_text(document, "kind", site->call->kind);
+    pcntr_doc_optional(document, "module", located, module);
+    pcntr_doc_optional(document, "offset", located, offset);
+    pcntr_doc_number(document, "calls", pcntr_site_calls(site));
+    pcntr_doc_number(document, "bytes", PCNTR_LOAD(site->bytes));
+    pcntr_doc_number(document, "ns", pcntr_site_ns(site->id));
+    const struct pcntr_site *follower = PCNTR_LOAD(site->follower);
+    if (follower)
+        pcntr_doc_number(document, "next", follower->id);
     if (site->transfers)
-        add_transfers(json, site);
-    pcntr_text_add(json, ",\"stacks\":[");
+        add_transfers(document, site);
+    add_measures(document, site);
+    pcntr_doc_list(document, "stacks");
     PCNTR_EACH (stack, site->stacks)
-        add_stack(json, stack);
-    pcntr_text_add(json, "]}");
+        add_stack(document, stack);
+    pcntr_doc_end(document);
+    pcntr_doc_end(document);
 }
 
-void pcntr_format_sites(struct pcntr_text *json)
+void pcntr_describe_sites(struct pcntr_document *document)
 {
+    pcntr_doc_break(document);
+    pcntr_doc_list(document, "sites");
     PCNTR_EACH (site, pcntr_sites)
-        add_site(json, site);
-    pcntr_text_add(json, "]}\n");
+        add_site(document, site);
+    pcntr_doc_end(document);
 }
 
 uint64_t pcntr_activity(void)

@@ -1,19 +1,22 @@
-/* The peers and sites files. */
+/* The peers table and the sites document. */
 #ifndef PCNTR_PROFILE_H
 #define PCNTR_PROFILE_H
 
-#include "core/text.h"
+#include "base/document.h"
+#include "base/table.h"
 
-/* Leaves the text empty if there is no traffic. Lock held. */
-void pcntr_format_peers(struct pcntr_text *csv);
+extern const struct pcntr_table *const pcntr_peers_table;
 
-/* The sites file up to its list of sites. Lock held. */
-void pcntr_format_phase_times(struct pcntr_text *json, uint64_t now);
+/* Replaces the rows with those of the peers table. Lock held. */
+void pcntr_list_peers(struct pcntr_rows *rows);
 
-/* The rest of it. Looks up modules, so the lock must not be held. */
-void pcntr_format_sites(struct pcntr_text *json);
+/* The sites document up to its list of sites. Lock held. */
+void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now);
 
-/* Changes whenever a call is made or a phase entered. Lock held. */
+/* The rest of it. It looks up modules, so it is for the file thread, without the lock. */
+void pcntr_describe_sites(struct pcntr_document *document);
+
+/* A number that changes whenever a call is made or a phase entered. Lock held. */
 uint64_t pcntr_activity(void);
 
 #endif

@@ -1,16 +1,22 @@
 #include "collector/sampler.h"
 
-#include <string.h>
-
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/values.h"
+#include "collector/closeups.h"
 #include "collector/outbox.h"
-#include "core/log.h"
+#include "collector/output/output.h"
+#include "collector/snapshots.h"
+#include "collector/states.h"
+#include "collector/tracks.h"
+#include "core/context_state.h"
 #include "core/phase.h"
-#include "core/settings.h"
-#include "core/thread.h"
-#include "core/values.h"
 
-/* Only a stalled writer lets the program's own threads fill the buffer this far beyond its size. */
+/* Phase boundaries add rows in the program's threads. While writing is stalled, they stop this far past PCNTR_BUFFER.
+ */
 enum { SPARE_ROWS = 8192 };
+
+PCNTR_DECLARE_TABLE(phases, {.name = "time_ns"}, {"pe", .role = PCNTR_KEY}, {.name = "phase"}, {.name = "sampling"});
 
 struct pcntr_sampler pcntr_sampler;
 
@@ -21,80 +27,25 @@ static bool budget_held_back;
 static uint64_t heartbeat_after_ns = PCNTR_SECOND;
 static uint32_t written_phase;
 static bool written_paused;
+static bool missed_boundaries;              /* so a context may have moved and then gone to sleep unseen */
+static size_t charged_sizes[PCNTR_STREAMS]; /* how much of each stream's cells the budget has paid for */
 
-const char *pcntr_stream_header(int stream)
-{
-    static const char *const headers[PCNTR_OWN_STREAMS] = {
-        [PCNTR_SAMPLES] = "time_ns,pe,context,layer"
-#define PCNTR_COUNTER(ID, column) "," #column
-#include "core/counters.def"
-#undef PCNTR_COUNTER
-                          ",peak_pending_write,peak_pending_read,ops_q0,ops_q1,ops_q2,ops_q3"
-                          ",bytes_q0,bytes_q1,bytes_q2,bytes_q3,pending_ns,overlap_ns,library_ns\n",
-        [PCNTR_PHASES] = "time_ns,pe,phase,sampling\n",
-        [PCNTR_CALLS] = "time_ns,pe,thread,call,site,since_ns,moved_ns\n",
-    };
-    return headers[stream];
-}
-
-static void begin_row(struct pcntr_text *rows, uint64_t now)
-{
-    pcntr_text_number(rows, "", now);
-    pcntr_text_number(rows, ",", (uint64_t)pcntr_process.pe);
-}
-
-static void add_cell(struct pcntr_text *rows, bool known, uint64_t value)
-{
-    pcntr_text_optional(rows, ",", known, value, "");
-}
-
-static void format_sample(struct pcntr_text *rows, const struct pcntr_series *series, uint64_t now)
-{
-    const struct pcntr_sample *sample = &series->latest;
-    const uint64_t writes = PCNTR_KNOWN_ISSUED_WRITE | PCNTR_KNOWN_COMPLETED_WRITE;
-    const uint64_t reads = PCNTR_KNOWN_ISSUED_READ | PCNTR_KNOWN_COMPLETED_READ;
-    bool knows_writes = (sample->known & writes) == writes;
-    bool knows_reads = (sample->known & reads) == reads;
-    char name[PCNTR_NAME_SIZE];
-
-    begin_row(rows, now);
-    pcntr_text_add(rows, ",");
-    pcntr_text_add(rows, pcntr_name_text(series->name, name));
-    pcntr_text_add(rows, ",");
-    pcntr_text_add(rows, pcntr_layer_names[series->layer]);
-    for (int counter = 0; counter < PCNTR_COUNTERS; counter++)
-        add_cell(rows, sample->known >> counter & 1, sample->counters[counter]);
-    add_cell(rows, knows_writes, sample->peak[PCNTR_WRITE]);
-    add_cell(rows, knows_reads, sample->peak[PCNTR_READ]);
-    for (int quarter = 0; quarter < PCNTR_QUARTERS; quarter++)
-        add_cell(rows, series->layer == PCNTR_LAYER_CALL, sample->quarters[quarter].operations);
-    for (int quarter = 0; quarter < PCNTR_QUARTERS; quarter++)
-        add_cell(rows, series->layer == PCNTR_LAYER_CALL, sample->quarters[quarter].bytes);
-    add_cell(rows, knows_writes || knows_reads, series->pending_ns);
-    add_cell(rows, knows_writes || knows_reads, series->overlap_ns);
-    add_cell(rows, true, sampler->library_ns);
-    pcntr_text_add(rows, "\n");
-}
-
-static void note_movement(uint64_t now)
+void pcntr_sampler_note_movement(uint64_t now)
 {
     sampler->moved_ns = now;
     heartbeat_after_ns = PCNTR_SECOND;
 }
 
-static void refresh(struct pcntr_series *series, uint64_t now)
+/* NULL if memory ran out. */
+static struct pcntr_track *refresh(struct pcntr_series *series, uint64_t now)
 {
-    struct pcntr_sample sample;
-    pcntr_series_read(series, &sample, true);
-    bool moved = memcmp(sample.counters, series->latest.counters, sizeof sample.counters) != 0;
-    for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++)
-        sample.peak[direction] = pcntr_max(sample.peak[direction], series->latest.peak[direction]);
-    series->latest = sample;
-    if (moved) {
-        series->unwritten = true;
-        note_movement(now);
-        pcntr_outbox_add(series, now);
+    series = pcntr_series_update(series);
+    struct pcntr_track *track = pcntr_track_of(series);
+    if (track && pcntr_track_refresh(track, series)) {
+        pcntr_sampler_note_movement(now);
+        pcntr_outbox_add(series, &track->latest, now);
     }
+    return track;
 }
 
 static void refresh_all(uint64_t now)
@@ -103,69 +54,83 @@ static void refresh_all(uint64_t now)
         refresh(series, now);
 }
 
-static void count_row(void)
+/* Passes over idle contexts, of which there can be thousands. */
+static void refresh_awake(uint64_t now)
 {
+    for (struct pcntr_series *series = pcntr_sampled_series; series && !pcntr_series_has_context(series);
+         series = series->next)
+        refresh(series, now);
+    for (struct pcntr_context *context = pcntr_awake_contexts; context; context = context->next_awake) {
+        if (context->series.link)
+            refresh(&context->series, now);
+        if (context->fabric && context->fabric->link)
+            refresh(context->fabric, now);
+    }
+}
+
+static void keep_row(struct pcntr_track *track, uint64_t now)
+{
+    pcntr_track_add_row(&sampler->rows[PCNTR_SAMPLES], track, now, pcntr_library_ns());
+    pcntr_track_mark_written(track);
     sampler->buffered_rows++;
     sampler->total_rows++;
 }
 
-static void keep_row(struct pcntr_series *series, uint64_t now)
-{
-    format_sample(&sampler->rows[PCNTR_SAMPLES], series, now);
-    count_row();
-    series->unwritten = false;
-    memset(series->latest.peak, 0, sizeof series->latest.peak);
-}
-
 /* For the rows that were kept since the last charge. */
-static void charge_rows(enum pcntr_account account)
+static void charge_rows(enum pcntr_budget_account account)
 {
-    uint64_t bytes = 0;
-    for (int stream = 0; stream < PCNTR_STREAMS; stream++)
-        bytes += sampler->rows[stream].size;
-    sampler->budget.spent[account] += bytes - sampler->charged_bytes;
-    sampler->charged_bytes = bytes;
+    for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
+        const struct pcntr_rows *rows = &sampler->rows[stream];
+        sampler->budget.spent[account] += pcntr_output_size(rows, charged_sizes[stream]);
+        charged_sizes[stream] = rows->cells.size;
+    }
 }
 
 static void keep_phase_row(uint64_t now)
 {
     if (!sampler->keeps_time_series || (written_phase == pcntr_current_phase && written_paused == sampler->paused))
         return;
-    struct pcntr_text *rows = &sampler->rows[PCNTR_PHASES];
     written_phase = pcntr_current_phase;
     written_paused = sampler->paused;
-    begin_row(rows, now);
-    add_cell(rows, true, written_phase);
-    add_cell(rows, true, !written_paused);
-    pcntr_text_add(rows, "\n");
+    PCNTR_ADD_ROW(&sampler->rows[PCNTR_PHASES], phases, now, (uint64_t)pcntr_process.pe, written_phase,
+                  !written_paused);
     sampler->buffered_rows++;
 }
 
-/* Keeps the rows of what has changed, or with `last` of everything. */
-static void keep_sample(uint64_t now, enum pcntr_account account, bool last)
+/* Keeps the rows of what has changed. */
+static void keep_sample(uint64_t now, enum pcntr_budget_account account, bool last)
 {
-    PCNTR_EACH (series, pcntr_sampled_series)
-        if (series->unwritten || (last && series->latest.known))
-            keep_row(series, now);
-    int stream = PCNTR_OWN_STREAMS;
+    while (pcntr_unwritten_tracks)
+        keep_row(pcntr_unwritten_tracks, now);
+    struct pcntr_rows *rows = &sampler->rows[PCNTR_OWN_STREAMS];
     PCNTR_EACH (extension, pcntr_extensions) {
-        if (extension->sample && extension->sample(&sampler->rows[stream], now, last)) {
-            note_movement(now);
+        rows->table = extension->table;
+        if (extension->add_rows && extension->add_rows(rows, now, last)) {
+            pcntr_sampler_note_movement(now);
             sampler->buffered_rows++;
         }
-        stream++;
+        rows++;
     }
     keep_phase_row(now);
     charge_rows(account);
 }
 
-static void keep_last_row(struct pcntr_series *series)
+/* A series gets a last row even if it has not moved, but not a second one after the program has entered finalize. */
+static struct pcntr_track *keep_last_row(struct pcntr_series *series, uint64_t now)
 {
-    uint64_t now = pcntr_now();
-    refresh(series, now);
-    if (series->unwritten || (series->latest.known && !sampler->ended_ns))
-        keep_row(series, now);
+    struct pcntr_track *track = refresh(series, now);
+    if (track && (track->link || (track->latest.known && !sampler->ended_ns)))
+        keep_row(track, now);
+    return track;
+}
+
+static void end_series(struct pcntr_series *series)
+{
+    struct pcntr_track *track = keep_last_row(series, pcntr_now());
     charge_rows(PCNTR_FOR_SAMPLES);
+    /* A program that chooses what is sampled can register the context again, and an endpoint can outlive it. */
+    if (track && pcntr_process.automatic && series->layer == PCNTR_LAYER_CALL)
+        pcntr_track_free(track);
 }
 
 static bool may_sample(uint64_t now)
@@ -173,21 +138,41 @@ static bool may_sample(uint64_t now)
     return pcntr_settings()->interval_ns || pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SAMPLES, now);
 }
 
+static void allow_closeups(uint64_t now)
+{
+    if (sampler->on && sampler->keeps_time_series && !sampler->paused)
+        pcntr_closeups_start(&sampler->budget);
+    else
+        pcntr_closeups_stop(now);
+}
+
 void pcntr_sampler_start(uint64_t now)
 {
     const char *pes = pcntr_settings()->pes;
     sampler->on = true;
+    sampler->rows[PCNTR_SAMPLES].table = pcntr_samples_table;
+    sampler->rows[PCNTR_PHASES].table = &phases_table;
+    sampler->rows[PCNTR_CALLS].table = pcntr_calls_table;
+    sampler->rows[PCNTR_STATES].table = pcntr_states_table;
+    sampler->rows[PCNTR_STEPS].table = pcntr_steps_table;
+    uint64_t given = pcntr_settings()->interval_ns;
+    sampler->slots = (struct pcntr_slots){given ? given : PCNTR_FINEST_INTERVAL, given ? 0 : PCNTR_FINEST_INTERVAL,
+                                          pcntr_process.start.realtime_ns};
     sampler->keeps_time_series = !pes || pcntr_list_has(pes, (uint64_t)pcntr_process.pe);
     sampler->budget.limit = pcntr_settings()->max_output;
     last_tick_ns = last_allowed_ns = now;
-    note_movement(now);
-    pcntr_on_series_end = keep_last_row;
+    pcntr_sampler_note_movement(now);
+    pcntr_on_series_end = end_series;
+    missed_boundaries = true;
     pcntr_sampler_mark_boundary(now);
+    allow_closeups(now);
 }
 
 void pcntr_sampler_wind_down(uint64_t now)
 {
-    refresh_all(now);
+    pcntr_closeups_stop(now);
+    PCNTR_EACH (series, pcntr_sampled_series)
+        keep_last_row(series, now);
     keep_sample(now, PCNTR_FOR_SAMPLES, !sampler->ended_ns);
     if (!sampler->ended_ns)
         sampler->ended_ns = now;
@@ -200,42 +185,37 @@ void pcntr_sampler_stop(uint64_t now)
     sampler->on = false;
 }
 
-/* Returns whether any thread is in the library. */
-static bool watch_threads(uint64_t now, uint64_t elapsed)
+static void add_pending_time(struct pcntr_track *track, uint64_t elapsed, bool in_library)
 {
-    bool in_library = false;
-    PCNTR_EACH (thread, pcntr_threads) {
-        struct pcntr_site *site = PCNTR_LOAD(thread->current);
-        uint64_t calls = site ? pcntr_site_calls(site) : 0;
-        if (site != thread->seen_site || calls != thread->seen_calls)
-            thread->seen_since_ns = now;
-        thread->seen_site = site;
-        thread->seen_calls = calls;
-        if (site && elapsed)
-            pcntr_add(&site->ns, elapsed);
-        in_library = in_library || site;
-    }
-    return in_library;
+    const struct pcntr_sample *sample = &track->latest;
+    if (!pcntr_sample_pending(sample, PCNTR_WRITE) && !pcntr_sample_pending(sample, PCNTR_READ))
+        return;
+    track->pending_ns += elapsed;
+    /* The threads were read an instant before the counters. An operation whose call has not returned shows that one has
+     * entered the library since. */
+    if (!in_library && !sample->blocked)
+        track->overlap_ns += elapsed;
 }
 
-static void charge_time(uint64_t elapsed, bool in_library)
+/* A PE that is over its budget keeps every second snapshot, or every fourth, so those are still ones that others keep.
+ */
+static void take_snapshot_if_due(uint64_t deadline, uint64_t now)
 {
-    if (in_library) {
-        sampler->library_ns += elapsed;
-        pcntr_phases[pcntr_current_phase].library_ns += elapsed;
+    static unsigned doublings;
+    uint64_t interval = pcntr_snapshot_interval(sampler->slots, deadline) << doublings;
+    if (pcntr_next_sample(sampler->slots, deadline - 1, interval) != deadline)
+        return;
+    if (!pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SNAPSHOTS, now)) {
+        doublings += interval < now / 4;
+        return;
     }
-    PCNTR_EACH (series, pcntr_sampled_series) {
-        const struct pcntr_sample *sample = &series->latest;
-        if (!pcntr_sample_pending(sample, PCNTR_WRITE) && !pcntr_sample_pending(sample, PCNTR_READ))
-            continue;
-        series->pending_ns += elapsed;
-        /* The threads were read an instant apart from the counters; a blocked operation proves one was inside. */
-        if (!in_library && !sample->blocked)
-            series->overlap_ns += elapsed;
-    }
+    if (doublings && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SNAPSHOTS, now - now / 16))
+        doublings--;
+    pcntr_take_snapshot(&sampler->rows[PCNTR_STATES], &sampler->rows[PCNTR_STEPS], deadline, now);
+    charge_rows(PCNTR_FOR_SNAPSHOTS);
 }
 
-void pcntr_sampler_tick(uint64_t now)
+void pcntr_sampler_tick(uint64_t deadline, uint64_t now)
 {
     uint64_t elapsed = now - last_tick_ns;
     last_tick_ns = now;
@@ -243,9 +223,14 @@ void pcntr_sampler_tick(uint64_t now)
         return;
     sampler->wakeups++;
     pcntr_gaps_add(&sampler->gaps, elapsed);
-    bool in_library = watch_threads(now, elapsed);
-    refresh_all(now);
-    charge_time(elapsed, in_library);
+    bool in_library = pcntr_states_sample(now, elapsed);
+    if (sampler->keeps_time_series)
+        take_snapshot_if_due(deadline, now);
+    PCNTR_EACH (series, pcntr_sampled_series) {
+        struct pcntr_track *track = refresh(series, now);
+        if (track)
+            add_pending_time(track, elapsed, in_library);
+    }
     if (!sampler->keeps_time_series)
         return;
     if (!may_sample(now)) {
@@ -270,8 +255,13 @@ void pcntr_sampler_mark_boundary(uint64_t now)
     } else if (sampler->paused && written_paused) {
         keep_phase_row(now);
         charge_rows(PCNTR_FOR_BOUNDARIES);
+        missed_boundaries = true;
     } else {
-        refresh_all(now);
+        if (missed_boundaries)
+            refresh_all(now);
+        else
+            refresh_awake(now);
+        missed_boundaries = false;
         keep_sample(now, PCNTR_FOR_BOUNDARIES, false);
     }
 }
@@ -281,6 +271,8 @@ void pcntr_sampler_pause(bool paused, uint64_t now)
     if (sampler->paused == paused)
         return;
     sampler->paused = paused;
+    if (!sampler->ended_ns)
+        allow_closeups(now);
     last_tick_ns = now;
     if (sampler->on)
         pcntr_sampler_mark_boundary(now);
@@ -291,42 +283,28 @@ uint64_t pcntr_sampler_heartbeat_time(void)
     return sampler->moved_ns + heartbeat_after_ns;
 }
 
-void pcntr_sampler_provisional_calls(struct pcntr_text *rows, uint64_t now)
-{
-    PCNTR_EACH (thread, pcntr_threads) {
-        const struct pcntr_site *site = thread->seen_site;
-        if (PCNTR_LOAD(thread->gone))
-            continue;
-        begin_row(rows, now);
-        add_cell(rows, true, thread->id);
-        pcntr_text_add(rows, ",");
-        pcntr_text_add(rows, site ? site->call->name : "");
-        add_cell(rows, site, site ? site->id : 0);
-        add_cell(rows, true, thread->seen_since_ns);
-        add_cell(rows, true, sampler->moved_ns);
-        pcntr_text_add(rows, "\n");
-    }
-}
-
 void pcntr_sampler_catch_up(uint64_t now)
 {
-    watch_threads(now, 0);
+    pcntr_states_sample(now, 0);
     refresh_all(now);
     if (now < pcntr_sampler_heartbeat_time())
         return;
     while (now >= pcntr_sampler_heartbeat_time())
         heartbeat_after_ns *= 2;
     sampler->has_heartbeat = true;
-    /* Samples can keep the account empty for good, and heartbeats are far fewer, so they go with the boundaries. */
+    /* Samples can use up their share of the budget for good, so the few heartbeats are paid from the other share. */
     if (!sampler->paused && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now)) {
-        pcntr_sampler_provisional_calls(&sampler->rows[PCNTR_CALLS], now);
+        pcntr_states_add_rows(&sampler->rows[PCNTR_CALLS], now, sampler->moved_ns);
         charge_rows(PCNTR_FOR_BOUNDARIES);
     }
 }
 
-void pcntr_sampler_provisional_samples(struct pcntr_text *rows, uint64_t now)
+void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS])
 {
-    PCNTR_EACH (series, pcntr_sampled_series)
-        if (series->unwritten)
-            format_sample(rows, series, now);
+    for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
+        taken[stream].table = sampler->rows[stream].table;
+        pcntr_text_swap(&sampler->rows[stream].cells, &taken[stream].cells);
+        charged_sizes[stream] = 0;
+    }
+    sampler->buffered_rows = 0;
 }

@@ -5,8 +5,8 @@
 #include "collector/pacing.h"
 #include "core/extension.h"
 
-/* The files that are appended to. The extensions' follow, in the order of their list. */
-enum { PCNTR_SAMPLES, PCNTR_PHASES, PCNTR_CALLS, PCNTR_OWN_STREAMS };
+/* A stream is a table whose rows are appended. The extensions' follow, in the order of their list. */
+enum { PCNTR_SAMPLES, PCNTR_PHASES, PCNTR_CALLS, PCNTR_STATES, PCNTR_STEPS, PCNTR_OWN_STREAMS };
 enum { PCNTR_STREAMS = PCNTR_OWN_STREAMS + PCNTR_MAX_EXTENSIONS };
 
 struct pcntr_sampler {
@@ -14,14 +14,13 @@ struct pcntr_sampler {
     bool paused;
     bool keeps_time_series;
     uint64_t ended_ns;                     /* when the program entered finalize or stopped collecting; 0 until then */
-    struct pcntr_text rows[PCNTR_STREAMS]; /* not yet handed to the writer */
+    struct pcntr_rows rows[PCNTR_STREAMS]; /* not yet handed to the writer */
     uint64_t buffered_rows;
-    uint64_t charged_bytes; /* of those rows, to the budget */
     bool has_heartbeat;
     struct pcntr_budget budget;
+    struct pcntr_slots slots;
 
-    uint64_t moved_ns; /* when a counter last moved */
-    uint64_t library_ns;
+    uint64_t moved_ns;      /* when a counter last moved */
     uint64_t forced_gap_ns; /* between the last two samples, if the budget made it longer than the interval */
     uint64_t wakeups;
     uint64_t total_rows;
@@ -31,9 +30,6 @@ struct pcntr_sampler {
 
 extern struct pcntr_sampler pcntr_sampler;
 
-/* The header line of one of the collector's own streams. */
-const char *pcntr_stream_header(int stream);
-
 void pcntr_sampler_start(uint64_t now);
 
 /* Every sampled series gets its last row. The runtime's teardown is not the program's time, so from here on only a
@@ -42,22 +38,24 @@ void pcntr_sampler_wind_down(uint64_t now);
 
 void pcntr_sampler_stop(uint64_t now);
 
-/* One wake-up: charges the time since the last to what the threads are doing, and takes a sample. */
-void pcntr_sampler_tick(uint64_t now);
+/* One wake-up: adds the time since the last to the calls that the threads are in, and takes a sample. */
+void pcntr_sampler_tick(uint64_t deadline, uint64_t now);
 
 /* At a change of phase or of pausing: a sample, so that what each phase did is exact. */
 void pcntr_sampler_mark_boundary(uint64_t now);
 
 void pcntr_sampler_pause(bool paused, uint64_t now);
 
-/* When the next heartbeat is due. */
+/* Something has happened that shows that the PE is not stuck. The heartbeats start over. */
+void pcntr_sampler_note_movement(uint64_t now);
+
+/* When the next heartbeat is due: rows of the calls table, after 1, 2, 4, ... seconds in which no counter has moved. */
 uint64_t pcntr_sampler_heartbeat_time(void);
 
 /* Before a write: reads the counters once more and takes the heartbeat if it is due. */
 void pcntr_sampler_catch_up(uint64_t now);
 
-/* Rows that hold what no kept row has yet. The next write replaces them. */
-void pcntr_sampler_provisional_samples(struct pcntr_text *rows, uint64_t now);
-void pcntr_sampler_provisional_calls(struct pcntr_text *rows, uint64_t now);
+/* Exchanges the rows of every stream for the emptied buffers of `taken`. */
+void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS]);
 
 #endif

@@ -30,7 +30,14 @@ AC_DEFUN([PCNTR_FIND_RUNTIME], [
     AM_CONDITIONAL([HAVE_$1], [test "$have_$2" = yes])
 ])
 
-AC_DEFUN([PCNTR_FIND_MPI], [PCNTR_FIND_RUNTIME([MPI], [mpi], [MPI], [MPICC], [mpicc], [mpi.h])])
+AC_DEFUN([PCNTR_FIND_MPI], [
+    PCNTR_FIND_RUNTIME([MPI], [mpi], [MPI], [MPICC], [mpicc], [mpi.h])
+    # MPICH has one mpi.h for its own ABI and the standard one, and its compiler chooses with a macro.
+    echo > conftest.c
+    AS_IF([test "$have_mpi" = yes && $MPICC -E -dM conftest.c 2>&AS_MESSAGE_LOG_FD | grep 'define MPI_ABI ' > /dev/null],
+        [MPI_CPPFLAGS="$MPI_CPPFLAGS -DMPI_ABI"])
+    rm -f conftest.c
+])
 
 AC_DEFUN([PCNTR_FIND_SHMEM], [
     PCNTR_FIND_RUNTIME([SHMEM], [shmem], [OpenSHMEM], [OSHCC], [oshcc], [shmem.h])
@@ -43,6 +50,8 @@ AC_DEFUN([PCNTR_FIND_SHMEM], [
             [[@%:@include <shmem.h>]])
         AC_CHECK_HEADERS([shmemx.h], [], [], [[@%:@include <shmem.h>]])
         AC_CHECK_TYPE([shmemx_pcntr_t], [PCNTR_RUNTIME_HAS_GETTERS=1], [], [[@%:@include <shmemx.h>]])
+        AC_CHECK_DECL([shmem_pe_quiet], [AC_DEFINE([PCNTR_HAS_PE_QUIET], [1], [Define if OpenSHMEM has shmem_pe_quiet.])],
+            [], [[@%:@include <shmem.h>]])
         AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[@%:@include <shmem.h>]], [[(void)&SHMEM_CTX_DEFAULT;]])],
             [AC_DEFINE([PCNTR_SHMEM_HANDLES_ARE_VARIABLES], [1], [Define if SHMEM_CTX_DEFAULT is a variable.])])
         CPPFLAGS=$pcntr_saved_cppflags
@@ -57,7 +66,7 @@ AC_DEFUN([PCNTR_FIND_LIBFABRIC], [
         [yes | ''], [FABRIC_CPPFLAGS=`pkg-config --cflags libfabric 2>/dev/null`],
         [FABRIC_CPPFLAGS="-isystem $with_libfabric/include"])
     have_libfabric=no
-    libfabric_summary="no (give --with-libfabric=PREFIX for the fabric layer)"
+    libfabric_summary="no (give --with-libfabric=PREFIX for its tap)"
     AS_IF([test "x$with_libfabric" = xno], [libfabric_summary="no (turned off)"], [
         pcntr_saved_cppflags=$CPPFLAGS
         CPPFLAGS="$CPPFLAGS $FABRIC_CPPFLAGS"
@@ -65,6 +74,30 @@ AC_DEFUN([PCNTR_FIND_LIBFABRIC], [
             AS_IF([test -n "$with_libfabric"], [AC_MSG_ERROR([--with-libfabric was given, but rdma/fabric.h is not there])])])
         CPPFLAGS=$pcntr_saved_cppflags
     ])
+    AS_IF([test "$have_libfabric" = yes], [AC_DEFINE([PCNTR_TAPS_LIBFABRIC], [1], [Define if libfabric's tap is built.])])
     AC_SUBST([FABRIC_CPPFLAGS])
     AM_CONDITIONAL([HAVE_LIBFABRIC], [test "$have_libfabric" = yes])
+])
+
+AC_DEFUN([PCNTR_FIND_UCX], [
+    AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx@<:@=PREFIX@:>@], [build the tap against this UCX, 1.13 or later])])
+    AS_CASE([$with_ucx],
+        [no], [],
+        [yes | ''], [UCX_CPPFLAGS=`pkg-config --cflags ucx 2>/dev/null`],
+        [UCX_CPPFLAGS="-isystem $with_ucx/include"])
+    have_ucx=no
+    ucx_summary="no (give --with-ucx=PREFIX, of 1.13 or later, for its tap)"
+    AS_IF([test "x$with_ucx" = xno], [ucx_summary="no (turned off)"], [
+        pcntr_saved_cppflags=$CPPFLAGS
+        CPPFLAGS="$CPPFLAGS $UCX_CPPFLAGS"
+        AC_CHECK_DECL([UCP_OP_ATTR_FIELD_MEMH], [have_ucx=yes ucx_summary=yes], [
+            AS_IF([test -n "$with_ucx"],
+                [AC_MSG_ERROR([--with-ucx was given, but the headers of UCX 1.13 or later are not there])])], [[
+@%:@include <ucp/api/ucp.h>
+@%:@include <uct/api/uct.h>]])
+        CPPFLAGS=$pcntr_saved_cppflags
+    ])
+    AS_IF([test "$have_ucx" = yes], [AC_DEFINE([PCNTR_TAPS_UCX], [1], [Define if UCX's tap is built.])])
+    AC_SUBST([UCX_CPPFLAGS])
+    AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
 ])

@@ -5,6 +5,11 @@
 # It reads a source's table, finds the functions that the runtime's own header declares, and calls the source's wrap()
 # for each that a row of the table matches. A row is: name patterns, kind, template, then the template's fields, apart
 # by " | ". A row that starts with "set" names a list of words, which {NAME} stands for in patterns.
+#
+# A row that starts with "shortcut" gives a way past the general wrapper (see core/shortcut.h): name patterns, a condition,
+# what to do before the call, and after it. Its code has `site` and `thread`, and afterwards `result`. A call takes the
+# first such row whose condition holds. Rows that start with "second" come next, in a function of their own, so that
+# their code costs the first ones no registers.
 
 function trim(text)
 {
@@ -36,6 +41,10 @@ function read_row(line,    fields, count, at, set)
     rows++
     for (at = 2; at <= count; at++)
         field[rows, at] = fields[at] == "-" ? "" : fields[at]
+    if (match(fields[1], /^(shortcut|second) +/)) {
+        tier[rows] = trim(substr(fields[1], 1, RLENGTH))
+        fields[1] = substr(fields[1], RLENGTH + 1)
+    }
     gsub(/ +/, "|", fields[1])
     for (set in sets)
         fields[1] = replace(fields[1], set, "(" sets[set] ")")
@@ -76,7 +85,7 @@ function read_declaration(text,    list, parameters, at, row)
     name = trim(substr(text, RSTART, RLENGTH - 1))
     returns = substr(text, 1, RSTART - 1)
     list = substr(text, RSTART + RLENGTH)
-    for (row = 1; row <= rows && name !~ pattern[row]; row++)
+    for (row = 1; row <= rows && (row in tier || name !~ pattern[row]); row++)
         continue
     if (row > rows || name in wrapped)
         return
@@ -100,11 +109,54 @@ function argument_list(count, type,    at, list)
     return list == "" && type != "" ? "void" : list
 }
 
+# Whether a call of that kind ends a batch of transfers.
+function synchronizes(kind)
+{
+    return kind ~ /^(complete|sync|lock|barrier|collective|wait|test|request|allocate|free)$/
+}
+
 function define_call(first_id, kind, atomic, blocking)
 {
     printf "\nenum { id_%s = %s + %d };\n", name, first_id, calls
-    printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %d, %d, %d};\n", name, name, kind, name,
-        (kind == "read" || kind == "write"), atomic, blocking
+    printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %d, %d, %d, %d};\n", name, name, kind, name,
+        (kind == "read" || kind == "write"), atomic, blocking, synchronizes(kind)
+}
+
+function has_shortcuts(which,    row)
+{
+    for (row in tier)
+        if (tier[row] == which && name ~ pattern[row])
+            return 1
+    return 0
+}
+
+# For a function that has `caller`. What comes between these two has `thread` and `site`, if `test` holds of the site.
+function begin_fast_path(test)
+{
+    print "    struct pcntr_thread *thread = pcntr_self;"
+    printf "    struct pcntr_site *site = pcntr_cached_site(thread, id_%s, caller);\n", name
+    printf "    if (%s(site, caller)) {\n", test
+}
+
+# Taking the same address from the site leaves the fast path one more register.
+function end_fast_path()
+{
+    print "        caller = site->address;\n    }"
+}
+
+# The rows of one tier. `real_call` is the statement that forwards.
+function print_shortcuts(which, real_call,    row)
+{
+    begin_fast_path("pcntr_shortcut_is_open")
+    for (row = 1; row <= rows; row++) {
+        if (!(row in tier) || tier[row] != which || name !~ pattern[row])
+            continue
+        printf "        if (PCNTR_LIKELY(%s) && pcntr_shortcut_enter(thread, site)) {\n", expand(field[row, 2])
+        printf "            %s;\n            %s;\n", expand(field[row, 3]), real_call
+        printf "            thread = site->thread;\n            %s;\n", expand(field[row, 4])
+        printf "            pcntr_leave(site->thread);\n            return%s;\n        }\n", returns == "void" ? "" : " result"
+    }
+    end_fast_path()
 }
 
 FNR == NR {

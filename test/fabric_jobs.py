@@ -59,6 +59,12 @@ def provenance(job, counter):
     return job.run.metadata(0)["counters"]["fabric"][counter]
 
 
+def left_out(job):
+    """What the tap left out, as pairs of action and provider."""
+    omissions = job.run.metadata(0)["left_out"]
+    return {(of["action"], of["subject"]) for of in omissions if of["action"] != "tool-interface"}
+
+
 def fabric_samples(job):
     samples = job.run.samples
     return samples[samples["layer"] == "fabric"]

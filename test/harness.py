@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -21,11 +22,26 @@ CUSTOM = bool(os.environ.get("OSHCC") or os.environ.get("MPICC"))
 SHMEM_RUNTIMES = ["custom-shmem"] if CUSTOM else ["openmpi-shmem"]
 MPI_RUNTIMES = ["custom-mpi"] if CUSTOM else ["openmpi", "mpich"]
 
+# conda-forge's wrappers would look for a gcc of their own.
+COMPILER_SETTINGS = {
+    "MPICH_CC": "gcc",
+    "MPICH_CXX": "g++",
+    "MPICH_FC": "gfortran",
+    "OMPI_CC": "gcc",
+    "OSHMEM_CC": "gcc",
+}
+
 
 def environment(extra=None):
-    """The caller's, without its own pcntr settings. conda-forge's wrappers would look for a gcc of their own."""
+    """The caller's, without its own pcntr settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PCNTR_")}
-    return {"MPICH_CC": "gcc", "MPICH_CXX": "g++", "MPICH_FC": "gfortran", **inherited, **(extra or {})}
+    return {**COMPILER_SETTINGS, **inherited, **(extra or {})}
+
+
+def build_of(runtime):
+    """The build of scripts/build that serves a runtime of scripts/launch."""
+    library = re.sub(r"-(shmem|mpi|sm|pt2pt|ofi-.*|ucx-.*)$", "", runtime)
+    return "mpich-ofi" if library == "mpich5" or runtime.startswith("mpich-ofi") else library
 
 
 def execute(command, env=None, **options):
@@ -69,7 +85,7 @@ class Runtime:
     def __init__(self, name):
         self.name = name
         self.api = "shmem" if name.endswith("-shmem") else "mpi"
-        self.build = ROOT / "build" / ("mpich-ofi" if name.startswith("mpich-ofi") else name.split("-")[0])
+        self.build = ROOT / "build" / build_of(name)
         self.prefix = self.build / "prefix"
         if name.startswith("custom") != CUSTOM:
             pytest.skip(f"{name} is not the runtime that OSHCC or MPICC names")
@@ -90,10 +106,11 @@ class Runtime:
         program = self.build / "programs" / self.api / (name or source.stem)
         program.parent.mkdir(parents=True, exist_ok=True)
         command = [compiler or self.compiler, *STRICT, f"-I{PROGRAMS}", source, "-o", program, *flags]
-        if self.build.name == "mpich-ofi":
+        if self.build.name in ("mpich-ofi", "mpich5-abi"):
             command.append(f"-Wl,-rpath,{Path(self.compiler).parent.parent / 'lib'}")
         command += self.pkg_config("--cflags", "--libs") if linked else []
-        inputs = [source, *PROGRAMS.glob("*.h"), *(ROOT / "include").rglob("*.h"), self.build / "libpcntr.la"]
+        inputs = [source, *(flag for flag in flags if isinstance(flag, Path)), self.build / "libpcntr.la"]
+        inputs += [*source.parent.glob("*.h"), *PROGRAMS.glob("*.h"), *(ROOT / "include").rglob("*.h")]
         with open(f"{program}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not program.exists() or program.stat().st_mtime < max(path.stat().st_mtime for path in inputs):
@@ -103,10 +120,17 @@ class Runtime:
     def launcher(self, pes):
         return [ROOT / "scripts" / "launch", self.name, pes]
 
+    def _emulated(self, words):
+        """Puts the emulator before a cross-compiled program, and so after a shim such as pcntr-exec."""
+        for word in words:
+            if self.name.startswith("aarch64-") and isinstance(word, Path) and self.build / "programs" in word.parents:
+                yield "qemu-aarch64-static"
+            yield word
+
     def command(self, directory, pes, *program, options=()):
         """`pcntr run` around a job."""
         pcntr_run = [self.prefix / "bin" / "pcntr", "run", "-o", directory, *options, "--"]
-        return [str(word) for word in (*pcntr_run, *self.launcher(pes), *program)]
+        return [str(word) for word in (*pcntr_run, *self.launcher(pes), *self._emulated(program))]
 
     def watch(self, directory, pes, *program, options=(), env=None, check=True):
         """Runs an unmodified program under `pcntr run`."""
@@ -115,7 +139,7 @@ class Runtime:
     def launch(self, directory, pes, *program, env=None, check=True):
         """Runs a program with no preload. One that has pcntr linked in writes to the directory."""
         env = {"PCNTR_OUTPUT": str(directory), **(env or {})}
-        return self._job([*self.launcher(pes), *program], directory, env, check)
+        return self._job([*self.launcher(pes), *self._emulated(program)], directory, env, check)
 
     @staticmethod
     def _job(command, directory, env, check):

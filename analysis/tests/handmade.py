@@ -13,7 +13,7 @@ class HandmadePE:
     def __init__(self, pe, pes):
         self.pe = pe
         self.metadata = metadata("handmade", pe, pes, samples=0, end_ns=100 * MS, start_ns=0) | {"phases": []}
-        self.tables = {kind: [] for kind in (schema.SAMPLES, schema.PEERS, schema.PHASES, schema.CALLS)}
+        self.tables = {kind: [] for kind in schema.TABLES}
         self.sites = {"time_ns": 100 * MS, "phases": [], "sites": []}
         self._latest = {}
 
@@ -46,8 +46,7 @@ class HandmadePE:
 
     def write(self, directory):
         (directory / schema.file_name(self.pe, "json")).write_text(json.dumps(self.metadata))
-        if self.sites["sites"] or self.sites["phases"]:
-            (directory / schema.file_name(self.pe, "sites.json")).write_text(json.dumps(self.sites))
+        (directory / schema.file_name(self.pe, "sites.json")).write_text(json.dumps(self.sites))
         for kind, rows in self.tables.items():
             if rows:
                 cells = [["" if row.get(name) is None else str(row[name]) for name in kind.columns] for row in rows]

@@ -9,7 +9,7 @@ from pcntr import calibration
 from pcntr.calibration.fit import fit_line
 from pcntr.calibration.measure import parse
 from pcntr.calibration.storage import to_json
-from pcntr.calibration.text import describe
+from pcntr.present.text.calibration import describe
 
 SIZES = [8 << power for power in range(20)]
 

@@ -6,7 +6,9 @@ import pytest
 from hostile import hostile_run
 
 from generate_run import generate
+from pcntr import schema
 from pcntr.comparison import FINDINGS
+from pcntr.format.status import write_exit_status
 
 
 @pytest.fixture
@@ -84,6 +86,39 @@ def test_a_run_that_was_cut_short_does_not_pass_for_a_faster_one(cli, made):
     assert (result.exit_code, "FAILED complete: after" in result.stdout) == (3, True)
     assert row(result.stdout, "operations") == ["200", "n/a"]
     assert cli("compare", before, after).exit_code == 0
+
+
+def test_several_runs_a_side(cli, made, tmp_path, monkeypatch):
+    a, b, c, d = (made(name, ms=ms) for name, ms in (("a", 99), ("b", 101), ("c", 149), ("d", 151)))
+    result = cli("compare", a, b, "vs", c, d, "--fail-on", "seconds:10%")
+    assert (result.exit_code, row(result.stdout, "seconds")) == (3, ["100 ms", "150 ms (+50.0%)"])
+    assert "give at least one run on each side" in cli("compare", a, b, "vs").stderr
+    made("vs")
+    monkeypatch.chdir(tmp_path)
+    assert cli("compare", "a", "vs", "c").stdout.split()[:3] == ["a", "vs", "c"]
+
+
+def test_a_job_that_failed_never_passes_and_has_no_speedup(cli, made):
+    good, failed = made("good"), made("failed", ms=10)
+    write_exit_status(failed, 1)
+    for words in ((good, failed), (failed, good), (good, "vs", good, failed)):
+        result = cli("compare", *words, "--fail-on", "operations")
+        assert (result.exit_code, "FAILED exit-status: failed" in result.stdout) == (3, True)
+        assert (row(result.stdout, "speedup")[1], "(" in row(result.stdout, "seconds")[1]) == ("n/a", False)
+
+
+def test_messages_are_shown_and_no_one_sided_zeros(cli, handmade):
+    def write(name, size):
+        run = handmade(2, name)
+        for pe in run:
+            pe.sample(5).tables[schema.MESSAGES] = []
+            counts = dict.fromkeys(schema.MESSAGE_COUNTERS, 0) | {"issued_send": 10, "bytes_sent": size}
+            pe.row(schema.MESSAGES, time_ns=1, communicator="comm:1", peer=1 - pe.pe, **counts)
+        return run.write()
+
+    result = cli("compare", write("before", 10**7), write("after", 15 * 10**6), "--fail-on", "message_bytes:10%")
+    assert (result.exit_code, row(result.stdout, "message_bytes")) == (3, ["20 MB", "30 MB (+50.0%)"])
+    assert "0 B" not in result.stdout
 
 
 def test_bad_input(cli, made, handmade):

@@ -122,6 +122,21 @@ def test_layers_are_apart_and_one_unknown_term_makes_a_sum_unknown(handmade):
     assert run.pending(context="ep:1").layer == "fabric"
 
 
+def test_a_counter_that_a_tap_lost_sight_of_has_no_total(handmade):
+    made = handmade()
+    made[0].sample(10, "ep:1", "fabric", issued_write=1, completed_write=0, issued_read=1, completed_read=0)
+    made[0].sample(20, "ep:1", "fabric", issued_write=5, completed_write=None, completed_read=None)
+    made[0].sample(30, "ep:1", "fabric", completed_read=1)
+    run = made.load()
+    totals = run.totals(layer="fabric")
+    assert [column(totals, name) for name in ("issued_write", "completed_write", "completed_read")] == [
+        [5],
+        [None],
+        [1],
+    ]
+    assert run.pending("fabric").peak_write is None
+
+
 def test_pending_is_weighted_by_time_not_by_rows(phased):
     run = phased.load()
     assert run.pending().mean_write == pytest.approx(4 * 20 / 100)

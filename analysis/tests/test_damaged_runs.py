@@ -1,7 +1,11 @@
 """Runs that were cut short, copied in part, mixed up or written by another version."""
 
 import json
+import re
+import resource
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -114,7 +118,7 @@ def test_warnings_come_once_with_their_pes(run):
 @pytest.mark.parametrize(
     ("pe", "keys", "message"),
     [
-        (3, {"format": 2}, "pe-000003.json has format 2, and this pcntr reads up to format 1"),
+        (3, {"format": 3}, "pe-000003.json has format 3, and this pcntr reads up to format 2"),
         (3, {"run_id": "other"}, "different runs are mixed.*'generated-1'.*pe-000003.json has 'other'"),
         (3, {"pes": 7}, "different runs are mixed"),
         (0, {"pes": 2**24 + 1}, "past the limit of 16,777,216"),
@@ -169,3 +173,105 @@ def test_later_runs_in_the_directory_are_pointed_to_and_never_mixed(run):
     generate(run.parent / "another", 2, samples=2, seed=3)
     with pytest.raises(RunError, match="holds several runs"):
         pcntr.load(run.parent)
+
+
+EXTRA_ROWS = {
+    schema.CALLS: "1000,1,0,,,,",
+    schema.MESSAGES: "1000,1,comm:1,0,1,1,8,0,0,0",
+    schema.CLOSEUPS: "1000,1,1,1,default,call" + ",1" * 17,
+    schema.EXCHANGES: "1000,1,1,2000,1,1,,,0,0",
+    schema.QUEUES: "1000,1,comm:1,1,0",
+    schema.SENDS: "1000,1" + ",1" * len(schema.SEND_COUNTERS),
+    schema.STATES: "1000,1,5,0,0,,0,,,,",
+    schema.STEPS: "1000,1,7,1",
+    schema.WAITS: "1000,1,0,outside,,5,,,,,,,",
+}
+
+
+@pytest.mark.parametrize("loss", ["file", "first row", "last row"])
+@pytest.mark.parametrize("kind", schema.TABLES, ids=lambda kind: kind.suffix)
+def test_rows_lost_from_any_table_are_noticed_whatever_is_asked_first(run, kind, loss):
+    path = run / schema.file_name(1, kind.suffix)
+    if kind in EXTRA_ROWS:
+        path.write_text("\n".join([",".join(kind.columns), *[EXTRA_ROWS[kind]] * 2, ""]))
+    header, *rows = path.read_text().splitlines(keepends=True)
+    edit_metadata(run, 1, tables={kind.suffix: {"rows": len(rows)}})
+    assert pcntr.load(run).complete
+    path.unlink() if loss == "file" else path.write_text(header + "".join(rows[1:] if "first" in loss else rows[:-1]))
+    for where in ({}, {"pe": 0}, {"phase": "setup"}, {"context": "default", "start": "55ms"}, {"site": "shmem_quiet"}):
+        loaded = pcntr.load(run).select(**where)
+        before = loaded.complete, loaded.warnings
+        summarize(loaded)
+        assert (loaded.complete, loaded.warnings) == before
+        assert (before[0], [warning.split(":")[0] for warning in before[1]]) == (False, [path.name])
+
+
+def test_a_run_whose_directory_was_deleted_keeps_its_totals_and_says_what_it_lost(run, cli):
+    path = run / "pe-000001.samples.csv"
+    header, *rows = path.read_text().splitlines(keepends=True)
+    path.write_text(header + "".join(rows[4:]))
+    (run / "pe-000001.messages.csv").write_text(f"{','.join(schema.MESSAGES.columns)}\n{EXTRA_ROWS[schema.MESSAGES]}\n")
+    tables = {"samples.csv": {"rows": len(rows)}, "messages.csv": {"rows": 2}}
+    edit_metadata(run, 1, tables=tables, warnings=[{"id": "directory-deleted", "message": "it was deleted"}])
+    result = summary(run)
+    assert (result["complete"], of(result, "issued_write")) == (False, [60] * 6)
+    assert result["warnings"][-1].startswith("pe-000001.samples.csv: lost its first rows")
+    assert "Two-sided messages (on all PEs): counts are lower bounds" in cli("summary", run).stdout
+
+
+def write_messages(made, lines):
+    for pe, rows in enumerate(lines):
+        text = "".join(f"{line}\n" for line in [",".join(schema.MESSAGES.columns), *rows])
+        (made.write() / schema.file_name(pe, "messages.csv")).write_text(text)
+
+
+@pytest.mark.parametrize(("sent", "received", "short"), [(3, 3, None), (2, 3, 0), (3, 2, 1), (2, 2, None)])
+def test_without_row_counts_messages_are_checked_against_sites_and_peers(handmade, sent, received, short):
+    made = handmade(2)
+    made[0].site("MPI_Send", "message", calls=3)
+    made[1].site("MPI_Recv", "message", calls=3)
+    write_messages(made, [["9,0,comm:1,1,1,1,8,0,0,0"] * sent, ["9,1,comm:1,0,0,0,0,1,1,8"] * received])
+    named = [warning.split(":")[0] for warning in made.load().warnings]
+    assert named == ([] if short is None else [schema.file_name(short, "messages.csv")])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "keys"),
+    [("messages.csv", {"queues": False}), ("waits.csv", {"waits": {}}), ("phases.csv", {}), ("sites.json", {})],
+)
+def test_without_row_counts_the_other_files_show_that_one_is_missing(run, suffix, keys):
+    edit_metadata(run, 1, **keys)
+    (run / schema.file_name(1, suffix)).unlink(missing_ok=True)
+    (warning,) = pcntr.load(run).warnings
+    assert warning.startswith(f"pe-000001.{suffix}: the file is missing")
+
+
+@pytest.mark.parametrize(("size", "cause"), [(8 << 30, "larger than the limit"), (3 << 30, "too large for the memory")])
+def test_a_huge_file_is_refused_in_one_line(run, size, cause):
+    with (run / "pe-000001.samples.csv").open("r+b") as file:
+        file.truncate(size)
+    for command in ("summary", "top"):
+        done = subprocess.run(
+            [sys.executable, "-m", "pcntr", command, run],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30)),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+        assert f"pe-000001.samples.csv: {cause}" in done.stderr
+
+
+@pytest.mark.parametrize("spelling", [r"\1.0", r"\1e0"])
+def test_whole_numbers_saved_as_floats_keep_their_values(run, spelling):
+    expected = summary(run), pcntr.load(run).sites().to_dict()
+    for path in run.glob("*.json"):
+        path.write_text(re.sub(r"(?<=[ \[])([0-9]+)(?=[,\]}])", spelling, path.read_text()))
+    assert '"pes": 6,' not in (run / "pe-000000.json").read_text()
+    assert (summary(run), pcntr.load(run).sites().to_dict()) == expected
+
+
+def test_a_count_that_is_not_a_whole_number_is_reported(handmade):
+    made = handmade()
+    made[0].site(calls=1.5)
+    assert made.load().warnings == ["pe-000000.sites.json: a count or a time is not a whole number, and was left out"]

@@ -9,7 +9,12 @@ import pcntr
 from generate_run import generate
 from pcntr import calibration, schema
 from pcntr.analyses.findings.rules.blocking_exchange import nonblocking_form
-from pcntr.analyses.stalls import find_stall
+from pcntr.analyses.findings.stalls import find_stall
+
+
+def ids_in(run, **where):
+    """Without `costly-call`, which names a dear line and claims no fault."""
+    return [finding.id for finding in run.findings(**where) if finding.id != "costly-call"]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +37,7 @@ def test_advice_names_a_call_that_exists(call, in_1_4, in_1_5):
 
 @pytest.mark.parametrize(("pattern", "pes"), [("stencil", 3), ("stencil", 9), ("stencil", 64), ("permuted", 8)])
 def test_healthy_runs_have_none(tmp_path, pattern, pes):
-    assert pcntr.load(generate(tmp_path / "run", pes, samples=200, pattern=pattern)).findings() == []
+    assert ids_in(pcntr.load(generate(tmp_path / "run", pes, samples=200, pattern=pattern))) == []
 
 
 @pytest.mark.parametrize(
@@ -41,7 +46,7 @@ def test_healthy_runs_have_none(tmp_path, pattern, pes):
 def test_a_wait_needs_enough_samples_and_time(handmade, wakeups, waited_ms, ids):
     made = handmade(2)
     made[0].site("shmem_long_wait_until", "wait", ns=waited_ms * MS, bytes=0).metadata["collector"]["wakeups"] = wakeups
-    assert [finding.id for finding in made.load().findings()] == ids
+    assert ids_in(made.load()) == ids
 
 
 def small_puts(made, barriers):
@@ -66,7 +71,7 @@ def test_few_wakeups_lower_only_the_severity(handmade, wakeups, severity, second
 
 @pytest.mark.parametrize("where", [{}, {"site": "shmem_long_p"}, {"context": "default"}, {"pe": 0}, {"start": "1ms"}])
 def test_a_selection_does_not_hide_the_synchronizations(handmade, where):
-    assert small_puts(handmade(2, "each"), barriers=50_000).load().findings(**where) == []
+    assert ids_in(small_puts(handmade(2, "each"), barriers=50_000).load(), **where) == []
     assert len(small_puts(handmade(2, "once"), barriers=1).load().findings(**where)) == 1
 
 
@@ -124,10 +129,11 @@ def test_a_stall_outlasts_the_stuck_pes_last_heartbeat(handmade, moved_ms, secon
     assert (stall and stall.seconds) == seconds
 
 
-@pytest.mark.parametrize(("survivor_ms", "seconds"), [(4000, None), (8000, 4.3)])
+@pytest.mark.parametrize(("survivor_ms", "seconds"), [(4000, None), (5500, None), (8000, 4.3)])
 def test_a_pe_killed_while_busy_may_have_worked_until_its_next_write(handmade, survivor_ms, seconds):
     made = handmade(2)
     heartbeat(made[0], survivor_ms, 0, "shmem_long_wait_until")
     heartbeat(made[1], 2700, 2690)
     stall = find_stall(made.load())
     assert (stall and round(stall.seconds, 3)) == seconds
+    assert not stall or stall.elsewhere == {"fell silent while at work, so it probably died": [1]}

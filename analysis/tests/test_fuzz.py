@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import pcntr
 from generate_run import generate
-from pcntr.cli._summary_text import summary_lines
+from pcntr.present.results import results_of
+from pcntr.present.text.summary import summary_lines
 from pcntr.summary import summarize
 
 SUFFIXES = ["samples.csv", "peers.csv", "phases.csv", "json", "sites.json"]
@@ -34,7 +35,7 @@ def survives(tmp_path_factory):
         try:
             loaded = pcntr.load(run).select(**data.draw(WHERE))
             summary = json.loads(json.dumps(summarize(loaded), allow_nan=False))
-            text = "\n".join(summary_lines(summary)).encode()
+            text = "\n".join(summary_lines(results_of(loaded))).encode()
             samples = loaded.samples
         except pcntr.PcntrError as error:
             assert str(run) in str(error) or isinstance(error, pcntr.SelectionError)

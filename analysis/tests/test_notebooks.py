@@ -9,11 +9,12 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from test_account import late_at_barrier
 
 from generate_run import generate
-from pcntr.notebooks import shipped
+from pcntr.export.notebooks import shipped
 
-NAMES = ["load-imbalance", "overhead", "overlap", "pending-operations", "schedule-progression"]
+NAMES = ["account", "load-imbalance", "overhead", "overlap", "pending-operations", "schedule-progression"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -21,6 +22,8 @@ def test_a_copy_runs_and_draws_each_of_its_plots(cli, tmp_path, name, monkeypatc
     for variable in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
     run = generate(tmp_path / 'it\'s a "run" \\n', 8, 50, "incast")
+    if name == "account":
+        run = late_at_barrier(tmp_path / "late").load().path
     assert cli("notebooks", run).exit_code == 0
     notebook = nbformat.read(f"{run}-notebooks/{name}.ipynb", as_version=4)
     NotebookClient(notebook, timeout=180, startup_timeout=180).execute()

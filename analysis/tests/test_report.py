@@ -33,9 +33,9 @@ def opened(browser, cli, tmp_path):
     return open_report
 
 
-def test_an_incast_run_has_its_findings_first_and_then_every_section(opened, tmp_path):
+def test_an_incast_run_has_its_verdict_and_findings_first_and_then_every_section(opened, tmp_path):
     with opened(generate(tmp_path / "run", 4, 200, "incast", rounds=100)) as shown:
-        assert shown.sections[:8] == ["findings", *FIGURES, "phases", "sites"]
+        assert shown.sections[:9] == ["account", "findings", *FIGURES, "phases", "sites"]
         headline = shown.facts("header")
         assert (headline["PEs"], headline["writes"], headline["reads"], headline["moved"]) == (
             "4",

@@ -31,6 +31,10 @@ SAVES = {
     "BOM and CRLF": lambda rows: "\ufeff" + joined(rows, newline="\r\n"),
     "CR": lambda rows: joined(rows, newline="\r"),
     "UTF-16": lambda rows: joined(rows, "\t").encode("utf-16"),
+    "UTF-16 without a BOM": lambda rows: joined(rows, "\t").encode("utf-16-le"),
+    "no-break spaces": lambda rows: joined(numbers(rows, lambda n: f"{n:_}".replace("_", "\xa0")), ";").encode(
+        "cp1252"
+    ),
     "no last newline": lambda rows: joined(rows).rstrip(),
     "blank rows": lambda rows: joined([[], *rows[:2], [], [""] * len(rows[0]), *rows[2:], [" "]]),
     "title": lambda rows: ("sep=;\nMessung für PE;;\n\n" + joined(rows, ";")).encode("cp1252"),
@@ -111,3 +115,9 @@ def test_a_deleted_column_is_unknown_unless_rows_cannot_do_without_it(run):
     frame.drop(columns="context").to_csv(path, index=False)
     with pytest.raises(RunError, match="no header with the column context"):
         pcntr.load(run).totals()
+
+
+@pytest.mark.parametrize("zeros", [1, 2, 7, 4096])
+def test_a_file_of_zeros_from_a_power_cut_is_an_empty_file(run, zeros):
+    (run / "pe-000001.phases.csv").write_bytes(bytes(zeros))
+    assert pcntr.load(run).warnings == ["pe-000001.phases.csv: the file is empty, or ends within its header"]

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from pcntr.summary import summarize
+
 CLAIM = 'mkdir -p "$PCNTR_OUTPUT"; echo "$PCNTR_RUN_ID.7" > "$PCNTR_OUTPUT/run-id"'
 
 
@@ -61,3 +63,11 @@ def test_the_shim_is_also_found_beside_the_real_file_and_its_absence_is_named(st
     assert "pcntr-exec is neither beside" in start("true").communicate(timeout=60)[1]
     script(tmp_path / "venv/pcntr-exec", "#!/bin/sh\necho real\n")
     assert start("true").communicate(timeout=60)[0] == "real\n"
+
+
+@pytest.mark.parametrize(("end", "status"), [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
+def test_the_run_keeps_the_launchers_exit_status(start, tmp_path, handmade, end, status):
+    made = handmade()
+    assert made.load().exit_status is None
+    start("-o", made.directory, "sh", "-c", f"{CLAIM}; {end}").communicate(timeout=60)
+    assert summarize(made.load())["exit_status"] == status

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import pcntr
 from generate_run import generate
-from pcntr.analyses import digest
-from pcntr.analyses.bins import Bins
-from pcntr.reader import pe, table
+from pcntr.engine import digest
+from pcntr.engine.bins import Bins
+from pcntr.format import pe, table
 from pcntr.summary import summarize
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import pcntr
 from generate_run import generate
-from pcntr.analyses.orders import Evidence, Visit
+from pcntr.analyses.schedule.orders import Evidence, Visit
 
 
 def recorded(peers):

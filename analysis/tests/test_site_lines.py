@@ -2,6 +2,8 @@
 
 import json
 import random
+import shutil
+import subprocess
 
 import pytest
 from handmade import HandmadeRun
@@ -9,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pcntr
-from pcntr import symbols
+from pcntr.callsites.addr2line import locate
+from pcntr.format import symbols
 
 
 def write_symbols(made, places):
@@ -43,6 +46,19 @@ def test_a_line_that_polls_itself_through_a_middleware_raises_nothing(handmade):
     run = write_symbols(made, {0x10: ("/layer.c", 1), 0x20: ("/app.c", 1), 0x21: ("/app.c", 2)})
     assert [finding.site for finding in pcntr.load(run).findings()] == ["layer.c:1"]
     assert pcntr.load(run, skip_frames="layer.c").findings() == []
+
+
+def test_lines_that_are_timed_together_get_one_finding(handmade):
+    made = handmade()
+    made[0].metadata["collector"]["wakeups"] = 100
+    stacks = [stack(1, 0x20 + line) for line in range(4)]
+    made[0].site("MPI_Barrier", "barrier", 0x10, calls=4, bytes=0, ns=32_000_000, stacks=stacks)
+    made[0].sites["phases"] = [{"phase": 0, "entries": 1, "ns": 100_000_000, "library_ns": 32_000_000}]
+    places = {0x10: ("/layer.c", 1)} | {0x20 + line: ("/app.c", line + 1) for line in range(4)}
+    (finding,) = pcntr.load(write_symbols(made, places), skip_frames="layer.c").findings()
+    assert (finding.id, finding.seconds, finding.evidence["calls"]) == ("costly-call", pytest.approx(0.032), 4)
+    assert {finding.site, *finding.related_sites} == {f"app.c:{line}" for line in range(1, 5)}
+    assert "cannot tell how the time divides" in finding.message
 
 
 def test_files_of_one_name_are_told_apart(handmade):
@@ -84,3 +100,19 @@ def test_an_unrolled_exchange_keeps_its_class(handmade, kind, pes, copies, skips
             pe.site(offset=copy + 1, order=walks[copy] * (3 if len(walks[copy]) > 1 else 1))
     schedule = pcntr.load(write_symbols(made, dict.fromkeys(range(1, copies + 1), ("/app.c", 9)))).schedule()
     assert (schedule.kind, schedule.site, len(schedule.sites)) == (kind, "app.c:9", 1)
+
+
+@pytest.mark.skipif(not (shutil.which("cc") and shutil.which("addr2line")), reason="it needs cc and addr2line")
+@pytest.mark.parametrize(("strip", "hidden"), [([], "hidden"), (["-s"], None), (["-Wl,-x"], None)])
+def test_without_its_symbol_a_function_does_not_take_the_name_of_the_one_before(tmp_path, strip, hidden):
+    (tmp_path / "app.c").write_text(
+        "#include <stdio.h>\n"
+        'void report(void) { printf("%p\\n", __builtin_return_address(0)); }\n'
+        "void exported(void) { report(); }\n"
+        "static void hidden(void) { report(); }\n"
+        "int main(void) { exported(); hidden(); }\n"
+    )
+    subprocess.run(["cc", "-no-pie", "-rdynamic", *strip, "-o", "app", "app.c"], cwd=tmp_path, check=True)
+    offsets = [int(word, 16) for word in subprocess.check_output([tmp_path / "app"]).split()]
+    found = locate(str(tmp_path / "app"), offsets, 60)
+    assert [found[offset][0].function for offset in offsets] == ["exported", hidden]

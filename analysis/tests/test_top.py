@@ -5,14 +5,18 @@ import os
 import random
 
 import click
+import pandas as pd
+import pytest
 from hostile import hostile_run
 
+import pcntr
 from generate_run import generate
 from pcntr import schema
-from pcntr.cli._top_text import top_lines
-from pcntr.job import Job
+from pcntr.format import resaved
+from pcntr.format.listing import list_run
 from pcntr.live import SECOND, Follower
-from pcntr.reader.listing import list_run
+from pcntr.live.job import Job
+from pcntr.present.text.top import top_lines
 
 
 def running(handmade, pes=1):
@@ -119,3 +123,31 @@ def test_the_command(cli, handmade, tmp_path):
     for words, message in (([tmp_path / "absent"], "does not exist"), ([path, "--interval", "soon"], "is not a time")):
         result = cli("top", *words)
         assert (result.exit_code, message in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("change", ["added first", "added in the middle", "added last", "reversed", "one removed"])
+def test_other_columns_need_no_repair_and_leave_top_as_it_is(handmade, monkeypatch, change):
+    made = running(handmade)
+    made[0].sample(500, issued_write=9).sample(2000, issued_write=30, bytes_written=64).peer(0, writes=30).site()
+    made[0].phase(1, 1, "solve").row(schema.PHASES, time_ns=SECOND, phase=1, sampling=0)
+    in_call(made[0], 4, 2)
+    path = made.write()
+
+    def seen():
+        run, start = pcntr.load(path), made[0].metadata["clock"]["start"]["realtime_ns"]
+        status = Follower(0).look(list_run(str(path)).files[0], start + 4 * SECOND)
+        return status, run.totals().drop(columns="errors").to_dict(), run.pending().mean_write, run.warnings
+
+    before = seen()
+    for file in path.glob("*.csv"):
+        table = pd.read_csv(file, dtype=str, keep_default_na=False)
+        if change.startswith("added"):
+            table.insert({"first": 0, "middle": 3, "last": len(table.columns)}[change.split()[-1]], "retries", "1")
+        elif change == "reversed":
+            table = table[table.columns[::-1]]
+        else:
+            table = table.drop(columns="errors", errors="ignore")
+        table.to_csv(file, index=False)
+    monkeypatch.setattr(resaved, "restore", lambda *_: pytest.fail("a file took the slow path"))
+    assert seen() == before
+    assert (before[0].writes, before[0].phase, before[0].calls[0].call) == (30, "solve", "shmem_barrier_all")

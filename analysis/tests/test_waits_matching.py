@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import pcntr
 import waits_run
-from pcntr.analyses.frames import records
 from pcntr.analyses.waits.records import EVENTS, WAITS
+from pcntr.engine.frames import records
 from pcntr.summary import summarize
 from waits_run import DELAY_NS, Clock
 
@@ -188,6 +188,16 @@ def found(made):
         ([(0, "flush", 5, 6, 1, None), (1, "outside", 1, 12, None, None)], []),
         # Messages match by tag.
         ([(0, "receive", 1, 9, 1, 5), (1, "send", 4, 4, 0, 6), (1, "send", 8, 8, 0, 5)], [("late_sender", 0, 7, 1)]),
+        # A sender is not late while a message to it is on its way.
+        (
+            [(0, "send", 1, 1, 1, 5), (0, "receive", 1, 9, 1, 5), (1, "receive", 0, 6, 0, 5), (1, "send", 8, 8, 0, 5)],
+            [("late_sender", 1, 1, 0), ("late_sender", 0, 2, 1)],
+        ),
+        # A broadcast waits for its root alone.
+        (
+            [(0, "collective", 1, 9, 1, 3), (1, "collective", 4, 5, None, 3), (2, "collective", 8, 9, 1, 3)],
+            [("wait_at_collective", 0, 3, 1)],
+        ),
     ],
 )
 def test_who_is_charged(handmade, rows, expected):

@@ -14,15 +14,27 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from jobs import BARE, BUILD, PCNTR, SCRATCH, Tool, Words, build, bytes_written, call, figures, launch, peers
 from turns import cpu_seconds, launch_in_turns
 
-CASES = "put,get,atomic,put+flush"
+CASES = {
+    "mpi": "put,get,atomic,put+flush,atomic+flush,flush,probe,test,exchange,windows",
+    "shmem": "put,get,atomic,put+flush,flush",
+}
 # API, cases and threads of each job.
-JOBS = [("mpi", CASES, 1), ("mpi", "put", 4), ("mpi", "windows", 1), ("shmem", CASES, 1), ("shmem", "put", 4)]
+JOBS = [("mpi", CASES["mpi"], 1), ("mpi", "put", 4), ("shmem", CASES["shmem"], 1), ("shmem", "put", 4)]
+TITLES = {
+    "atomic+flush": "atomic+local flush",
+    "flush": "empty flush",
+    "probe": "probe that finds nothing",
+    "test": "test that finds nothing",
+    "windows": "put, 1,000 windows in turn",
+}
 TIMED_CALLS = 12_000_000
+DEAR_CASES = ("probe", "test", "exchange")
 COUNTED_CALLS = 200_000
 CORES = len(os.sched_getaffinity(0))
 BOUND = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
@@ -39,7 +51,7 @@ def show(title: str, table: Table) -> None:
 
 
 def label(api: str, case: str, threads: int) -> str:
-    what = "put, 1,000 windows in turn" if case == "windows" else case
+    what = TITLES.get(case, case)
     return f"{'MPI' if api == 'mpi' else 'OpenSHMEM'} {what}{f', {threads} threads' if threads > 1 else ''}"
 
 
@@ -54,9 +66,9 @@ def added(measured: dict[str, dict[str, list[float]]], digits: int) -> Table:
     return {case: {name: cell(name, row) for name in row} for case, row in measured.items()}
 
 
-def timed_calls(tool: Tool) -> int:
-    """Fewer under a dearer tool, so that all jobs run for about the same stretch of time."""
-    return TIMED_CALLS if tool in (BARE, PCNTR) else TIMED_CALLS // 4
+def timed_calls(tool: Tool, case: str) -> int:
+    """Fewer of a dearer call or under a dearer tool, so that all jobs run for about the same stretch of time."""
+    return TIMED_CALLS // (1 if tool in (BARE, PCNTR) else 4) // (4 if case in DEAR_CASES else 1)
 
 
 def time_per_call(tools: Sequence[Tool], rounds: int) -> None:
@@ -65,7 +77,7 @@ def time_per_call(tools: Sequence[Tool], rounds: int) -> None:
         for api, cases, threads in JOBS:
             for case in cases.split(","):
                 jobs: list[tuple[Tool, Words]] = [
-                    (tool, [BUILD / f"calls-{api}", case, timed_calls(tool) // threads, threads])
+                    (tool, [BUILD / f"calls-{api}", case, timed_calls(tool, case) // threads, threads])
                     for tool in tools
                     if api in tool.apis
                 ]
@@ -80,7 +92,7 @@ def instructions_per_call(tools: Sequence[Tool], _rounds: int) -> None:
     callgrind = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=measured", "--dump-after=measured"]
     callgrind.append("--callgrind-out-file=counts.%q{OMPI_COMM_WORLD_RANK}")
     measured: dict[str, dict[str, list[float]]] = defaultdict(dict)
-    for api, cases in (("mpi", f"{CASES},windows"), ("shmem", CASES)):
+    for api, cases in CASES.items():
         for tool in (tool for tool in tools if api in tool.apis):
             launch(tool, api, 2, [*callgrind, BUILD / f"calls-{api}", cases, COUNTED_CALLS, 1])
             for dump, case in enumerate(cases.split(","), 1):
@@ -96,6 +108,11 @@ def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
         "bucket sort, MPI": ("mpi", [BUILD / "sort-mpi", *sort]),
         "bucket sort, OpenSHMEM": ("shmem", [BUILD / "sort-shmem", *sort]),
         "stencil, OpenSHMEM": ("shmem", [BUILD / "stencil", "--tile", 256, "--steps", 16_000]),
+        "two-sided halo, MPI": (
+            "mpi",
+            [BUILD / "halo-mpi", "--form", "send-receive", "--size", 256, "--steps", 30_000],
+        ),
+        "polling while it works, MPI": ("mpi", [BUILD / "polling", 12_000]),
     }
     table: Table = {}
     for title, (api, program) in programs.items():
@@ -109,6 +126,31 @@ def whole_programs(tools: Sequence[Tool], rounds: int) -> None:
             error = statistics.stdev(slowdowns) / len(slowdowns) ** 0.5
             table[title][tool.name] = f"{statistics.mean(slowdowns):+.1f}% ± {error:.1f}"
     show("slowdown, with its standard error", table)
+
+
+def empty_flushes(_tools: Sequence[Tool], rounds: int) -> None:
+    """With --waits, beside pcntr without it."""
+    output = SCRATCH / "waits"
+    waits = replace(
+        PCNTR, name="waits", environment={**PCNTR.environment, "PCNTR_WAITS": "1", "PCNTR_OUTPUT": str(output)}
+    )
+    table: Table = {}
+    for case, title, calls in (
+        ("flush", "a tight loop on one window", 60_000_000),
+        ("sweep", "8 windows in turn, with a little work after each turn", 20_000_000),
+    ):
+        jobs: list[tuple[Tool, Words]] = [
+            (tool, [BUILD / "calls-mpi", case, calls, 1]) for tool in (BARE, PCNTR, waits)
+        ]
+        outputs = [launch_in_turns(jobs, "mpi", 2, BOUND) for _ in range(rounds)]
+        times = {tool.name: [figures(of[tool.name])[case] for of in outputs] for tool, _ in jobs}
+        slowdown = statistics.median(a / b - 1 for a, b in zip(times[waits.name], times[PCNTR.name], strict=True))
+        records = len((output / "pe-000000.waits.csv").read_text().splitlines()) - 1
+        table[title] = {name: f"{statistics.median(ns):.1f}" for name, ns in times.items()} | {
+            "slower by": f"{slowdown:.1%}",
+            "records": f"{records:,} for {calls * 11 // 10:,}",
+        }
+    show("ns per empty flush", table)
 
 
 def footprint(tools: Sequence[Tool], _rounds: int) -> None:
@@ -154,6 +196,26 @@ def collector(_tools: Sequence[Tool], rounds: int) -> None:
     show("collector", {title: {"pcntr": value} for title, value in rows.items()})
 
 
+def history(_tools: Sequence[Tool], rounds: int) -> None:
+    titles = {
+        "threads": "put and `MPI_Win_flush`, after 2,000 threads",
+        "windows": "a phase with a put and a flush, after 2,000 threads and beside 4,000 idle windows",
+        "flush": "put and `MPI_Win_flush`, after 10,000 peers",
+        "flush_all": "put and `MPI_Win_flush_all`, after 10,000 peers",
+        "flush_local_all": "put and `MPI_Win_flush_local_all` or `MPI_Win_complete`, after 10,000 peers",
+        "threaded": "the same at `MPI_THREAD_MULTIPLE`",
+    }
+    outputs = [
+        figures(launch(PCNTR, "mpi", 1, [BUILD / "history-mpi"]) + call([BUILD / "history-peers"]))
+        for _ in range(rounds)
+    ]
+    table: Table = {}
+    for case, title in titles.items():
+        short, long = (statistics.median(of[f"{case}-{past}"] for of in outputs) for past in ("short", "long"))
+        table[title] = {"after one": f"{short:.0f}", "after many": f"{long:.0f}", "ratio": f"{long / short:.2f}"}
+    show("ns per round", table)
+
+
 def median_interval_us() -> float:
     return float(json.loads((SCRATCH / "pe-000000.json").read_text())["collector"]["median_interval_ns"]) / 1000
 
@@ -168,8 +230,10 @@ PARTS: dict[str, Callable[[Sequence[Tool], int], None]] = {
     "time": time_per_call,
     "instructions": instructions_per_call,
     "programs": whole_programs,
+    "waits": empty_flushes,
     "footprint": footprint,
     "collector": collector,
+    "history": history,
 }
 
 

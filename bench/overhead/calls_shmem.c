@@ -39,10 +39,16 @@ static void put_and_quiet(long calls, int thread)
     }
 }
 
+static void empty_quiet(long calls, int thread)
+{
+    while (calls-- > 0)
+        shmem_ctx_quiet(contexts[thread]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct loop loops[] = {
-        {"put", put}, {"get", get}, {"atomic", atomic}, {"put+flush", put_and_quiet}, {0}};
+        {"put", put}, {"get", get}, {"atomic", atomic}, {"put+flush", put_and_quiet}, {"flush", empty_quiet}, {0}};
     int threads = (int)strtol(argv[argc - 1], NULL, 10), provided;
     shmem_init_thread(threads > 1 ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SINGLE, &provided);
     remote = shmem_calloc(MOST_THREADS + 1, sizeof *remote);

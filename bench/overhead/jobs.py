@@ -27,7 +27,10 @@ class Tool:
 
 
 BARE = Tool("bare", ("mpi", "shmem"))
-PCNTR = Tool("pcntr", ("mpi", "shmem"), [PREFIX / "bin" / "pcntr-exec"], {"PCNTR_OUTPUT": str(SCRATCH)})
+PCNTR = Tool(
+    "pcntr", ("mpi", "shmem"), [PREFIX / "bin" / "pcntr-exec"], {"PCNTR_OUTPUT": str(SCRATCH), "PCNTR_FABRIC": "off"}
+)
+"""The call layer alone. bench/fabric measures the taps."""
 
 
 def peers(mpip: Path | None) -> list[Tool]:
@@ -67,10 +70,14 @@ def build() -> None:
         # The examples, without pcntr in them, so that every tool gets the same binary.
         module = f"Name: none\nDescription: none\nVersion: 0\nCflags: -I{PREFIX}/include\nLibs: {HERE}/no_phases.c\n"
         (BUILD / f"pcntr-{api}.pc").write_text(f"compiler={compiler}\n{module}")
-    for name in ("edges", "stolen"):
+    for name in ("edges", "polling", "stolen"):
         call([COMPILERS["mpi"], *flags, HERE / f"{name}.c", "-o", BUILD / name])
     call([COMPILERS["mpi"], *flags, "-DINNER", "-shared", "-fPIC", HERE / "edges.c", "-o", BUILD / "libinner.so"])
-    programs = [BUILD / name for name in ("sort-mpi", "sort-shmem", "stencil")]
+    core = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lpcntr"]
+    call([COMPILERS["mpi"], *flags, HERE / "history_mpi.c", "-o", BUILD / "history-mpi", *core])
+    internals = ["-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/src"]
+    call(["gcc", *flags, *internals, HERE / "history_peers.c", "-o", BUILD / "history-peers", *core])
+    programs = [BUILD / name for name in ("halo-mpi", "sort-mpi", "sort-shmem", "stencil")]
     call(["make", "-C", ROOT / "examples", f"BUILD={BUILD}", *programs], {"PKG_CONFIG_PATH": str(BUILD)})
 
 

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
+from pcntr.analyses.closeups.curves import Filling
+
 COLOURS = ("#000000", "#0072b2", "#e69f00", "#009e73", "#56b4e9", "#cc79a7", "#d55e00", "#888888")
 MARKERS = "osD^v<>P"
 WRITE, READ = "#0072b2", "#d55e00"
@@ -22,7 +24,7 @@ def panels(title: str, rows: int, columns: int, height: float, sharey: bool = Tr
 
 
 def signatures(exchanges: Mapping[str, pd.DataFrame], layer: str) -> Figure:
-    """Each frame has `ms` and the counters of one PE through one exchange."""
+    """Each frame has `time` and the counters of one PE through one exchange."""
     columns = min(len(exchanges), 4)
     rows = -(-len(exchanges) // columns)
     title = f"Pending operations of one PE in one exchange, summed over its contexts ({layer} layer)"
@@ -30,8 +32,8 @@ def signatures(exchanges: Mapping[str, pd.DataFrame], layer: str) -> Figure:
     for one, (variant, exchange) in zip(axes, exchanges.items(), strict=False):
         for direction, colour, style in (("write", WRITE, "-"), ("read", READ, "--")):
             pending = exchange[f"issued_{direction}"] - exchange[f"completed_{direction}"]
-            one.step(exchange["ms"], pending, style, where="post", color=colour, label=f"{direction}s")
-        one.set(title=variant, xlabel="ms")
+            one.step(exchange["time"] * 1e6, pending, style, where="post", color=colour, label=f"{direction}s")
+        one.set(title=variant, xlabel="µs")
         one.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
@@ -48,16 +50,13 @@ def interleaving(exchanges: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def progressions(curves: Mapping[str, pd.DataFrame]) -> Figure:
-    """Each frame is a schedule's progression through one exchange."""
+def progressions(curves: Mapping[str, Filling]) -> Figure:
     figure, axes = panels("Operations issued to each quarter of the PEs in one exchange", 1, len(curves), 3.0)
     for one, (schedule, curve) in zip(axes, curves.items(), strict=True):
-        shares = curve.drop(columns="time").astype(float).dropna(axis="columns", how="all")
-        # Against progress and not time: PEs that share cores start far apart.
-        progress = [0, *shares.mean(axis="columns")]
-        for colour, quarter in zip(COLOURS[1:], shares, strict=False):
-            one.plot(progress, [0, *shares[quarter]], color=colour, label=f"quarter {int(str(quarter)[1:]) + 1}")
-        one.set(title=schedule, xlabel="share of the whole exchange")
+        for quarter, shares in curve.shares.items():
+            style = ("-", "--", "-.", ":")[quarter]
+            one.plot(curve.progress, shares, style, color=COLOURS[quarter + 1], label=f"quarter {quarter + 1}")
+        one.set(title=schedule, xlabel="each origin's own progress")
         for axis in (one.xaxis, one.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
     axes[0].set_ylabel("share of the quarter's total")

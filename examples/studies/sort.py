@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import click
 import pandas as pd
 
 import pcntr
+from pcntr.analyses.closeups import curves as shapes
 from pcntr.run import Run
 from pcntr.units import parse_time
 from studies import pictures
@@ -13,7 +15,6 @@ from studies.lab import Job, Lab, Unavailable, found_in, note
 
 VARIANTS = ("blocking", "nb-put", "nb-all", "pipelined", "nb-put-2t", "nb-put-4t", "pipelined-2t", "pipelined-4t")
 SCHEDULES = ("round-robin", "incast", "permuted")
-COUNTERS = ["issued_read", "completed_read", "issued_write", "completed_write"]
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ def signatures(lab: Lab, plan: Plan) -> None:
     rows, exchanges = [], {}
     for variant in VARIANTS:
         try:
-            _, run = lab.watch(plan.job(max(plan.pes), variant=variant), variant, "--interval", "100us")
+            _, run = lab.watch(plan.job(max(plan.pes), variant=variant), variant)
         except Unavailable as reason:
             note(f"{variant}: {reason}")
             continue
         pending = run.pending(plan.layer, phase="trial")
-        share = run.overlap(plan.layer, phase="trial").read_write_share
+        closeup = _typical_trial(run)
+        share = closeup.overlap(plan.layer).read_write_share
         rows.append(
             {
                 "variant": variant,
@@ -50,7 +52,8 @@ def signatures(lab: Lab, plan: Plan) -> None:
                 "findings": found_in(run),
             }
         )
-        exchanges[variant] = _best_sampled_exchange(run, plan.layer)
+        curves = shapes.pe_curves(closeup, plan.layer)
+        exchanges[variant] = curves[shapes.typical_pe(curves)]
     lab.show("signatures", f"Signatures at {max(plan.pes)} PEs ({plan.layer} layer)", pd.DataFrame(rows))
     lab.save("signatures", pictures.signatures(exchanges, plan.layer))
     lab.save(
@@ -58,29 +61,24 @@ def signatures(lab: Lab, plan: Plan) -> None:
     )
 
 
-def _best_sampled_exchange(run: Run, layer: str) -> pd.DataFrame:
-    """Of all PEs' trial exchanges, the one with most samples: counters summed over contexts, from 0 at its start."""
-    candidates: list[pd.DataFrame] = []
-    trial = run.select(phase="trial").samples.groupby("pe")["time"].min()
-    for pe, rows in run.samples.query("layer == @layer and context != 'pe'").groupby("pe"):
-        by_context = rows.pivot_table(index="time", columns="context", values=COUNTERS, aggfunc="last", observed=True)
-        counts = by_context.astype(float).ffill().fillna(0).T.groupby(level=0).sum().T.drop_duplicates()
-        rounds = (counts["issued_read"] - 1) // run.pes
-        for number, exchange in counts[counts.index >= trial[pe]].groupby(rounds):
-            before = counts[rounds < number].tail(1)
-            candidates.append(exchange - (before.iloc[0] if len(before) else 0))
-    best = max(candidates, key=len)
-    best = best.assign(ms=(best.index - best.index[0]) * 1e3)
-    return pd.concat([best.head(1) * 0, best], ignore_index=True)
+def _typical_trial(run: Run) -> Run:
+    closeups = run.closeups(phase="trial")
+    if closeups.empty:
+        raise click.ClickException(f"the study needs close-ups, and {run.path} has none: {run.why_no_closeups}")
+    return run.select(closeup=int(closeups["id"].iloc[0]))
+
+
+def filling(run: Run) -> shapes.Filling:
+    return shapes.by_own_progress(shapes.pe_curves(_typical_trial(run), "call"))
 
 
 def schedules(lab: Lab, plan: Plan) -> None:
     rows, curves = [], {}
     for schedule in SCHEDULES:
-        _, run = lab.watch(plan.job(max(plan.pes), schedule=schedule, trials=1), schedule, "--interval", "100us")
+        _, run = lab.watch(plan.job(max(plan.pes), schedule=schedule), schedule)
         result = run.schedule("call", phase="trial")
         rows.append({"schedule": schedule, "recognised_as": result.kind, "findings": found_in(run)})
-        curves[schedule] = result.progression
+        curves[schedule] = filling(run)
     lab.show("schedules", f"Schedules of the blocking variant at {max(plan.pes)} PEs", pd.DataFrame(rows))
     lab.save("schedules", pictures.progressions(curves))
 

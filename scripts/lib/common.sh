@@ -1,14 +1,10 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2034  # the variables are for the scripts that source this
-# Shared by the scripts: where things are, which builds there are, and how to get what they need.
+# Shared by the scripts: where things are, and how to get the tools that they need.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 venv=$root/build/venv
-conda_mpich=$root/build/conda-mpich
 jobs=$(getconf _NPROCESSORS_ONLN)
-
-# conda-forge's compiler wrappers would look for its own gcc.
-export MPICH_CC=${MPICH_CC:-gcc} MPICH_CXX=${MPICH_CXX:-g++} MPICH_FC=${MPICH_FC:-gfortran}
 
 say() { printf '== %s\n' "$*" >&2; }
 die() {
@@ -43,7 +39,7 @@ need_packages() {
     say "installing ${missing[*]}"
     quietly "$root/build/apt.log" "${as_root[@]}" apt-get update
     quietly "$root/build/apt.log" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y --no-install-recommends "${missing[@]}"
+        apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${missing[@]}"
 }
 
 need_build_tools() {
@@ -58,18 +54,8 @@ need_libfabric() {
     pkg-config --exists libfabric || need_packages /usr/include/rdma/fabric.h:libfabric-dev
 }
 
-# need_runtime BUILD
-need_runtime() {
-    case $1 in
-    openmpi) need_packages mpicc.openmpi:openmpi-bin /usr/lib/"$(gcc -dumpmachine)"/openmpi/include/mpi.h:libopenmpi-dev ;;
-    mpich | sanitized) need_packages mpicc.mpich:mpich /usr/include/"$(gcc -dumpmachine)"/mpich/mpi.h:libmpich-dev ;;
-    mpich-ofi)
-        [[ -x $conda_mpich/bin/mpicc ]] && return
-        have micromamba || die "the build mpich-ofi needs micromamba, to install conda-forge's MPICH"
-        say "installing conda-forge's MPICH"
-        quietly "$root/build/micromamba.log" micromamba create -y -p "$conda_mpich" -c conda-forge 'mpich>=4.3'
-        ;;
-    esac
+need_ucx() {
+    pkg-config --exists ucx || need_packages /usr/include/ucp/api/ucp.h:libucx-dev
 }
 
 # The sanitizers of older compilers fail at random where the kernel randomizes many bits of an address.
@@ -95,20 +81,10 @@ need_python() {
     cp "$root/analysis/pyproject.toml" "$stamp"
 }
 
-# compilers_of BUILD: sets mpicc and oshcc, each empty where the build has none.
-compilers_of() {
-    mpicc='' oshcc=''
-    case $1 in
-    openmpi) mpicc=mpicc.openmpi oshcc=oshcc ;;
-    mpich | sanitized) mpicc=mpicc.mpich ;;
-    threads) ;;
-    mpich-ofi) mpicc=$conda_mpich/bin/mpicc ;;
-    custom) mpicc=${MPICC-} oshcc=${OSHCC-} ;;
-    *) die "there is no build '$1'; the top of scripts/build lists them" ;;
-    esac
-}
-
 # The build that scripts use when they need only one.
 default_build() {
     if [[ -n ${MPICC-}${OSHCC-} ]]; then echo custom; else echo openmpi; fi
 }
+
+# shellcheck source=scripts/lib/runtimes.sh
+. "$root/scripts/lib/runtimes.sh"

@@ -1,10 +1,9 @@
 #include "core/completion.h"
 
-/* A longer open list is emptied when the whole window completes, so that completing never costs more than the
- * operations did. A shorter one stays, which keeps a stencil's neighbours on the fast path. */
-enum { PEERS_LEFT_OPEN = 32 };
+#include "core/call_layer.h"
+#include "core/thread.h"
 
-/* Moves a mark up to `level`, and returns how far this call moved it. */
+/* Raises the counter `mark` to `level`. Returns by how much, which is 0 if another thread got there first. */
 PCNTR_INLINE uint64_t advance(uint64_t *mark, uint64_t level, bool concurrent)
 {
     uint64_t old = PCNTR_LOAD(*mark);
@@ -16,6 +15,16 @@ PCNTR_INLINE uint64_t advance(uint64_t *mark, uint64_t level, bool concurrent)
         return level - old;
     }
     return 0;
+}
+
+/* The same for a `level` that was read from a counter which `mark` follows. Only another thread can have passed it. */
+PCNTR_INLINE uint64_t catch_up(uint64_t *mark, uint64_t level, bool concurrent)
+{
+    if (concurrent)
+        return advance(mark, level, true);
+    uint64_t gain = level - PCNTR_LOAD(*mark);
+    PCNTR_STORE(*mark, level);
+    return gain;
 }
 
 PCNTR_INLINE void credit(uint64_t *total, uint64_t amount, bool concurrent)
@@ -32,28 +41,81 @@ PCNTR_INLINE void note_peak(struct pcntr_shard *shard, enum pcntr_direction dire
     advance(&shard->peak[direction], pcntr_ahead(issued, PCNTR_LOAD(shard->completed[direction])), concurrent);
 }
 
-PCNTR_INLINE void complete_quiet(struct pcntr_context *context, bool concurrent)
+/* The caller may hold the lock, and a flush should not wait for it: the next one tries again. */
+static __attribute__((noinline)) void try_to_retire(struct pcntr_shard *shard, enum pcntr_reach reach)
 {
-    PCNTR_EACH (shard, context->shards) {
-        uint64_t returned_writes = PCNTR_LOAD(shard->returned[PCNTR_WRITE]);
-#pragma GCC unroll 2
-        for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-            uint64_t deferred = PCNTR_LOAD(shard->deferred[direction]);
-            if (deferred == PCNTR_LOAD(shard->completed[direction]))
-                continue;
-            note_peak(shard, direction, deferred, concurrent);
-            advance(&shard->completed[direction], deferred, concurrent);
-        }
-        advance(&shard->delivered, returned_writes + PCNTR_LOAD(shard->completed[PCNTR_WRITE]), concurrent);
+    if (pcntr_shard_is_settled(shard, reach) && pthread_mutex_trylock(&pcntr_mutex) == 0) {
+        pcntr_shard_retire(shard);
+        pcntr_unlock();
     }
 }
 
-void pcntr_complete_quiet(struct pcntr_context *context)
+PCNTR_INLINE void retire_if_exited(struct pcntr_shard *shard, enum pcntr_reach reach)
 {
-    if (context->concurrent)
-        complete_quiet(context, true);
-    else
-        complete_quiet(context, false);
+    if (PCNTR_UNLIKELY(PCNTR_LOAD(shard->thread->gone)))
+        try_to_retire(shard, reach);
+}
+
+/* The usual case, which needs no loop and no atomic instruction: the caller's is the only shard. Else NULL. */
+PCNTR_INLINE struct pcntr_shard *sole_shard(const struct pcntr_context *context, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = context->concurrent ? NULL : PCNTR_LOAD(context->working[reach]);
+    return shard && !PCNTR_LOAD(shard->next_working[reach]) ? shard : NULL;
+}
+
+PCNTR_INLINE bool quiet_shard(struct pcntr_shard *shard, bool concurrent)
+{
+    bool found = false;
+    uint64_t returned_writes = PCNTR_LOAD(shard->returned[PCNTR_WRITE]);
+#pragma GCC unroll 2
+    for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
+        uint64_t deferred = PCNTR_LOAD(shard->deferred[direction]);
+        if (deferred == PCNTR_LOAD(shard->completed[direction]))
+            continue;
+        note_peak(shard, direction, deferred, concurrent);
+        catch_up(&shard->completed[direction], deferred, concurrent);
+        found = true;
+    }
+    return catch_up(&shard->delivered, returned_writes + PCNTR_LOAD(shard->completed[PCNTR_WRITE]), concurrent) ||
+           found;
+}
+
+static __attribute__((noinline)) bool quiet_every_shard(struct pcntr_context *context)
+{
+    bool found = false;
+    PCNTR_EACH_WORKING (shard, context, PCNTR_AT_TARGET) {
+        found |= quiet_shard(shard, context->concurrent);
+        retire_if_exited(shard, PCNTR_AT_TARGET);
+    }
+    return found;
+}
+
+bool pcntr_complete_quiet(struct pcntr_context *context)
+{
+    struct pcntr_shard *shard = sole_shard(context, PCNTR_AT_TARGET);
+    return shard ? quiet_shard(shard, false) : quiet_every_shard(context);
+}
+
+/* The totals bound each step, since a thread that is counting meanwhile can put back a count that was taken. */
+void pcntr_complete_pe(struct pcntr_context *context, int rank)
+{
+    uint64_t quiets = PCNTR_LOAD(context->quiets);
+    PCNTR_EACH_WORKING (shard, context, PCNTR_AT_TARGET) {
+        struct pcntr_peer *peer = rank >= 0 ? pcntr_peer_find(shard, rank) : NULL;
+        if (!peer || PCNTR_LOAD(peer->delivered) >> 32 != quiets)
+            continue;
+        for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
+            uint64_t pending = __atomic_exchange_n(&peer->completed[direction], 0, __ATOMIC_ACQ_REL);
+            uint64_t deferred = PCNTR_LOAD(shard->deferred[direction]);
+            note_peak(shard, direction, deferred, true);
+            advance(&shard->completed[direction],
+                    pcntr_min(PCNTR_LOAD(shard->completed[direction]) + pending, deferred), true);
+        }
+        uint32_t undelivered = (uint32_t)__atomic_exchange_n(&peer->delivered, quiets << 32, __ATOMIC_ACQ_REL);
+        uint64_t completed = PCNTR_LOAD(shard->returned[PCNTR_WRITE]) + PCNTR_LOAD(shard->completed[PCNTR_WRITE]);
+        advance(&shard->delivered, pcntr_min(PCNTR_LOAD(shard->delivered) + undelivered, completed), true);
+        retire_if_exited(shard, PCNTR_AT_TARGET);
+    }
 }
 
 PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t operations,
@@ -65,69 +127,92 @@ PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction 
     credit(&shard->completed[direction], operations, concurrent);
 }
 
-PCNTR_INLINE void complete_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_reach reach,
+/* Returns whether the peer had anything to complete or deliver. */
+PCNTR_INLINE bool complete_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_reach reach,
                                 bool concurrent)
 {
     uint64_t writes = PCNTR_LOAD(peer->traffic[PCNTR_WRITE].operations);
     uint64_t reads = PCNTR_LOAD(peer->traffic[PCNTR_READ].operations);
-    uint64_t new_writes = advance(&peer->completed[PCNTR_WRITE], writes, concurrent);
-    uint64_t new_reads = advance(&peer->completed[PCNTR_READ], reads, concurrent);
+    uint64_t new_writes = catch_up(&peer->completed[PCNTR_WRITE], writes, concurrent);
+    uint64_t new_reads = catch_up(&peer->completed[PCNTR_READ], reads, concurrent);
     if (new_writes || new_reads)
         PCNTR_STORE(peer->flushes, (uint16_t)(PCNTR_LOAD(peer->flushes) + 1));
     complete_some(shard, PCNTR_WRITE, new_writes, concurrent);
     complete_some(shard, PCNTR_READ, new_reads, concurrent);
-    if (reach == PCNTR_AT_TARGET)
-        credit(&shard->delivered, advance(&peer->delivered, writes, concurrent), concurrent);
+    uint64_t delivered = reach == PCNTR_AT_TARGET ? catch_up(&peer->delivered, writes, concurrent) : 0;
+    credit(&shard->delivered, delivered, concurrent);
+    return new_writes || new_reads || delivered;
 }
 
-void pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach)
+static __attribute__((noinline)) bool complete_rank_on_every_shard(struct pcntr_context *context, int rank,
+                                                                   enum pcntr_reach reach)
 {
-    PCNTR_EACH (shard, context->shards) {
+    bool found = false;
+    PCNTR_EACH_WORKING (shard, context, reach) {
         struct pcntr_peer *peer = pcntr_peer_find(shard, rank);
-        if (peer && context->concurrent)
-            complete_peer(shard, peer, reach, true);
-        else if (peer)
-            complete_peer(shard, peer, reach, false);
+        if (peer)
+            found |= complete_peer(shard, peer, reach, context->concurrent);
+        retire_if_exited(shard, reach);
     }
+    return found;
 }
 
-static void complete_open_peers(struct pcntr_shard *shard, enum pcntr_reach reach)
+bool pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach)
 {
-    for (uint32_t at = 0; at < shard->open_size; at++)
-        complete_peer(shard, shard->open[at], reach, false);
-    if (reach == PCNTR_AT_TARGET && shard->open_size > PEERS_LEFT_OPEN) {
-        for (uint32_t at = 0; at < shard->open_size; at++)
-            PCNTR_STORE(shard->open[at]->key, shard->open[at]->key | PCNTR_PEER_CLOSED);
-        shard->open_size = 0;
-    }
+    struct pcntr_shard *shard = sole_shard(context, reach);
+    struct pcntr_peer *peer = shard ? shard->cells[(uint32_t)rank & shard->mask] : NULL;
+    if (PCNTR_LIKELY(peer && peer->key == (uint32_t)rank))
+        return complete_peer(shard, peer, reach, false);
+    return complete_rank_on_every_shard(context, rank, reach);
 }
 
-static bool is_settled(const struct pcntr_shard *shard, enum pcntr_reach reach)
+/* Returns how many of its peers had nothing pending. */
+PCNTR_INLINE uint32_t complete_list(struct pcntr_shard *shard, enum pcntr_peer_list_id id, enum pcntr_reach reach,
+                                    bool concurrent)
 {
-    uint64_t writes =
-        reach == PCNTR_AT_TARGET ? PCNTR_LOAD(shard->delivered) : PCNTR_LOAD(shard->completed[PCNTR_WRITE]);
-    uint64_t reads = PCNTR_LOAD(shard->completed[PCNTR_READ]);
-    return writes == pcntr_shard_issued(shard, PCNTR_WRITE) && reads == pcntr_shard_issued(shard, PCNTR_READ);
+    uint32_t idle = 0;
+    for (uint32_t at = 0; at < shard->lists[id].size; at++)
+        idle += !complete_peer(shard, shard->lists[id].peers[at], reach, concurrent);
+    return idle;
 }
 
-static void complete_every_peer(struct pcntr_shard *shard, enum pcntr_reach reach)
+PCNTR_INLINE bool complete_shard(struct pcntr_shard *shard, enum pcntr_reach reach, bool concurrent)
 {
-    PCNTR_EACH (block, shard->blocks) {
-        if (is_settled(shard, reach))
-            return;
-        for (uint32_t at = 0, size = PCNTR_LOAD(block->size); at < size; at++)
-            complete_peer(shard, &block->peers[at], reach, true);
+    if (concurrent)
+        pthread_mutex_lock(&shard->lock);
+    uint32_t idle = complete_list(shard, PCNTR_OPEN, reach, concurrent);
+    bool found = idle < shard->lists[PCNTR_OPEN].size;
+    bool prunes = idle && pcntr_shard_wants_pruning(shard, PCNTR_FLUSHES, idle);
+    if (reach == PCNTR_AT_TARGET && PCNTR_UNLIKELY(shard->lists[PCNTR_UNDELIVERED].size)) {
+        complete_list(shard, PCNTR_UNDELIVERED, reach, concurrent);
+        pcntr_shard_clear_list(shard, PCNTR_UNDELIVERED);
+        found = true;
     }
+    if (concurrent)
+        pthread_mutex_unlock(&shard->lock);
+    if (PCNTR_UNLIKELY(prunes))
+        pcntr_shard_set_detour(shard, PCNTR_DETOUR_PRUNE, true);
+    return found;
 }
 
-void pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach)
+bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
 {
-    PCNTR_EACH (shard, context->shards) {
-        if (pcntr_lists_open_peers(context))
-            complete_open_peers(shard, reach);
-        else
-            complete_every_peer(shard, reach);
+    return complete_shard(shard, reach, false);
+}
+
+bool pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach)
+{
+    bool found = false;
+    PCNTR_EACH_WORKING (shard, context, reach) {
+        /* Asking first spares the lock, or a long list that its thread has not come to prune. */
+        bool asks = context->concurrent || PCNTR_LOAD(shard->detours) & PCNTR_DETOUR_PRUNE;
+        if (!asks)
+            found |= complete_shard(shard, reach, false);
+        else if (!pcntr_shard_is_settled(shard, reach))
+            found |= complete_shard(shard, reach, true);
+        retire_if_exited(shard, reach);
     }
+    return found;
 }
 
 struct pcntr_ticket pcntr_ticket_of(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction)
@@ -159,78 +244,17 @@ static void complete_ticket(const struct pcntr_ticket *ticket)
 
 void pcntr_complete_ticket(const struct pcntr_ticket *ticket)
 {
-    if (PCNTR_LIKELY(ticket->contexts_closed == PCNTR_LOAD(pcntr_contexts_closed))) {
+    if (PCNTR_LIKELY(ticket->contexts_closed == PCNTR_LOAD(pcntr_contexts_closed) &&
+                     !PCNTR_LOAD(ticket->shard->context->asleep))) {
         complete_ticket(ticket);
         return;
     }
     /* A request can outlive its window. */
     pcntr_lock();
-    const struct pcntr_context *context = pcntr_context_find(ticket->handle);
-    if (context && context->serial == ticket->serial)
+    struct pcntr_context *context = pcntr_context_find(ticket->handle);
+    if (context && context->serial == ticket->serial) {
+        pcntr_context_wake(context);
         complete_ticket(ticket);
+    }
     pcntr_unlock();
-}
-
-static uint64_t take(uint64_t *peak)
-{
-    /* Looking first leaves the cache line with its thread when there is nothing to take. */
-    return PCNTR_LOAD(*peak) ? __atomic_exchange_n(peak, 0, __ATOMIC_ACQ_REL) : 0;
-}
-
-/* Returns whether the shard has issued anything. */
-static bool read_issued(const struct pcntr_shard *shard, struct pcntr_sample *sample)
-{
-    uint64_t operations = 0;
-    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++) {
-        const struct pcntr_traffic *traffic = shard->quarters[quarter];
-        struct pcntr_traffic writes = {PCNTR_LOAD(traffic[PCNTR_WRITE].operations),
-                                       PCNTR_LOAD(traffic[PCNTR_WRITE].bytes)};
-        struct pcntr_traffic reads = {PCNTR_LOAD(traffic[PCNTR_READ].operations),
-                                      PCNTR_LOAD(traffic[PCNTR_READ].bytes)};
-        sample->counters[PCNTR_ISSUED_WRITE] += writes.operations;
-        sample->counters[PCNTR_BYTES_WRITTEN] += writes.bytes;
-        sample->counters[PCNTR_ISSUED_READ] += reads.operations;
-        sample->counters[PCNTR_BYTES_READ] += reads.bytes;
-        operations |= writes.operations | reads.operations;
-        if (quarter < PCNTR_QUARTERS) {
-            sample->quarters[quarter].operations += writes.operations + reads.operations;
-            sample->quarters[quarter].bytes += writes.bytes + reads.bytes;
-        }
-    }
-    return operations;
-}
-
-static void read_completed(struct pcntr_shard *shard, struct pcntr_sample *sample, bool take_peaks)
-{
-    static const enum pcntr_counter columns[] = {PCNTR_COMPLETED_WRITE, PCNTR_COMPLETED_READ};
-    bool can_block = shard->context->series.name.scope != PCNTR_WIN;
-    for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-        uint64_t issued = pcntr_shard_issued(shard, direction);
-        uint64_t returned = PCNTR_LOAD(shard->returned[direction]);
-        uint64_t completed = returned + PCNTR_LOAD(shard->completed[direction]);
-        sample->counters[columns[direction]] += completed;
-        if (can_block)
-            sample->blocked += pcntr_ahead(issued, returned + PCNTR_LOAD(shard->deferred[direction]));
-        /* The sum of the threads' peaks: exact for one thread, a bound for several. */
-        if (take_peaks) {
-            uint64_t peak = pcntr_max(take(&shard->peak[direction]), take(&shard->blocking_peak[direction]));
-            sample->peak[direction] += pcntr_max(peak, pcntr_ahead(issued, completed));
-        }
-    }
-    sample->counters[PCNTR_DELIVERED_WRITE] += PCNTR_LOAD(shard->delivered);
-}
-
-void pcntr_read_call_layer(struct pcntr_series *series, struct pcntr_sample *sample, bool take_peaks)
-{
-    struct pcntr_context *context = (struct pcntr_context *)series;
-    int issuing_threads = 0;
-    sample->known = PCNTR_CALL_COUNTERS;
-    PCNTR_EACH (shard, context->shards)
-        issuing_threads += read_issued(shard, sample);
-    PCNTR_EACH (shard, context->shards)
-        read_completed(shard, sample, take_peaks);
-    if (issuing_threads > 1 && context->record && !context->record->shared) {
-        context->record->shared = true;
-        pcntr_metadata_changed();
-    }
 }

@@ -4,27 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
+#include "base/settings.h"
 #include "core/completion.h"
 #include "core/extension.h"
 #include "core/ledger.h"
-#include "core/log.h"
-#include "core/settings.h"
 
-struct pcntr_context *pcntr_contexts;
 struct pcntr_context_record *pcntr_context_records;
 uint64_t pcntr_contexts_folded;
-uint64_t pcntr_contexts_closed;
 
 static struct pcntr_context_record **records_end = &pcntr_context_records;
-static struct pcntr_map by_handle;
-
-struct pcntr_context *pcntr_context_find(uintptr_t handle)
-{
-    return pcntr_map_get(&by_handle, handle);
-}
 
 static void start_sampling(struct pcntr_context *context)
 {
+    pcntr_context_wake(context);
     context->series.handle = context->handle;
     pcntr_series_start(&context->series);
     if (context->fabric) {
@@ -35,7 +28,7 @@ static void start_sampling(struct pcntr_context *context)
 
 static void end_sampling(struct pcntr_context *context)
 {
-    pcntr_ledger_book(context, true);
+    pcntr_ledger_book_leaving(context);
     pcntr_series_end(&context->series);
     if (context->fabric)
         pcntr_series_end(context->fabric);
@@ -51,7 +44,7 @@ static void keep_record(struct pcntr_context *context, const char *kind)
     context->record = malloc(sizeof *context->record);
     if (!context->record)
         return;
-    const struct pcntr_site *site = pcntr_self->current;
+    const struct pcntr_site *site = pcntr_current_site(pcntr_self);
     *context->record = (struct pcntr_context_record){.name = name,
                                                      .kind = kind,
                                                      .group = context->group,
@@ -78,6 +71,7 @@ static void close_context(struct pcntr_context *context)
         pcntr_metadata_changed();
     }
     pcntr_add(&pcntr_contexts_closed, 1);
+    pcntr_context_sleep(context);
     /* Shards go back to their threads and are never freed, since sites still point to them. */
     while (context->shards) {
         struct pcntr_shard *shard = context->shards;
@@ -89,18 +83,18 @@ static void close_context(struct pcntr_context *context)
     *context->link = context->next;
     if (context->next)
         context->next->link = context->link;
-    pcntr_map_remove(&by_handle, context->handle);
+    pcntr_map_remove(&pcntr_contexts_by_handle, context->handle);
     free(context);
 }
 
 static void open_context(const struct pcntr_context_plan *plan)
 {
     static uint64_t serial;
-    /* Numbered even if it goes uncounted here, to stay in step with the other ranks. */
+    /* Even a window past the limit gets a key, so that later keys still agree with those of the other ranks. */
     uint64_t key = plan->key;
     if (plan->scope == PCNTR_WIN && !key)
         key = pcntr_hash(plan->group->hash, ++plan->group->windows_made);
-    if (by_handle.size >= pcntr_settings()->max_contexts) {
+    if (pcntr_contexts_by_handle.size >= pcntr_settings()->max_contexts) {
         pcntr_warn("max-contexts",
                    "more than %" PRIu64 " contexts or windows are live, and the further ones are not counted; raise "
                    "PCNTR_MAX_CONTEXTS",
@@ -109,7 +103,7 @@ static void open_context(const struct pcntr_context_plan *plan)
         return;
     }
     struct pcntr_context *context = malloc(sizeof *context);
-    if (!context || !pcntr_map_put(&by_handle, plan->handle, context)) {
+    if (!context || !pcntr_map_put(&pcntr_contexts_by_handle, plan->handle, context)) {
         free(context);
         pcntr_warn_out_of_memory();
         return;
@@ -125,10 +119,12 @@ static void open_context(const struct pcntr_context_plan *plan)
         .parent = plan->parent,
         .concurrent = plan->concurrent,
         .careful = plan->careful,
+        .asleep = true,
     };
     if (context->next)
         context->next->link = &context->next;
     pcntr_contexts = context;
+    pcntr_context_wake(context);
     keep_record(context, plan->kind);
     PCNTR_EACH (extension, pcntr_extensions)
         if (extension->context_opened)
@@ -168,19 +164,14 @@ void pcntr_context_close(uintptr_t handle, uint64_t serial)
     pcntr_unlock();
 }
 
-static void set_fast_handle(struct pcntr_shard *shard)
-{
-    PCNTR_STORE(shard->fast_handle, shard->context->careful ? PCNTR_NO_HANDLE : shard->context->handle);
-}
-
 void pcntr_context_set_careful(uintptr_t handle, bool careful)
 {
     pcntr_lock();
     struct pcntr_context *context = pcntr_context_find(handle);
-    if (context) {
+    if (context && context->careful != careful) {
         context->careful = careful;
         PCNTR_EACH (shard, context->shards)
-            set_fast_handle(shard);
+            pcntr_shard_set_detour(shard, PCNTR_DETOUR_CAREFUL, careful);
     }
     pcntr_unlock();
 }
@@ -211,7 +202,13 @@ struct pcntr_shard *pcntr_shard_make(struct pcntr_thread *thread, uintptr_t hand
     if (shard && pcntr_map_put(&thread->shards, handle, shard)) {
         shard->context = context;
         shard->handle = shard->filed_under = handle;
-        set_fast_handle(shard);
+        shard->name = context->series.name;
+        shard->group = context->group;
+        shard->concurrent = context->concurrent;
+        pcntr_shard_set_detour(shard, PCNTR_DETOUR_CAREFUL, context->careful);
+        for (int reach = 0; reach < PCNTR_REACHES; reach++)
+            pcntr_shard_employ(shard, reach);
+        pcntr_context_wake(context);
         shard->next = context->shards;
         PCNTR_STORE(context->shards, shard);
     } else if (context) {
@@ -297,7 +294,9 @@ int pcntr_target_read(uint64_t *value)
         return PCNTR_ESTATE;
     pcntr_counters_t result = {0};
     pcntr_lock();
-    read_into(pcntr_target_series, &result);
+    /* The caller gets a bare number, and could not tell a part of the count from the whole. */
+    if (strcmp(pcntr_provenance_of(PCNTR_LAYER_FABRIC, PCNTR_TARGET).fidelity, "lower bound") != 0)
+        read_into(pcntr_target_series, &result);
     pcntr_unlock();
     if (!(result.known & PCNTR_KNOWN_TARGET))
         return PCNTR_EUNKNOWN;

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "core/context.h"
+#include "core/shortcut.h"
 
 enum { MOST_SUBSCRIPTIONS = 32 };
 
@@ -27,6 +28,7 @@ static void update_wanted(void)
     for (int at = 0; at < MOST_SUBSCRIPTIONS; at++)
         wanted |= subscriptions[at].events;
     PCNTR_STORE(pcntr_wanted_events, wanted);
+    pcntr_forbid_shortcuts(wanted & (PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END));
 }
 
 int pcntr_subscribe(unsigned events, uintptr_t scope, pcntr_callback_t callback, void *argument,
@@ -79,7 +81,8 @@ void pcntr_deliver(const pcntr_event_t *event)
     for (struct subscription *slot = subscriptions; slot < subscriptions + MOST_SUBSCRIPTIONS; slot++) {
         if (!(PCNTR_LOAD(slot->events) & event->kind))
             continue;
-        /* Announced before it is checked again, so that an unsubscribe either sees this call or prevents it. */
+        /* `running` rises before `events` is read again, so an unsubscribe either waits for this call or prevents it.
+         */
         __atomic_fetch_add(&slot->running, 1, __ATOMIC_SEQ_CST);
         if (__atomic_load_n(&slot->events, __ATOMIC_SEQ_CST) & event->kind &&
             (slot->scope == PCNTR_EVERYTHING || slot->scope == event->handle))
@@ -91,7 +94,7 @@ void pcntr_deliver(const pcntr_event_t *event)
 
 void pcntr_publish(pcntr_event_t event)
 {
-    const struct pcntr_site *site = pcntr_self->current;
+    const struct pcntr_site *site = pcntr_current_site(pcntr_self);
     event.time_ns = pcntr_now();
     event.call = site && site->call ? site->call->name : "";
     pcntr_deliver(&event);

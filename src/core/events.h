@@ -4,7 +4,7 @@
 
 #include <shmemx/pcntr_events.h>
 
-#include "core/cell.h"
+#include "base/cell.h"
 
 extern unsigned pcntr_wanted_events;
 

@@ -1,12 +1,14 @@
 /* How a source adds to the run beyond the call layer's counters. Every member may be NULL, and none is called on the
- * counting path. The callbacks run with the lock held. */
+ * counting path. The callbacks run with the lock held, except `drain`. */
 #ifndef PCNTR_EXTENSION_H
 #define PCNTR_EXTENSION_H
 
-#include "core/text.h"
+#include "base/document.h"
+#include "base/table.h"
 
 struct pcntr_context;
 struct pcntr_runtime;
+struct pcntr_thread;
 
 struct pcntr_extension {
     struct pcntr_extension *next;
@@ -14,24 +16,26 @@ struct pcntr_extension {
     /* After a runtime's init, before its first context and its first sample. */
     void (*runtime_started)(const struct pcntr_runtime *runtime);
 
+    /* In a thread that gets a newly allocated state, before other threads can see that. */
+    void (*thread_started)(struct pcntr_thread *thread);
+
     /* In the thread that makes or frees the context. */
     void (*context_opened)(struct pcntr_context *context);
     void (*context_closing)(struct pcntr_context *context);
 
-    /* Adds `,"key":value` members to the metadata. Call pcntr_metadata_changed() when they change. */
-    void (*describe)(struct pcntr_text *json);
+    /* Adds keys to the metadata. Call pcntr_metadata_changed() when their values change. */
+    void (*add_metadata)(struct pcntr_document *metadata);
 
-    /* A CSV file of its own, pe-N.`suffix`, made once it has a row. `header` ends with a newline. */
-    const char *suffix;
-    const char *header;
+    /* A table of its own, which gets a file once it has a row. */
+    const struct pcntr_table *table;
 
     /* Adds rows at each sample that the interval and the output budget allow, and with `last` when collection stops.
      * Returns whether a counter of its own moved. */
-    bool (*sample)(struct pcntr_text *rows, uint64_t now, bool last);
+    bool (*add_rows)(struct pcntr_rows *rows, uint64_t now, bool last);
 
-    /* Adds rows before each write to disk, and alone runs without the lock. They are outside the output budget, so the
-     * source must cap them. */
-    void (*drain)(struct pcntr_text *rows);
+    /* Adds a batch of rows before a write to disk, and returns whether to call it again for more. These rows are
+     * outside the output budget, so the source must cap them. */
+    bool (*drain)(struct pcntr_rows *rows);
 };
 
 enum { PCNTR_MAX_EXTENSIONS = 12 };
@@ -41,7 +45,7 @@ extern struct pcntr_extension *pcntr_extensions;
 /* Lock held. Extensions stay for the life of the process. */
 void pcntr_extend(struct pcntr_extension *extension);
 
-/* Has the collector, if there is one, write without waiting for its period. It needs no lock. */
+/* Makes the collector, if there is one, write now rather than at its usual time. It needs no lock. */
 void pcntr_ask_for_drain(void);
 
 /* Set by the collector. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/log.h"
-#include "core/map.h"
+#include "base/log.h"
+#include "base/map.h"
 #include "core/process.h"
 
 struct pcntr_group *pcntr_groups;

@@ -13,7 +13,7 @@ struct pcntr_group {
     int size;
     int first;
     int stride;
-    int *members; /* NULL where first and stride say it all */
+    int *members; /* NULL if rank r is PE first + r * stride */
     uint64_t windows_made;
 };
 
@@ -22,7 +22,7 @@ extern struct pcntr_group *pcntr_groups; /* oldest first; lock held */
 /* `members` holds world PEs or PCNTR_NO_PE; NULL stands for 0, 1, 2, ... Returns NULL if memory ran out. */
 struct pcntr_group *pcntr_group_of(const int *members, int size);
 
-/* The same as an object of the caller's own, for free(). It has no index, and is not in the metadata. */
+/* The same, as a copy that the caller frees. It has no index, and is not in the metadata. */
 struct pcntr_group *pcntr_group_private(const int *members, int size);
 
 /* The lasting object that equals a private one. */

@@ -1,7 +1,9 @@
 #include "core/process.h"
 
-#include "core/log.h"
-#include "core/settings.h"
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/settings.h"
 
 const char *const pcntr_counter_names[PCNTR_COUNTERS] = {
 #define PCNTR_COUNTER(ID, column) #column,
@@ -31,7 +33,7 @@ struct pcntr_provenance pcntr_provenance_of(pcntr_layer_t layer, enum pcntr_coun
 {
     if (pcntr_process.provenance[layer][counter].fidelity)
         return pcntr_process.provenance[layer][counter];
-    const char *reason = "the runtime did not use libfabric, or pcntr's tap was not loaded";
+    const char *reason = "pcntr was built without libfabric and UCX, or its taps were not loaded";
     if (layer == PCNTR_LAYER_CALL) {
         if (PCNTR_CALL_COUNTERS >> counter & 1)
             return (struct pcntr_provenance){"wrappers", "exact", NULL};
@@ -39,6 +41,11 @@ struct pcntr_provenance pcntr_provenance_of(pcntr_layer_t layer, enum pcntr_coun
                                          : "a call that fails is not counted";
     } else if (pcntr_settings()->fabric == PCNTR_FABRIC_OFF) {
         reason = "PCNTR_FABRIC is off";
+    } else if (pcntr_process.why_untapped && pcntr_process.runtimes) {
+        static char named[sizeof pcntr_process.runtimes->name + 256];
+        if (!*named)
+            snprintf(named, sizeof named, "%s %s", pcntr_process.runtimes->name, pcntr_process.why_untapped);
+        reason = named;
     }
     return (struct pcntr_provenance){NULL, "unknown", reason};
 }

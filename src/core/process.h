@@ -6,8 +6,8 @@
 
 #include <shmemx/pcntr_types.h>
 
-#include "core/cell.h"
-#include "core/clock.h"
+#include "arch/adds.h"
+#include "base/clock.h"
 
 enum pcntr_counter {
 #define PCNTR_COUNTER(ID, column) PCNTR_##ID,
@@ -48,6 +48,7 @@ struct pcntr_process {
     struct pcntr_anchor start;
     struct pcntr_runtime *runtimes;
     struct pcntr_provenance provenance[PCNTR_LAYERS][PCNTR_COUNTERS];
+    const char *why_untapped; /* what to say of a runtime that no tap has seen. NULL if no tap is loaded */
     bool direct_access;
     uint64_t revision; /* rises with every change to what the metadata shows */
 };
@@ -96,7 +97,7 @@ void pcntr_note_direct_access(const char *call);
     (PCNTR_KNOWN_ISSUED_WRITE | PCNTR_KNOWN_COMPLETED_WRITE | PCNTR_KNOWN_ISSUED_READ | PCNTR_KNOWN_COMPLETED_READ |   \
      PCNTR_KNOWN_BYTES_WRITTEN | PCNTR_KNOWN_BYTES_READ | PCNTR_KNOWN_DELIVERED_WRITE)
 
-/* What holds for a counter that no source has spoken for. Lock held. */
+/* A counter's provenance: what a source has set, or else the default for its layer. Lock held. */
 struct pcntr_provenance pcntr_provenance_of(pcntr_layer_t layer, enum pcntr_counter counter);
 
 #endif

@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/settings.h"
+#include "base/settings.h"
 
-/* What naming a context costs in output: its metadata, its last rows and a few peers. They get a quarter of it. */
+/* A named context costs output: its metadata, its last rows and a few peers. Names may use a quarter of the budget. */
 enum { BYTES_PER_NAME = 600, MOST_NAMES = 1 << 20 };
+
+const char *const pcntr_scope_names[PCNTR_SCOPES] = {"default", "ctx:", "win:", "ep:", "pe"};
 
 struct pcntr_series *pcntr_sampled_series;
 struct pcntr_series *pcntr_target_series;
@@ -16,11 +18,12 @@ void (*pcntr_on_series_end)(struct pcntr_series *series);
 static const enum pcntr_counter issued[] = {PCNTR_ISSUED_WRITE, PCNTR_ISSUED_READ};
 static const enum pcntr_counter completed[] = {PCNTR_COMPLETED_WRITE, PCNTR_COMPLETED_READ};
 
-/* The sum of the series that have no name of their own. */
+/* The sum of the series of one scope and layer that have no name of their own. It is kept up to date member by member,
+ * so that a phase boundary need not read the idle ones. */
 static struct fold {
     struct pcntr_series series;
     struct pcntr_series *members;
-    struct pcntr_sample ended;
+    struct pcntr_sample sum; /* including the members that have ended */
 } folds[PCNTR_SCOPES][PCNTR_LAYERS];
 
 static bool is_numbered(enum pcntr_scope scope)
@@ -40,37 +43,36 @@ struct pcntr_name pcntr_next_name(enum pcntr_scope scope)
 
 const char *pcntr_name_text(struct pcntr_name name, char text[PCNTR_NAME_SIZE])
 {
-    static const char *const scopes[PCNTR_SCOPES] = {"default", "ctx", "win", "ep", "pe"};
     if (!is_numbered(name.scope))
-        return scopes[name.scope];
-    snprintf(text, PCNTR_NAME_SIZE, "%.3s:%u", scopes[name.scope], (unsigned)name.number);
+        return pcntr_scope_names[name.scope];
+    snprintf(text, PCNTR_NAME_SIZE, "%.4s%u", pcntr_scope_names[name.scope], (unsigned)name.number);
     return text;
 }
 
-static void add_member(struct pcntr_sample *sum, struct pcntr_series *member, bool take_peaks)
+static void update_member(struct fold *fold, struct pcntr_series *member)
 {
-    struct pcntr_sample sample;
-    pcntr_series_read(member, &sample, take_peaks);
-    sum->known |= sample.known;
-    sum->blocked += sample.blocked;
+    struct pcntr_sample *sum = &fold->sum;
+    const struct pcntr_sample old = member->in_fold;
+    const struct pcntr_sample *sample = &member->in_fold;
+    pcntr_series_read(member, &member->in_fold, true);
+    sum->known |= sample->known;
+    sum->blocked += sample->blocked - old.blocked;
     for (int counter = 0; counter < PCNTR_COUNTERS; counter++)
-        sum->counters[counter] += sample.counters[counter];
+        sum->counters[counter] += sample->counters[counter] - old.counters[counter];
     for (int quarter = 0; quarter < PCNTR_QUARTERS; quarter++) {
-        sum->quarters[quarter].operations += sample.quarters[quarter].operations;
-        sum->quarters[quarter].bytes += sample.quarters[quarter].bytes;
+        sum->quarters[quarter].operations += sample->quarters[quarter].operations - old.quarters[quarter].operations;
+        sum->quarters[quarter].bytes += sample->quarters[quarter].bytes - old.quarters[quarter].bytes;
     }
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++)
-        sum->peak[direction] = pcntr_max(sum->peak[direction], sample.peak[direction]);
+        sum->peak[direction] = pcntr_max(sum->peak[direction], sample->peak[direction]);
 }
 
 static void read_fold(struct pcntr_series *series, struct pcntr_sample *sample, bool take_peaks)
 {
     struct fold *fold = (struct fold *)series;
-    *sample = fold->ended;
+    *sample = fold->sum;
     if (take_peaks)
-        memset(fold->ended.peak, 0, sizeof fold->ended.peak);
-    PCNTR_EACH (member, fold->members)
-        add_member(sample, member, take_peaks);
+        memset(fold->sum.peak, 0, sizeof fold->sum.peak);
 }
 
 static struct fold *fold_of(const struct pcntr_series *series)
@@ -79,8 +81,23 @@ static struct fold *fold_of(const struct pcntr_series *series)
     return folded ? &folds[series->name.scope][series->layer] : NULL;
 }
 
+struct pcntr_series *pcntr_series_update(struct pcntr_series *series)
+{
+    struct fold *fold = fold_of(series);
+    if (!fold)
+        return series;
+    if (series != &fold->series)
+        update_member(fold, series);
+    else
+        PCNTR_EACH (member, fold->members)
+            update_member(fold, member);
+    return &fold->series;
+}
+
 static void push(struct pcntr_series **head, struct pcntr_series *series)
 {
+    while (*head && !pcntr_series_has_context(*head) && pcntr_series_has_context(series))
+        head = &(*head)->next;
     series->next = *head;
     if (series->next)
         series->next->link = &series->next;
@@ -106,7 +123,7 @@ void pcntr_series_end(struct pcntr_series *series)
         return;
     struct fold *fold = fold_of(series);
     if (fold)
-        add_member(&fold->ended, series, true);
+        update_member(fold, series);
     else if (pcntr_on_series_end)
         pcntr_on_series_end(series);
     *series->link = series->next;

@@ -2,6 +2,7 @@
 #ifndef PCNTR_SERIES_H
 #define PCNTR_SERIES_H
 
+#include "base/table.h"
 #include "core/process.h"
 
 enum pcntr_direction { PCNTR_WRITE, PCNTR_READ, PCNTR_DIRECTIONS };
@@ -37,16 +38,17 @@ struct pcntr_series {
 
     uintptr_t handle; /* of the context that it belongs to, or 0 */
     struct pcntr_series *next;
-    struct pcntr_series **link; /* what points to this one; NULL while it is not sampled */
-
-    /* The collector's. */
-    struct pcntr_sample latest; /* its peaks reach back to the last row */
-    bool unwritten;             /* `latest` differs from the last row */
-    uint64_t pending_ns;
-    uint64_t overlap_ns;
+    struct pcntr_series **link;  /* what points to this one; NULL while it is not sampled */
+    struct pcntr_sample in_fold; /* if its number is 0: what it has added to the sum of all such series */
 };
 
+/* Those without a context come first. */
 extern struct pcntr_series *pcntr_sampled_series;
+
+static inline bool pcntr_series_has_context(const struct pcntr_series *series)
+{
+    return series->name.scope != PCNTR_EP && series->name.scope != PCNTR_PE;
+}
 
 /* The series that holds `target`, or NULL. Its source sets this. */
 extern struct pcntr_series *pcntr_target_series;
@@ -60,6 +62,14 @@ extern void (*pcntr_on_series_end)(struct pcntr_series *series);
 /* The next name in a scope; its number is 0 once the output budget can name no more. */
 struct pcntr_name pcntr_next_name(enum pcntr_scope scope);
 
+/* For a table's column of type PCNTR_NAME. */
+extern const char *const pcntr_scope_names[PCNTR_SCOPES];
+
+static inline uint64_t pcntr_name_as_cell(struct pcntr_name name)
+{
+    return pcntr_name_cell(name.scope, name.number);
+}
+
 enum { PCNTR_NAME_SIZE = 16 };
 const char *pcntr_name_text(struct pcntr_name name, char text[PCNTR_NAME_SIZE]);
 
@@ -67,6 +77,10 @@ void pcntr_series_start(struct pcntr_series *series);
 
 /* Writes its last row, after which it may be freed. Does nothing to a series that is not sampled. */
 void pcntr_series_end(struct pcntr_series *series);
+
+/* Call before reading a series for the samples table. Returns the one to read: itself, or if its number is 0 the sum of
+ * such series, in which this one's share, or if it is that sum every share, is now up to date. */
+struct pcntr_series *pcntr_series_update(struct pcntr_series *series);
 
 /* Reads it such that pending is neither below zero nor above what was pending at some instant. */
 void pcntr_series_read(struct pcntr_series *series, struct pcntr_sample *sample, bool take_peaks);

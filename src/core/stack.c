@@ -2,61 +2,49 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unwind.h>
 
-#include "core/cell.h"
+#include "arch/adds.h"
 
-enum { MOST_AT_A_SITE = 128, MOST_IN_ALL = 4096, MOST_FRAMES_ABOVE_SITE = 16 };
+enum { MOST_AT_A_SITE = 128, MOST_IN_ALL = 4096 };
 
 static int stacks_kept;
 
-struct unwinding {
-    struct pcntr_stack stack;
-    uintptr_t site;
-    int skipped;
-};
-
-/* The slots lie in other functions' frames. */
-__attribute__((no_sanitize("address", "thread"))) static uintptr_t peek(const uintptr_t *slot)
+/* Slots are read unasked only on the thread's own stack. A coroutine's can have been unmapped since. */
+static bool is_current(const struct pcntr_stack *stack, const struct pcntr_walker *walker, uintptr_t stack_pointer)
 {
-    return *slot;
-}
-
-static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument)
-{
-    struct unwinding *unwinding = argument;
-    struct pcntr_stack *stack = &unwinding->stack;
-    uintptr_t address = _Unwind_GetIP(frame);
-    if (stack->depth == 0 && address != unwinding->site)
-        return ++unwinding->skipped < MOST_FRAMES_ABOVE_SITE ? _URC_NO_REASON : _URC_END_OF_STACK;
-    if (!address)
-        return _URC_END_OF_STACK;
-    /* Where a call pushes its return address. On machines that keep it elsewhere, every sample unwinds. */
-    const uintptr_t *slot = (const uintptr_t *)_Unwind_GetCFA(frame) - 1;
-    if (peek(slot) != address)
-        stack->stack_pointer = 0;
-    stack->slots[stack->depth] = slot;
-    stack->frames[stack->depth++] = address;
-    return stack->depth < PCNTR_STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
-
-static bool is_current(const struct pcntr_stack *stack, uintptr_t stack_pointer)
-{
-    if (stack->stack_pointer != stack_pointer)
+    if (stack->stack_pointer != stack_pointer || stack_pointer < walker->bottom ||
+        stack->slots[stack->depth - 1] >= walker->top || stack->unloads != PCNTR_LOAD(pcntr_unloads))
         return false;
     for (int at = 0; at < stack->depth; at++)
-        if (peek(stack->slots[at]) != stack->frames[at])
+        if (pcntr_peek(stack->slots[at]) != stack->frames[at])
             return false;
     return true;
 }
 
-static struct pcntr_stack *find_or_add(struct pcntr_stack **stacks, const struct pcntr_stack *unwound)
+static void walk(struct pcntr_stack *stack, struct pcntr_walker *walker, uintptr_t site)
+{
+    struct pcntr_frame frame;
+    pcntr_frame_begin(&frame, walker);
+    stack->unloads = walker->unloads;
+    for (bool found = pcntr_frame_seek(&frame, site); found && stack->depth < PCNTR_STACK_DEPTH;
+         found = pcntr_frame_step(&frame)) {
+        stack->modules[stack->depth] = pcntr_module_at(frame.address);
+        if (!stack->modules[stack->depth])
+            return;
+        stack->slots[stack->depth] = frame.stored_at;
+        stack->frames[stack->depth++] = frame.address;
+    }
+}
+
+static struct pcntr_stack *find_or_add(struct pcntr_stack **stacks, const struct pcntr_stack *walked)
 {
     int seen = 0;
     PCNTR_EACH (stack, *stacks) {
-        if (memcmp(stack->frames, unwound->frames, sizeof stack->frames) == 0) {
-            stack->stack_pointer = unwound->stack_pointer;
-            memcpy(stack->slots, unwound->slots, sizeof stack->slots);
+        if (memcmp(stack->frames, walked->frames, sizeof stack->frames) == 0 &&
+            memcmp(stack->modules, walked->modules, sizeof stack->modules) == 0) {
+            stack->stack_pointer = walked->stack_pointer;
+            stack->unloads = walked->unloads;
+            memcpy(stack->slots, walked->slots, sizeof stack->slots);
             return stack;
         }
         seen++;
@@ -66,26 +54,25 @@ static struct pcntr_stack *find_or_add(struct pcntr_stack **stacks, const struct
     struct pcntr_stack *stack = malloc(sizeof *stack);
     if (stack) {
         __atomic_fetch_add(&stacks_kept, 1, __ATOMIC_RELAXED);
-        *stack = *unwound;
+        *stack = *walked;
         stack->next = *stacks;
         PCNTR_STORE(*stacks, stack);
     }
     return stack;
 }
 
-void pcntr_stack_sample(struct pcntr_stack **stacks, uintptr_t site, uint64_t calls, uint64_t bytes)
+void pcntr_stack_sample(struct pcntr_stack **stacks, struct pcntr_walker *walker, uintptr_t site, uint64_t calls,
+                        uint64_t bytes)
 {
     uintptr_t stack_pointer = (uintptr_t)__builtin_frame_address(0);
-    PCNTR_EACH (stack, *stacks) {
-        if (is_current(stack, stack_pointer)) {
-            pcntr_add(&stack->calls, calls);
-            pcntr_add(&stack->bytes, calls * bytes);
-            return;
-        }
+    struct pcntr_stack *stack = *stacks;
+    while (stack && !is_current(stack, walker, stack_pointer))
+        stack = stack->next;
+    if (!stack) {
+        struct pcntr_stack walked = {.stack_pointer = stack_pointer};
+        walk(&walked, walker, site);
+        stack = walked.depth ? find_or_add(stacks, &walked) : NULL;
     }
-    struct unwinding unwinding = {.stack.stack_pointer = stack_pointer, .site = site};
-    _Unwind_Backtrace(add_frame, &unwinding);
-    struct pcntr_stack *stack = unwinding.stack.depth ? find_or_add(stacks, &unwinding.stack) : NULL;
     if (stack) {
         pcntr_add(&stack->calls, calls);
         pcntr_add(&stack->bytes, calls * bytes);

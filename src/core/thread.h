@@ -2,76 +2,88 @@
 #ifndef PCNTR_THREAD_H
 #define PCNTR_THREAD_H
 
-#include "core/map.h"
+#include "base/map.h"
+#include "core/awaiting.h"
 #include "core/site.h"
 
-struct pcntr_thread {
-    struct pcntr_site *current;   /* NULL outside the library */
-    struct pcntr_wait_log *waits; /* NULL without PCNTR_WAITS */
-    struct pcntr_map shards;      /* by handle */
-    struct pcntr_map tallies;
-    struct pcntr_map sites;
-    struct pcntr_shard *spare_shards; /* lock held */
-    void *scratch;                    /* memory that a source keeps between calls */
-    uint64_t messages_begun;
-    uint64_t random;
-    uint32_t id;
-    bool gone; /* it has exited, and the next new thread takes its place */
-    struct pcntr_thread *next;
-    struct pcntr_site *site_cache[UINT8_MAX + PCNTR_MAX_CALLS];
+enum { PCNTR_HAS_LEFT = 1 };
 
-    /* The collector's, far from what the thread writes. */
-    const struct pcntr_site *seen_site;
-    uint64_t seen_calls;
-    uint64_t seen_since_ns;
+/* Never freed: when a thread exits, the next new one takes its state over. */
+struct pcntr_thread {
+    uintptr_t marker;                 /* the site that it is in, or with PCNTR_HAS_LEFT the one that it last left */
+    struct pcntr_wait_log *waits;     /* NULL without PCNTR_WAITS */
+    bool in_closeup;                  /* when it last looked */
+    bool is_watched;                  /* that, or it has a wait log or batches: wrappers test all at once */
+    struct pcntr_batches *batches;    /* those that it is following */
+    int64_t untimed_flushes;          /* how many empty ones may yet take the shortcut; see waits/waits.h */
+    struct pcntr_map shards;          /* by handle */
+    struct pcntr_map sites;           /* by return address, call and phase */
+    struct pcntr_map tools;           /* by return address and call */
+    struct pcntr_shard *spare_shards; /* lock held */
+    void *source_state;               /* free for a source to use; NULL at first */
+    struct pcntr_site *previous;      /* the site before the present call, if that took the slow path */
+    struct pcntr_needs needs;
+    struct pcntr_walker walker;
+    uintptr_t overflow_caller; /* the return address of the present call, where its site has none */
+    uint32_t id;
+    bool gone; /* it has exited; set and cleared with the lock held */
+    struct pcntr_thread *next;
+    struct pcntr_thread *next_live;
+    struct pcntr_thread **live_link;
+    struct pcntr_thread *next_gone;
+    struct pcntr_site *site_cache[UINT8_MAX + PCNTR_MAX_CALLS];
 };
 
+/* All that there have been at once, newest first. */
 extern struct pcntr_thread *pcntr_threads;
+
+/* Those that have not exited. Without the lock, a walk may meet one twice or meet one that has just exited. */
+extern struct pcntr_thread *pcntr_live_threads;
+
+#define PCNTR_EACH_LIVE_THREAD(thread)                                                                                 \
+    for (struct pcntr_thread *thread = PCNTR_LOAD(pcntr_live_threads); (thread);                                       \
+         (thread) = PCNTR_LOAD((thread)->next_live))
 
 /* Until a thread is attached, this is a stand-in that misses every cache and is always "in a call". So the fast paths
  * need no test for being attached, initialized or enabled. */
 extern PCNTR_THREAD_LOCAL struct pcntr_thread *pcntr_self;
 
-/* Two calls from one address get different cells, so a cell's site is known by its address alone. */
-PCNTR_INLINE struct pcntr_site **pcntr_site_cell(struct pcntr_thread *thread, unsigned call, uintptr_t address)
-{
-    return &thread->site_cache[call] + (uint8_t)address;
-}
+/* The calling thread's own state, made on first use. NULL while it is muted, or if memory ran out. */
+struct pcntr_thread *pcntr_attach(void);
 
-/* Counts down, and returns whether this call may go unexamined. */
-PCNTR_INLINE bool pcntr_site_admits(struct pcntr_site *site)
+PCNTR_INLINE void pcntr_update_watch(struct pcntr_thread *thread)
 {
-    if (PCNTR_LIKELY(!pcntr_count_down(&site->countdown)))
-        return true;
-    PCNTR_STORE(site->countdown, 0);
-    return false;
+    thread->is_watched = thread->in_closeup || thread->waits || thread->batches;
 }
-
-/* The fast way into a call that moves nothing. NULL sends the caller to pcntr_enter. */
-PCNTR_INLINE struct pcntr_thread *pcntr_enter_fast(unsigned call, uintptr_t address)
-{
-    struct pcntr_thread *thread = pcntr_self;
-    struct pcntr_site *site = *pcntr_site_cell(thread, call, address);
-    if (PCNTR_UNLIKELY(thread->current || pcntr_differs(&site->armed_for, address) || !pcntr_site_admits(site)))
-        return NULL;
-    PCNTR_STORE(thread->current, site);
-    return thread;
-}
-
-/* Marks the thread as in the call, and counts the call unless it transfers. Returns NULL, and the wrapper only
- * forwards, for a call that the runtime makes to itself and while pcntr is not active. */
-struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t address);
 
 PCNTR_INLINE void pcntr_leave(struct pcntr_thread *thread)
 {
-    PCNTR_STORE(thread->current, NULL);
+    pcntr_set_bits(&thread->marker, PCNTR_HAS_LEFT);
 }
 
-/* Whether this thread is inside a wrapped call, or muted. */
-bool pcntr_is_nested(void);
+PCNTR_INLINE struct pcntr_site *pcntr_marked_site(uintptr_t marker)
+{
+    return (struct pcntr_site *)(marker & ~(uintptr_t)PCNTR_HAS_LEFT);
+}
+
+/* The site of the call that the thread is in; NULL outside the library. The thread itself only. */
+PCNTR_INLINE struct pcntr_site *pcntr_current_site(const struct pcntr_thread *thread)
+{
+    return thread->marker & PCNTR_HAS_LEFT ? NULL : (struct pcntr_site *)thread->marker;
+}
+
+/* Whether a call that returns to `caller` is made from inside another wrapped call, or by a muted thread. An exception
+ * or a longjmp leaves the marker set, so the stack is searched for the outer call; if it is gone, so is the marker. */
+bool pcntr_is_nested_at(uintptr_t caller);
+
+static inline bool pcntr_is_nested(void)
+{
+    return pcntr_is_nested_at(0);
+}
 
 /* Between these the thread's calls only forward. For init, which comes before there are sites. */
 struct pcntr_thread *pcntr_mute(void);
 void pcntr_unmute(struct pcntr_thread *saved);
+bool pcntr_is_muted(void);
 
 #endif

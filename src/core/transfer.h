@@ -1,8 +1,22 @@
-/* The counting path of a put, get or atomic. */
+/* How a put, get or atomic is counted. The fast path takes these steps, and leaves the call to the slow path if any of
+ * the first five misses:
+ *
+ *   1. find the site by the return address, in the thread's cache. A call that the runtime makes to itself comes
+ *      from an address that is never armed, so nesting needs no test;
+ *   2. for MPI, check that the element type is the one whose size the site remembers;
+ *   3. check that the site's shard belongs to the call's context, or move on to the one that does;
+ *   4. find the peer in the shard's table;
+ *   5. count down to the site's next examined call;
+ *   6. mark the thread as in the call, and add to the site, the peer and the peer's quarter of the PEs.
+ *
+ * pcntr_count_fast does that for both runtimes, and arch/entry.h does the same in assembly. */
 #ifndef PCNTR_TRANSFER_H
 #define PCNTR_TRANSFER_H
 
+#include "core/closeup.h"
 #include "core/completion.h"
+#include "core/context.h"
+#include "core/entry.h"
 
 /* Where an operation is counted. */
 struct pcntr_route {
@@ -10,16 +24,26 @@ struct pcntr_route {
     struct pcntr_peer *peer;
 };
 
-/* The site, if the fast path may use it. There is no test for nesting: the runtime's own calls come from addresses
- * that are never armed. */
-PCNTR_INLINE bool pcntr_site_is_cached(struct pcntr_thread *thread, unsigned call, uintptr_t address,
-                                       struct pcntr_site **site)
-{
-    *site = *pcntr_site_cell(thread, call, address);
-    return PCNTR_LIKELY(!pcntr_differs(&(*site)->armed_for, address));
-}
+/* What an MPI site keeps in its source_cache. */
+enum { PCNTR_ELEMENT_TYPE, PCNTR_ELEMENT_SIZE };
 
-/* A site that uses contexts in turn will come this way again, by when these lines can have left the cache. */
+/* The offsets that PCNTR_FAST_ENTRY needs. */
+#define PCNTR_OFFSET(name, type, member) [name] "i"(offsetof(struct type, member))
+#define PCNTR_FAST_LAYOUT(call, direction)                                                                             \
+    PCNTR_OFFSET(site_cell, pcntr_thread, site_cache[call]),                                                           \
+        PCNTR_OFFSET(marker, pcntr_thread, marker), [has_left] "i"(PCNTR_HAS_LEFT),                                    \
+        PCNTR_OFFSET(armed_for, pcntr_site, armed_for), PCNTR_OFFSET(countdown, pcntr_site, countdown),                \
+        PCNTR_OFFSET(site_bytes, pcntr_site, bytes), PCNTR_OFFSET(shard, pcntr_site, shard),                           \
+        PCNTR_OFFSET(element_type, pcntr_site, source_cache[PCNTR_ELEMENT_TYPE]),                                      \
+        PCNTR_OFFSET(element_size, pcntr_site, source_cache[PCNTR_ELEMENT_SIZE]),                                      \
+        PCNTR_OFFSET(several_contexts, pcntr_site, several_contexts),                                                  \
+        PCNTR_OFFSET(fast_handle, pcntr_shard, fast_handle), PCNTR_OFFSET(successor, pcntr_shard, successor),          \
+        PCNTR_OFFSET(ahead, pcntr_shard, ahead), PCNTR_OFFSET(mask, pcntr_shard, mask),                                \
+        PCNTR_OFFSET(cells, pcntr_shard, cells), PCNTR_OFFSET(quarter, pcntr_shard, quarters[0][direction]),           \
+        PCNTR_OFFSET(key, pcntr_peer, key), PCNTR_OFFSET(traffic, pcntr_peer, traffic[direction]),                     \
+        PCNTR_OFFSET(quarter_offset, pcntr_peer, quarter_offset)
+
+/* Notes what to prefetch when a site that uses contexts in turn next moves from `shard` to `successor`. */
 PCNTR_INLINE void pcntr_note_successor(struct pcntr_shard *shard, struct pcntr_shard *successor, int rank)
 {
     struct pcntr_peer **cell = &successor->cells[(uint32_t)rank & successor->mask];
@@ -29,34 +53,50 @@ PCNTR_INLINE void pcntr_note_successor(struct pcntr_shard *shard, struct pcntr_s
     shard->ahead[2] = pcntr_quarter_of(successor, *cell);
 }
 
-/* Whether the site's shard is this context's, or has been made so because the thread has used the context before. */
-PCNTR_INLINE bool pcntr_context_is_cached(struct pcntr_site *site, uintptr_t handle, int rank)
+/* Makes the site's shard that of another context, if the thread has used that one before. */
+PCNTR_INLINE bool pcntr_switch_context(struct pcntr_site *site, uintptr_t handle, int rank)
 {
-    if (PCNTR_LIKELY(!pcntr_differs(&site->shard->fast_handle, handle)))
-        return true;
     struct pcntr_shard *shard = pcntr_map_get(&site->thread->shards, handle);
     if (!shard || pcntr_differs(&shard->fast_handle, handle) || site->shard == &pcntr_no_shard)
         return false;
     pcntr_note_successor(site->shard, shard, rank);
-    site->shard = shard;
+    PCNTR_STORE(site->shard, shard);
     __atomic_store_n(&site->several_contexts, true, __ATOMIC_RELAXED);
     return true;
 }
 
-/* Whether the site's shard has the peer at hand and this call may go unexamined. If so, the call must be counted. */
-PCNTR_INLINE bool pcntr_route_is_cached(struct pcntr_site *site, int rank, struct pcntr_route *route)
-{
-    route->shard = site->shard;
-    route->peer = route->shard->cells[(uint32_t)rank & route->shard->mask];
-    return PCNTR_LIKELY(route->peer->key == (uint32_t)rank) && pcntr_site_admits(site);
-}
+struct pcntr_transfer {
+    uintptr_t context;
+    int rank;
+    enum pcntr_direction direction;
+    uint64_t count; /* of elements if `typed`, else of bytes */
+    uintptr_t element_type;
+    /* Constants of the source. Switching is code in every wrapper, of which OpenSHMEM has over a thousand. */
+    bool typed;
+    bool switches_contexts;
+    bool notes_target;
+};
 
-PCNTR_INLINE void pcntr_count_cached(struct pcntr_thread *thread, struct pcntr_site *site, struct pcntr_route route,
-                                     enum pcntr_direction direction, uint64_t bytes)
+/* From step 2 on. Returns whether it has counted the transfer, and then sets `route`. */
+PCNTR_INLINE bool pcntr_count_fast(struct pcntr_thread *thread, struct pcntr_site *site, struct pcntr_transfer transfer,
+                                   struct pcntr_route *route)
 {
-    __atomic_store_n(&thread->current, site, __ATOMIC_RELAXED);
+    if (transfer.typed && PCNTR_UNLIKELY(site->source_cache[PCNTR_ELEMENT_TYPE] != transfer.element_type))
+        return false;
+    if (PCNTR_UNLIKELY(pcntr_differs(&site->shard->fast_handle, transfer.context)) &&
+        !(transfer.switches_contexts && pcntr_switch_context(site, transfer.context, transfer.rank)))
+        return false;
+    route->shard = site->shard;
+    route->peer = route->shard->cells[(uint32_t)transfer.rank & route->shard->mask];
+    if (PCNTR_UNLIKELY(route->peer->key != (uint32_t)transfer.rank) || !pcntr_site_admits(site))
+        return false;
+    uint64_t bytes = transfer.typed ? transfer.count * site->source_cache[PCNTR_ELEMENT_SIZE] : transfer.count;
+    if (transfer.notes_target)
+        pcntr_site_aim(site, transfer.rank);
+    __atomic_store_n(&thread->marker, (uintptr_t)site, __ATOMIC_RELAXED);
     pcntr_add(&site->bytes, bytes);
-    pcntr_count(route.shard, route.peer, direction, bytes);
+    pcntr_count(route->shard, route->peer, transfer.direction, bytes);
+    return true;
 }
 
 /* The slow path, after pcntr_enter: counts the operation and fills the caches. The shard is NULL if the context or

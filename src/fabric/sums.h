@@ -1,19 +1,22 @@
-/* Counts that any thread may add to. The first to come does so with plain stores, and the others atomically. */
+/* Counts that any thread may add to. One thread, the owner, adds with plain stores; the others, its
+ * guests, add atomically to a second set of cells. */
 #ifndef PCNTR_FABRIC_SUMS_H
 #define PCNTR_FABRIC_SUMS_H
 
 #include "fabric/tap.h"
 
-/* The first four are followed by their twins for reads, so a direction can be added to them. */
+/* Each of the first four is the cell for writes. Add PCNTR_READ to it for the cell for reads. */
 enum pcntr_sums_cell {
     PCNTR_SUM_ISSUED = 0,
     PCNTR_SUM_BYTES = 2,
     PCNTR_SUM_DONE = 4,
     PCNTR_SUM_FAILED = 6,
-    /* Where a queue's entries do not tell an atomic that fetches from one that does not. */
+    /* For a library whose completions do not say whether an atomic fetched. */
     PCNTR_SUM_FETCHES = 8,
     PCNTR_SUM_ATOMICS_DONE,
     PCNTR_SUM_ATOMICS_FAILED,
+    PCNTR_SUM_DELIVERED, /* writes */
+    PCNTR_SUM_UNSIZED,   /* sends whose bytes are not known */
     PCNTR_SUM_CELLS
 };
 
@@ -23,7 +26,13 @@ struct pcntr_sums {
     _Alignas(PCNTR_CACHE_LINE) uint64_t others[PCNTR_SUM_CELLS];
 };
 
-/* Differs between threads that live at once. */
+/* What `owner` holds in the sums that this thread owns. */
+extern PCNTR_THREAD_LOCAL uintptr_t pcntr_sums_self;
+
+/* Adds atomically. The thread then takes the sums over, unless a living thread owns them. */
+void pcntr_sums_add_as_guest(struct pcntr_sums *sums, unsigned cell, uint64_t amount);
+
+/* Identifies the calling thread among those now alive. */
 PCNTR_INLINE uintptr_t pcntr_sums_thread(void)
 {
     return (uintptr_t)&pcntr_fabric_depth;
@@ -31,20 +40,15 @@ PCNTR_INLINE uintptr_t pcntr_sums_thread(void)
 
 PCNTR_INLINE bool pcntr_sums_is_mine(const struct pcntr_sums *sums)
 {
-    return !pcntr_differs(&sums->owner, pcntr_sums_thread());
+    return !pcntr_differs(&sums->owner, pcntr_sums_self);
 }
 
 PCNTR_INLINE void pcntr_sums_add(struct pcntr_sums *sums, unsigned cell, uint64_t amount)
 {
-    if (PCNTR_LIKELY(pcntr_sums_is_mine(sums))) {
+    if (PCNTR_LIKELY(pcntr_sums_is_mine(sums)))
         pcntr_add(&sums->owners[cell], amount);
-        return;
-    }
-    __atomic_fetch_add(&sums->others[cell], amount, __ATOMIC_RELEASE);
-    uintptr_t nobody = 0;
-    if (!PCNTR_LOAD(sums->owner))
-        __atomic_compare_exchange_n(&sums->owner, &nobody, pcntr_sums_thread(), false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED);
+    else
+        pcntr_sums_add_as_guest(sums, cell, amount);
 }
 
 static inline uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell)

@@ -1,20 +1,19 @@
-/* The target counter: the sum of the PE's remote-event counters. Everything here needs the lock. */
+/* The target counter: how many operations of other PEs completed in this PE's memory, summed over the taps. */
 #ifndef PCNTR_FABRIC_TARGET_H
 #define PCNTR_FABRIC_TARGET_H
 
-#include "fabric/counter.h"
+#include "fabric/provenance.h"
 
-#pragma GCC visibility push(hidden)
+/* One tap's share. It lasts as long as the process. */
+struct pcntr_target_part {
+    bool (*read)(uint64_t *count); /* NULL while the tap has no counter. False while the count is unknown */
+    struct pcntr_fabric_source source;
+    const char *gap; /* why some operations that reach this PE through the tap's library go uncounted, or NULL */
+    struct pcntr_target_part *next;
+    bool is_added;
+};
 
-/* For a counter that was bound to remote events. It is left out where the provider would not count them. */
-void pcntr_target_add(struct pcntr_event_counter *counter);
-
-/* Keeps its last value. */
-void pcntr_target_remove(struct pcntr_event_counter *counter);
-
-/* Records the target counter's source, or why there is none. */
-void pcntr_target_review(void);
-
-#pragma GCC visibility pop
+/* Call this whenever a part's members change. Lock held. */
+void pcntr_target_update(struct pcntr_target_part *part);
 
 #endif

@@ -2,21 +2,24 @@
 
 #include <stdlib.h>
 
-#include "core/log.h"
-#include "core/tallies.h"
+#include "base/log.h"
+#include "core/shortcut.h"
 #include "mpi/groups.h"
-#include "mpi/runtime.h"
+#include "mpi/handlers.h"
+#include "mpi/library.h"
+#include "mpi/tallies.h"
 
 enum { WORLD_ORIGIN = 1, SELF_ORIGIN = 2, CACHE_BITS = 3, MOST_FOUNDINGS = 65536 };
 
 static int keyval = MPI_KEYVAL_INVALID;
 static struct pcntr_mpi_communicator *listed;
-static struct pcntr_map foundings; /* how many were founded with the same members and tag */
+static struct pcntr_map live;      /* by handle, those that the library is known to accept; list_lock held */
+static struct pcntr_map foundings; /* how many communicators without a parent have had the same members and tag */
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The library may hold a lock of its own when it calls `detach`, so no attribute call is made under this one. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Raised whenever one goes, since its handle can come back. */
+/* Raising it empties every thread's cache: when a handle is freed and so can come back, or a handler changes. */
 static uint64_t generation = 1;
 
 static PCNTR_THREAD_LOCAL struct cached {
@@ -25,7 +28,16 @@ static PCNTR_THREAD_LOCAL struct cached {
     struct pcntr_mpi_communicator *communicator;
 } cache[1 << CACHE_BITS];
 
+/* During MPI_Comm_idup. */
 static PCNTR_THREAD_LOCAL uint64_t duplicate_origin;
+static PCNTR_THREAD_LOCAL struct pcntr_mpi_communicator *duplicate;
+
+/* With list_lock held. */
+static void empty_caches(void)
+{
+    pcntr_add(&generation, 1);
+    pcntr_close_shortcuts();
+}
 
 static struct pcntr_mpi_communicator *make(const char *kind, uint64_t origin, const struct pcntr_site *site)
 {
@@ -52,15 +64,25 @@ void pcntr_mpi_communicator_release(struct pcntr_mpi_communicator *communicator)
                                       : --communicator->references)
         return;
     free(communicator->peers);
+    free(communicator->neighbours);
     free(communicator);
+}
+
+static uint64_t key_of(uint64_t origin, uint64_t members_hash)
+{
+    return origin ? pcntr_hash(pcntr_hash(0, origin), members_hash) : 0;
 }
 
 static int inherit(MPI_Comm parent, int key, void *state, void *original, void *copy, int *copied)
 {
-    (void)parent, (void)key, (void)state, (void)original;
+    (void)parent, (void)key, (void)state;
     struct pcntr_mpi_communicator *child =
-        duplicate_origin ? make("made", duplicate_origin, pcntr_self->current) : NULL;
+        duplicate_origin ? make("made", duplicate_origin, pcntr_current_site(pcntr_self)) : NULL;
+    if (child)
+        pcntr_steps_start(&child->steps,
+                          key_of(child->origin, ((const struct pcntr_mpi_communicator *)original)->members_hash));
     duplicate_origin = 0;
+    duplicate = child;
     *(void **)copy = child;
     *copied = child != NULL;
     return MPI_SUCCESS;
@@ -71,18 +93,29 @@ static int detach(MPI_Comm handle, int key, void *attribute, void *state)
     (void)handle, (void)key, (void)state;
     struct pcntr_mpi_communicator *communicator = attribute;
     pthread_mutex_lock(&list_lock);
-    pcntr_add(&generation, 1);
+    empty_caches();
+    if (pcntr_map_get(&live, PCNTR_HANDLE(communicator->handle)) == communicator)
+        pcntr_map_remove(&live, PCNTR_HANDLE(communicator->handle));
     if (communicator->link) {
         *communicator->link = communicator->next;
         if (communicator->next)
             communicator->next->link = communicator->link;
     }
     pthread_mutex_unlock(&list_lock);
+    pcntr_step_counter_end(&communicator->steps.counter);
     pcntr_mpi_communicator_release(communicator);
     return MPI_SUCCESS;
 }
 
-/* With registry_lock held, like the three after it. */
+static void note_live(MPI_Comm handle, struct pcntr_mpi_communicator *communicator)
+{
+    pthread_mutex_lock(&list_lock);
+    communicator->handle = handle;
+    pcntr_map_put(&live, PCNTR_HANDLE(handle), communicator);
+    pthread_mutex_unlock(&list_lock);
+}
+
+/* With registry_lock held, like the four after it. */
 static bool has_keyval(void)
 {
     return keyval != MPI_KEYVAL_INVALID || REAL(Comm_create_keyval)(inherit, detach, &keyval, NULL) == MPI_SUCCESS;
@@ -90,8 +123,10 @@ static bool has_keyval(void)
 
 static struct pcntr_mpi_communicator *attach(MPI_Comm handle, struct pcntr_mpi_communicator *communicator)
 {
-    if (communicator && has_keyval() && REAL(Comm_set_attr)(handle, keyval, communicator) == MPI_SUCCESS)
+    if (communicator && has_keyval() && REAL(Comm_set_attr)(handle, keyval, communicator) == MPI_SUCCESS) {
+        note_live(handle, communicator);
         return communicator;
+    }
     free(communicator);
     return NULL;
 }
@@ -106,7 +141,6 @@ static struct pcntr_group *members_of(MPI_Comm handle, int (*get_group)(MPI_Comm
     return members;
 }
 
-/* Left until first use, since many communicators carry only collectives. */
 static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm handle)
 {
     int is_inter = 0;
@@ -119,10 +153,10 @@ static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm h
         return false;
     communicator->is_inter = is_inter;
     /* A sum, so that both sides of an intercommunicator agree. */
-    if (communicator->origin)
-        communicator->key = pcntr_hash(pcntr_hash(0, communicator->origin), communicator->peers->hash + local_hash);
+    communicator->members_hash = communicator->peers->hash + local_hash;
+    communicator->key = key_of(communicator->origin, communicator->members_hash);
+    REAL(Comm_rank)(handle, &communicator->rank);
     pthread_mutex_lock(&list_lock);
-    communicator->handle = handle;
     communicator->link = &listed;
     communicator->next = listed;
     if (listed)
@@ -130,6 +164,17 @@ static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm h
     listed = communicator;
     pthread_mutex_unlock(&list_lock);
     return true;
+}
+
+static bool errors_are_fatal(MPI_Comm handle)
+{
+    MPI_Errhandler handler;
+    if (REAL(Comm_get_errhandler)(handle, &handler) != MPI_SUCCESS)
+        return false;
+    pcntr_mpi_note_handler(handler);
+    bool fatal = handler == MPI_ERRORS_ARE_FATAL;
+    REAL(Errhandler_free)(&handler);
+    return fatal;
 }
 
 static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
@@ -142,17 +187,26 @@ static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
         communicator = attach(handle, handle == MPI_COMM_WORLD  ? make("world", WORLD_ORIGIN, NULL)
                                       : handle == MPI_COMM_SELF ? make("self", SELF_ORIGIN, NULL)
                                                                 : make("made", 0, NULL));
-    return communicator && (communicator->peers || find_members(communicator, handle)) ? communicator : NULL;
+    if (!communicator || !(communicator->peers || find_members(communicator, handle)))
+        return NULL;
+    PCNTR_STORE(communicator->errors_are_fatal, errors_are_fatal(handle));
+    pcntr_steps_start(&communicator->steps, communicator->key);
+    return communicator;
 }
 
-struct pcntr_mpi_communicator *pcntr_mpi_communicator(MPI_Comm handle)
+static bool is_live(MPI_Comm handle)
 {
-    struct cached *cached = &cache[PCNTR_HANDLE(handle) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    pthread_mutex_lock(&list_lock);
+    bool found = pcntr_map_get(&live, PCNTR_HANDLE(handle));
+    pthread_mutex_unlock(&list_lock);
+    return found || (pcntr_mpi_has_world && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF));
+}
+
+static __attribute__((noinline)) struct pcntr_mpi_communicator *fill(struct cached *cached, MPI_Comm handle,
+                                                                     bool accepted)
+{
     uint64_t present = PCNTR_LOAD(generation);
-    if (PCNTR_LIKELY(cached->handle == handle && cached->generation == present))
-        return cached->communicator;
-    /* Asking would raise the error that belongs to the program's own call. */
-    if (!handle || handle == MPI_COMM_NULL)
+    if (handle == MPI_COMM_NULL || !(accepted || is_live(handle)))
         return NULL;
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator = look_up(handle);
@@ -160,6 +214,38 @@ struct pcntr_mpi_communicator *pcntr_mpi_communicator(MPI_Comm handle)
     if (communicator)
         *cached = (struct cached){handle, present, communicator};
     return communicator;
+}
+
+PCNTR_INLINE struct pcntr_mpi_communicator *find(MPI_Comm handle, bool accepted)
+{
+    struct cached *cached = &cache[PCNTR_HANDLE(handle) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    if (PCNTR_LIKELY(cached->handle == handle && cached->generation == PCNTR_LOAD(generation)))
+        return cached->communicator;
+    return fill(cached, handle, accepted);
+}
+
+struct pcntr_mpi_communicator *pcntr_mpi_communicator(MPI_Comm handle)
+{
+    return find(handle, true);
+}
+
+struct pcntr_mpi_communicator *pcntr_mpi_known_communicator(MPI_Comm handle)
+{
+    return find(handle, false);
+}
+
+bool pcntr_mpi_errors_are_fatal(MPI_Comm handle)
+{
+    const struct pcntr_mpi_communicator *own = pcntr_mpi_communicator(handle);
+    return own && PCNTR_LOAD(own->errors_are_fatal) && pcntr_mpi_has_world && errors_are_fatal(MPI_COMM_WORLD) &&
+           errors_are_fatal(MPI_COMM_SELF);
+}
+
+void pcntr_mpi_handlers_changed(void)
+{
+    pthread_mutex_lock(&list_lock);
+    empty_caches();
+    pthread_mutex_unlock(&list_lock);
 }
 
 uint32_t pcntr_mpi_communicator_number(struct pcntr_mpi_communicator *communicator)
@@ -188,7 +274,9 @@ void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, M
     if (child == MPI_COMM_NULL)
         return;
     pthread_mutex_lock(&registry_lock);
-    attach(child, make("made", origin, thread->current));
+    struct pcntr_mpi_communicator *communicator = attach(child, make("made", origin, pcntr_current_site(thread)));
+    if (communicator && find_members(communicator, child))
+        pcntr_steps_start(&communicator->steps, communicator->key);
     pthread_mutex_unlock(&registry_lock);
 }
 
@@ -198,23 +286,27 @@ void pcntr_mpi_communicator_founded(struct pcntr_thread *thread, MPI_Comm handle
         return;
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator =
-        attach(handle, make("made", pcntr_hash(UINT64_MAX, (uint32_t)tag), thread->current));
+        attach(handle, make("made", pcntr_hash(UINT64_MAX, (uint32_t)tag), pcntr_current_site(thread)));
     if (communicator && find_members(communicator, handle)) {
         uintptr_t count = (uintptr_t)pcntr_map_get(&foundings, communicator->key) + 1;
         bool counted = (count > 1 || foundings.size < MOST_FOUNDINGS) &&
                        pcntr_map_put(&foundings, communicator->key, (void *)count);
         communicator->key = counted ? pcntr_hash(communicator->key, count) : 0;
+        pcntr_steps_start(&communicator->steps, communicator->key);
     }
     pthread_mutex_unlock(&registry_lock);
 }
 
 void pcntr_mpi_duplicate_begins(MPI_Comm parent)
 {
-    duplicate_origin = pcntr_mpi_next_child(parent);
+    duplicate = NULL;
+    duplicate_origin = pcntr_mpi_known_communicator(parent) ? pcntr_mpi_next_child(parent) : 0;
 }
 
-void pcntr_mpi_duplicate_ends(void)
+void pcntr_mpi_duplicate_ends(const MPI_Comm *child)
 {
+    if (child && duplicate)
+        note_live(*child, duplicate);
     duplicate_origin = 0;
 }
 
@@ -234,8 +326,10 @@ void pcntr_mpi_forget_communicators(void)
     keyval = MPI_KEYVAL_INVALID;
     pthread_mutex_unlock(&registry_lock);
     pthread_mutex_lock(&list_lock);
-    pcntr_add(&generation, 1);
+    empty_caches();
     for (; listed; listed = listed->next)
         listed->link = NULL;
+    free(live.cells);
+    live = (struct pcntr_map){0};
     pthread_mutex_unlock(&list_lock);
 }

@@ -2,9 +2,15 @@
 
 #include <stdlib.h>
 
-#include "core/log.h"
-#include "core/waits.h"
-#include "mpi/runtime.h"
+#include "base/log.h"
+#include "mpi/library.h"
+#include "waits/waits.h"
+
+struct known_group {
+    struct pcntr_group *members; /* NULL until they are needed */
+    const struct pcntr_group *shared;
+    int64_t references; /* a library can give out one handle several times */
+};
 
 static struct pcntr_map translated; /* by handle */
 static pthread_mutex_t translated_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,25 +48,66 @@ struct pcntr_group *pcntr_mpi_group_members(MPI_Group group)
     return members;
 }
 
+/* With translated_lock held. */
+static struct known_group *learn(MPI_Group group)
+{
+    struct known_group *known = calloc(1, sizeof *known);
+    if (!known || !pcntr_map_put(&translated, PCNTR_HANDLE(group), known)) {
+        free(known);
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    return known;
+}
+
+static struct known_group *find(MPI_Group group, bool accepted)
+{
+    struct known_group *known = pcntr_map_get(&translated, PCNTR_HANDLE(group));
+    if (!known && accepted)
+        known = learn(group);
+    if (known && !known->members)
+        known->members = pcntr_mpi_group_members(group);
+    return known && known->members ? known : NULL;
+}
+
+const struct pcntr_group *pcntr_mpi_known_group(MPI_Group group, bool accepted)
+{
+    pcntr_mpi_lock(&translated_lock);
+    const struct known_group *known = find(group, accepted);
+    pcntr_mpi_unlock(&translated_lock);
+    return known ? known->members : NULL;
+}
+
 int pcntr_mpi_group_index(MPI_Group group)
 {
     pcntr_mpi_lock(&translated_lock);
-    struct pcntr_group *shared = pcntr_map_get(&translated, PCNTR_HANDLE(group));
-    /* Shared groups are never freed, so only the cap on records bounds them. */
-    if (!shared && !pcntr_waits_have_stopped()) {
-        struct pcntr_group *members = pcntr_mpi_group_members(group);
-        shared = members ? pcntr_group_share(members) : NULL;
-        free(members);
-        if (shared)
-            pcntr_map_put(&translated, PCNTR_HANDLE(group), shared);
-    }
+    struct known_group *known = find(group, true);
+    /* Shared groups are never freed, so none is added once the wait records have reached their limit. */
+    if (known && !known->shared && !pcntr_waits_have_stopped())
+        known->shared = pcntr_group_share(known->members);
+    int index = known && known->shared ? known->shared->index : PCNTR_NONE;
     pcntr_mpi_unlock(&translated_lock);
-    return shared ? shared->index : PCNTR_NONE;
+    return index;
+}
+
+void pcntr_mpi_group_made(MPI_Group group)
+{
+    pcntr_mpi_lock(&translated_lock);
+    struct known_group *known = pcntr_map_get(&translated, PCNTR_HANDLE(group));
+    known = known ? known : learn(group);
+    if (known)
+        known->references++;
+    pcntr_mpi_unlock(&translated_lock);
 }
 
 void pcntr_mpi_group_going(MPI_Group group)
 {
     pcntr_mpi_lock(&translated_lock);
-    pcntr_map_remove(&translated, PCNTR_HANDLE(group));
+    struct known_group *known = pcntr_map_get(&translated, PCNTR_HANDLE(group));
+    if (known && --known->references <= 0) {
+        pcntr_map_remove(&translated, PCNTR_HANDLE(group));
+        free(known->members);
+        free(known);
+    }
     pcntr_mpi_unlock(&translated_lock);
 }

@@ -1,56 +1,126 @@
 #include "mpi/messages.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "core/waits.h"
+#include "mpi/library.h"
 #include "mpi/queues.h"
+#include "waits/waits.h"
 
-static int pe_of(const struct pcntr_mpi_communicator *communicator, int rank)
+PCNTR_INLINE struct pcntr_mpi_communicator *describe(struct pcntr_mpi_message *message, enum pcntr_side side,
+                                                     MPI_Comm handle, int rank, int tag,
+                                                     struct pcntr_mpi_communicator *(*find)(MPI_Comm))
 {
-    return rank >= 0 && rank < communicator->peers->size ? pcntr_group_pe(communicator->peers, rank) : PCNTR_NO_PE;
+    *message = (struct pcntr_mpi_message){.handle = handle, .rank = rank, .tag = tag, .side = side};
+    bool any_source = side == PCNTR_RECEIVE && rank == MPI_ANY_SOURCE;
+    struct pcntr_mpi_communicator *communicator = rank >= 0 || any_source ? find(handle) : NULL;
+    if (!communicator || rank >= communicator->peers->size)
+        return NULL;
+    message->counts = true;
+    message->key = communicator->key;
+    message->communicator = pcntr_mpi_communicator_number(communicator);
+    message->pe = pcntr_mpi_pe_of(communicator, rank);
+    if (any_source) {
+        message->any_source_of = communicator;
+        pcntr_mpi_communicator_hold(communicator);
+    }
+    return communicator;
 }
 
 void pcntr_mpi_message_describe(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle, int rank,
                                 int tag)
 {
-    *message = (struct pcntr_mpi_message){.handle = handle, .tag = tag, .side = side};
-    bool any_source = side == PCNTR_RECEIVE && rank == MPI_ANY_SOURCE;
-    struct pcntr_mpi_communicator *communicator = rank >= 0 || any_source ? pcntr_mpi_communicator(handle) : NULL;
-    if (!communicator || rank >= communicator->peers->size)
-        return;
-    message->counts = true;
-    message->key = communicator->key;
-    message->communicator = pcntr_mpi_communicator_number(communicator);
-    message->pe = pe_of(communicator, rank);
-    if (any_source) {
-        message->any_source_of = communicator;
-        pcntr_mpi_communicator_hold(communicator);
-    }
+    describe(message, side, handle, rank, tag, pcntr_mpi_communicator);
 }
 
-static void record(struct pcntr_thread *thread, struct pcntr_wait_record message)
+bool pcntr_mpi_message_describe_early(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
+                                      int rank, int tag)
 {
-    if (!message.key || message.peer == PCNTR_NO_PE || message.detail < 0)
-        return;
-    /* A send is recorded before it is made, for the receivers of a PE that never returns from it. */
-    if (message.event == PCNTR_ROW_SEND)
-        pcntr_waits_note_entry(thread, &message);
-    else
-        pcntr_waits_note(thread, &message);
+    const struct pcntr_mpi_communicator *communicator =
+        describe(message, side, handle, rank, tag, pcntr_mpi_known_communicator);
+    return communicator && PCNTR_LOAD(communicator->errors_are_fatal);
+}
+
+static bool can_be_matched(const struct pcntr_wait_record *record)
+{
+    return record->key && record->peer != PCNTR_NO_PE && record->detail >= 0;
+}
+
+static void record_beginning(struct pcntr_thread *thread, struct pcntr_mpi_message *message)
+{
+    const struct pcntr_site *site = pcntr_current_site(thread);
+    struct pcntr_wait_record record = {PCNTR_ROW_SEND, message->key, 0, message->pe, message->tag};
+    __atomic_fetch_add(&pcntr_waits_messages, 1, __ATOMIC_RELAXED);
+    message->posted_site = site ? site->id : 0;
+    message->posted_ns = message->side == PCNTR_SEND ? thread->waits->call.from_ns : pcntr_now();
+    /* A send is recorded at once, so that its receiver can be matched even if it never returns. */
+    if (message->side == PCNTR_SEND && can_be_matched(&record))
+        pcntr_waits_note_entry(thread, &record);
+}
+
+static void record_end(struct pcntr_thread *thread, const struct pcntr_mpi_message *message, bool received, int pe,
+                       int tag)
+{
+    struct pcntr_span call = thread->waits->call;
+    struct pcntr_span posted = {message->posted_ns, message->posted_ns, message->posted_site};
+    struct pcntr_wait_record record = {received ? PCNTR_ROW_RECEIVE : PCNTR_ROW_SENT, message->key,
+                                       received ? message->posted_ns : 0, pe, tag};
+    bool was_held_up = message->side == PCNTR_SEND && call.until_ns >= message->posted_ns + PCNTR_NOTABLE_NS;
+    __atomic_fetch_sub(&pcntr_waits_messages, 1, __ATOMIC_RELAXED);
+    if (((received && !message->matched) || was_held_up) && can_be_matched(&record))
+        pcntr_waits_note_span(thread, &record, call, &posted);
 }
 
 static void publish(unsigned kind, const struct pcntr_mpi_message *message, int pe, uint64_t bytes)
 {
-    char name[sizeof "comm:4294967295"];
-    snprintf(name, sizeof name, "comm:%" PRIu32, message->communicator);
+    char name[PCNTR_COMMUNICATOR_NAME_SIZE];
     pcntr_publish((pcntr_event_t){.kind = kind,
                                   .handle = PCNTR_HANDLE(message->handle),
-                                  .context = name,
+                                  .context = pcntr_communicator_name(name, message->communicator),
                                   .what = message->side == PCNTR_SEND ? "send" : "receive",
                                   .peer = pe,
                                   .bytes = bytes,
                                   .request = message->serial});
+}
+
+/* Tallies that add up several communicators have no key. Returns the message's `step`. */
+PCNTR_INLINE uint64_t take_step(struct pcntr_tally *tally, uint64_t key, enum pcntr_side side)
+{
+    struct pcntr_steps *steps = &tally->steps[side];
+    if (PCNTR_UNLIKELY(!steps->count)) {
+        if (!key || !tally->communicator || tally->pe == PCNTR_NO_PE)
+            return 0;
+        pcntr_steps_start(steps, pcntr_message_key(key, tally->pe, side));
+    }
+    return pcntr_take_step(steps) - tally->withdrawn[side];
+}
+
+static __attribute__((noinline)) void withdraw(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
+{
+    struct pcntr_tally *tally = message->step ? pcntr_tally_of(thread, message->communicator, message->pe) : NULL;
+    /* The step may have been another thread's. */
+    if (tally && tally->withdrawn[message->side] < tally->steps[message->side].count)
+        tally->withdrawn[message->side]++;
+}
+
+void pcntr_mpi_message_steps_early(struct pcntr_thread *thread, struct pcntr_mpi_message *message)
+{
+    struct pcntr_tally *tally = message->counts ? pcntr_tally_of(thread, message->communicator, message->pe) : NULL;
+    if (tally)
+        message->step = take_step(tally, message->key, message->side);
+    message->stepped_early = true;
+}
+
+void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank)
+{
+    struct pcntr_mpi_message message;
+    pcntr_begin_needs(thread);
+    if (!describe(&message, PCNTR_RECEIVE, handle, rank, 0, pcntr_mpi_known_communicator))
+        return;
+    if (message.key && message.communicator && message.pe != PCNTR_NO_PE) {
+        const struct pcntr_tally *tally =
+            pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(message.communicator, message.pe));
+        message.step = 1 + (tally ? tally->steps[PCNTR_RECEIVE].count - tally->withdrawn[PCNTR_RECEIVE] : 0);
+    }
+    pcntr_mpi_message_awaited(thread, &message);
+    pcntr_mpi_message_drop(&message);
 }
 
 void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_message *message)
@@ -59,61 +129,72 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
     if (!tally)
         return;
     pcntr_add(&tally->counts[message->side].issued, 1);
-    message->serial = (uint64_t)thread->id << 48 | ++thread->messages_begun;
+    pcntr_tally_moved(tally);
+    if (!message->stepped_early)
+        message->step = take_step(tally, message->key, message->side);
+    message->payload = pcntr_payload_of(pcntr_current_site(thread));
+    message->serial = pcntr_mpi_next_serial(thread);
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))
         publish(PCNTR_EVENT_REQUEST_BEGIN, message, message->pe, message->bytes);
     pcntr_mpi_watch_queues();
-    if (PCNTR_LIKELY(!thread->waits))
-        return;
-    if (message->side == PCNTR_SEND)
-        record(thread, (struct pcntr_wait_record){PCNTR_ROW_SEND, message->key, 0, message->pe, message->tag});
-    else
-        message->posted_ns = pcntr_now();
+    if (PCNTR_UNLIKELY(thread->waits))
+        record_beginning(thread, message);
 }
 
-uint64_t pcntr_mpi_bytes_received(const MPI_Status *status)
+void pcntr_mpi_message_begins_late(struct pcntr_thread *thread, struct pcntr_mpi_message *message, uint64_t bytes)
 {
-    MPI_Count size = 0;
-    return REAL(Get_elements_x)(status, MPI_BYTE, &size) == MPI_SUCCESS && size > 0 ? (uint64_t)size : 0;
-}
-
-/* Then the rest of the status is undefined. */
-static bool was_cancelled(const MPI_Status *status)
-{
-    int cancelled = 0;
-    return REAL(Test_cancelled)(status, &cancelled) != MPI_SUCCESS || cancelled;
+    uint64_t posted_ns = message->posted_ns;
+    if (!message->counts && !message->matched)
+        pcntr_mpi_message_describe(message, message->side, message->handle, message->rank, message->tag);
+    message->bytes = bytes;
+    pcntr_mpi_message_begins(thread, message);
+    if (message->side == PCNTR_RECEIVE)
+        message->posted_ns = posted_ns;
 }
 
 void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_message *message,
                             const MPI_Status *status)
 {
-    if (!message->counts)
+    if (!message->serial) {
+        withdraw(thread, message);
         return;
-    bool received = message->side == PCNTR_RECEIVE && status && (message->as_posted || !was_cancelled(status));
+    }
+    bool received =
+        message->side == PCNTR_RECEIVE && status && (message->as_posted || !pcntr_mpi_was_cancelled(status));
     uint64_t bytes = message->side == PCNTR_SEND || received ? message->bytes : 0;
     int pe = message->pe;
     int tag = message->tag;
     if (received && !message->as_posted) {
         bytes = pcntr_mpi_bytes_received(status);
-        pe = message->any_source_of ? pe_of(message->any_source_of, status->MPI_SOURCE) : pe;
+        pe = message->any_source_of ? pcntr_mpi_pe_of(message->any_source_of, status->MPI_SOURCE) : pe;
         tag = status->MPI_TAG;
     }
     struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
     if (tally) {
         pcntr_add(&tally->counts[message->side].completed, 1);
         pcntr_add(&tally->counts[message->side].bytes, bytes);
+        pcntr_tally_moved(tally);
+        if (message->any_source_of)
+            take_step(tally, message->key, PCNTR_RECEIVE);
     }
+    if (message->side == PCNTR_SEND || received)
+        pcntr_payload_count(message->payload, bytes, pcntr_mpi_threads_run_at_once);
+    else
+        withdraw(thread, message);
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END))
         publish(PCNTR_EVENT_REQUEST_END, message, pe, bytes);
-    if (PCNTR_UNLIKELY(thread->waits) && received && !message->matched)
-        record(thread, (struct pcntr_wait_record){PCNTR_ROW_RECEIVE, message->key, message->posted_ns, pe, tag});
+    if (PCNTR_UNLIKELY(thread->waits))
+        record_end(thread, message, received, pe, tag);
 }
 
 void pcntr_mpi_probed(struct pcntr_thread *thread, MPI_Comm handle, const MPI_Status *status, bool takes)
 {
     const struct pcntr_mpi_communicator *communicator = pcntr_mpi_communicator(handle);
-    if (communicator)
-        record(thread,
-               (struct pcntr_wait_record){takes ? PCNTR_ROW_RECEIVE : PCNTR_ROW_PROBE, communicator->key, pcntr_now(),
-                                          pe_of(communicator, status->MPI_SOURCE), status->MPI_TAG});
+    if (!communicator)
+        return;
+    struct pcntr_wait_record record = {takes ? PCNTR_ROW_RECEIVE : PCNTR_ROW_PROBE, communicator->key, pcntr_now(),
+                                       pcntr_mpi_pe_of(communicator, status->MPI_SOURCE), status->MPI_TAG};
+    struct pcntr_span call = thread->waits->call;
+    if (can_be_matched(&record))
+        pcntr_waits_note_span(thread, &record, call, &(struct pcntr_span){call.from_ns, call.from_ns, call.site});
 }

@@ -3,8 +3,10 @@
 #define PCNTR_MPI_MESSAGES_H
 
 #include "core/events.h"
-#include "core/tallies.h"
 #include "mpi/communicators.h"
+#include "mpi/datatypes.h"
+#include "mpi/statuses.h"
+#include "mpi/tallies.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,20 +15,37 @@ struct pcntr_mpi_message {
     struct pcntr_mpi_communicator *any_source_of; /* held until the message is dropped */
     MPI_Comm handle;
     uint64_t key;
-    uint64_t bytes; /* of its buffer */
-    uint64_t serial;
-    uint64_t posted_ns; /* of a receive, with PCNTR_WAITS */
+    uint64_t bytes;     /* of its buffer */
+    uint64_t serial;    /* 0 until it has begun */
+    uint64_t posted_ns; /* with PCNTR_WAITS, like the next */
+    uint32_t posted_site;
+    uint64_t step;                      /* how many matching calls the peer must have made; 0 if that is unknown */
+    struct pcntr_site_payload *payload; /* of the site that began it */
     uint32_t communicator;
+    int rank;
     int pe;
     int tag;
     enum pcntr_side side;
-    bool counts;    /* not for MPI_PROC_NULL, or a rank that the library will refuse */
-    bool as_posted; /* its status will not say what arrived */
-    bool matched;   /* by MPI_Mprobe, which did the waiting */
+    bool counts;        /* not for MPI_PROC_NULL, or a rank that the library will refuse */
+    bool as_posted;     /* its status will not say what arrived */
+    bool begins_early;  /* of a matched one: an error in receiving it would end the job */
+    bool stepped_early; /* it took its step before a call that could fail, and has not begun */
+    bool matched;       /* by MPI_Mprobe, which did the waiting */
 };
 
+/* After the call has succeeded. */
 void pcntr_mpi_message_describe(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle, int rank,
                                 int tag);
+
+/* Before a blocking call. Returns whether the message may begin at once, because an error would end the job. */
+bool pcntr_mpi_message_describe_early(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
+                                      int rank, int tag);
+
+/* Otherwise it takes its step at once, so that its peer is not thought to wait for it. */
+void pcntr_mpi_message_steps_early(struct pcntr_thread *thread, struct pcntr_mpi_message *message);
+
+/* It then begins once the call has succeeded. */
+void pcntr_mpi_message_begins_late(struct pcntr_thread *thread, struct pcntr_mpi_message *message, uint64_t bytes);
 
 /* Every message passes through these two; a persistent one once for each start. `status` is a receive's, or NULL if
  * there is none to be had. */
@@ -34,7 +53,17 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
 void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_message *message,
                             const MPI_Status *status);
 
-uint64_t pcntr_mpi_bytes_received(const MPI_Status *status);
+/* Adds what the message needs from its peer to the thread's needs. */
+PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
+{
+    if (message->step)
+        pcntr_needs_add(&thread->needs, pcntr_message_need(message->key, message->pe, message->side, message->step));
+    else if (message->any_source_of)
+        pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = PCNTR_NO_PE, .kind = PCNTR_NEEDS_ANYONE});
+}
+
+/* Before a probe: notes the need of a receive that is posted now. */
+void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank);
 
 PCNTR_INLINE void pcntr_mpi_message_drop(const struct pcntr_mpi_message *message)
 {
@@ -51,20 +80,29 @@ void pcntr_mpi_probed(struct pcntr_thread *thread, MPI_Comm handle, const MPI_St
     if ((MPI_Status *)(argument) == MPI_STATUS_IGNORE)                                                                 \
     (argument) = (uintptr_t)&own_status
 
-/* A blocking call's message is pending while the call lasts. Only a subscriber makes it ask for the size of a datatype
- * that the library has not accepted yet. */
+/* A blocking call's message is pending while the call lasts, unless the call could fail and return. Only a subscriber
+ * needs the size this early. */
 #define PCNTR_BEGIN_MESSAGE(message, side, handle, rank, tag, count, datatype)                                         \
     struct pcntr_mpi_message message;                                                                                  \
-    pcntr_mpi_message_describe(&(message), side, handle, rank, tag);                                                   \
-    if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))                                                                    \
-        (message).bytes = pcntr_mpi_bytes(thread, count, datatype);                                                    \
-    pcntr_mpi_message_begins(thread, &(message))
+    if (pcntr_mpi_message_describe_early(&(message), side, handle, rank, tag)) {                                       \
+        if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))                                                                \
+            (message).bytes = pcntr_mpi_bytes(thread, count, datatype);                                                \
+        pcntr_mpi_message_begins(thread, &(message));                                                                  \
+    } else {                                                                                                           \
+        pcntr_mpi_message_steps_early(thread, &(message));                                                             \
+        (message).posted_ns = timed ? pcntr_now() : 0;                                                                 \
+    }                                                                                                                  \
+    pcntr_mpi_message_awaited(thread, &(message))
 
 #define PCNTR_END_SEND(message, count, datatype)                                                                       \
     (message).bytes = result == MPI_SUCCESS ? pcntr_mpi_bytes(thread, count, datatype) : 0;                            \
+    if (PCNTR_UNLIKELY(!(message).serial) && result == MPI_SUCCESS)                                                    \
+        pcntr_mpi_message_begins_late(thread, &(message), (message).bytes);                                            \
     pcntr_mpi_message_ends(thread, &(message), NULL)
 
-#define PCNTR_END_RECEIVE(message, status)                                                                             \
+#define PCNTR_END_RECEIVE(message, count, datatype, status)                                                            \
+    if (PCNTR_UNLIKELY(!(message).serial) && result == MPI_SUCCESS)                                                    \
+        pcntr_mpi_message_begins_late(thread, &(message), pcntr_mpi_bytes(thread, count, datatype));                   \
     pcntr_mpi_message_ends(thread, &(message), result == MPI_SUCCESS ? (status) : NULL);                               \
     pcntr_mpi_message_drop(&(message))
 

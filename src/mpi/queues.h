@@ -3,9 +3,15 @@
 #ifndef PCNTR_MPI_QUEUES_H
 #define PCNTR_MPI_QUEUES_H
 
-#include "core/cell.h"
+#include <pthread.h>
+
+#include "base/cell.h"
 
 #pragma GCC visibility push(hidden)
+
+/* A reading counts itself among MPI_T's users, and so must not overlap the program's own MPI_T_init_thread or
+ * MPI_T_finalize. Those take this to read, since one can call another through a tool. */
+extern pthread_rwlock_t pcntr_mpi_tool_lock;
 
 extern bool pcntr_mpi_queues_due;
 

@@ -1,10 +1,12 @@
 #include "mpi/requests.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "core/log.h"
-#include "mpi/runtime.h"
+#include "base/log.h"
+#include "mpi/library.h"
+#include "mpi/slots.h"
+
+enum operation { ONE_SIDED, MESSAGE, COLLECTIVE };
 
 /* A library can give one handle to every operation that was complete at once. Such requests form a ring, oldest
  * first, and the address of the program's variable tells them apart. */
@@ -13,26 +15,25 @@ struct record {
     struct record *previous;
     const void *variable;
     enum pcntr_request_kind kind;
-    bool two_sided;
+    enum operation operation;
     bool active;
+    bool abandoned; /* an exception or longjmp left a wait for it, which may have freed it */
+    int target;     /* the PE that a one-sided operation is aimed at */
     union {
         struct pcntr_ticket ticket;
+        struct pcntr_mpi_lasting_collective collective;
         struct pcntr_mpi_message message;
     };
 };
 
-/* Room for the handles and statuses of a call with many requests. */
-struct pcntr_scratch {
-    int capacity;
-    MPI_Status statuses[];
-};
-
-enum { RECORDS_SEARCHED = 16 };
+enum { RECORDS_SEARCHED = 16, REQUESTS_AWAITED = 256 };
 
 /* Keeps the handles of matched messages apart from those of requests. */
 #define MATCHED(message) (PCNTR_HANDLE(message) ^ UINT64_C(1) << 63)
 
 uint64_t pcntr_mpi_requests_open;
+uint64_t pcntr_mpi_request_changes;
+const MPI_Status pcntr_mpi_no_status;
 
 static struct pcntr_map rings; /* by handle */
 static struct record *spare_records;
@@ -48,50 +49,102 @@ static bool link_record(uint64_t handle, struct record *record)
     record->previous = oldest ? oldest->previous : record;
     record->previous->next = record->next->previous = record;
     pcntr_add(&pcntr_mpi_requests_open, 1);
+    pcntr_add(&pcntr_mpi_request_changes, 1);
     return true;
 }
 
-static void keep(uint64_t handle, const struct record *content)
+static bool is_in_wait(const struct pcntr_thread *thread)
 {
-    pcntr_mpi_lock(&rings_lock);
+    const struct pcntr_request_watch *watch = pcntr_mpi_of(thread)->watch;
+    return watch && watch->count;
+}
+
+static void end_abandoned(struct pcntr_thread *thread, uint64_t handle);
+
+/* With rings_lock held. NULL if memory ran out. */
+PCNTR_INLINE struct record *add_record(uint64_t handle, const struct record *content)
+{
     struct record *record = spare_records ? spare_records : malloc(sizeof *record);
     if (spare_records)
         spare_records = record->next;
     if (record)
         *record = *content;
-    if (!record || !link_record(handle, record)) {
-        free(record);
-        pcntr_warn_out_of_memory();
-    }
+    if (record && link_record(handle, record))
+        return record;
+    free(record);
+    pcntr_warn_out_of_memory();
+    return NULL;
+}
+
+/* Returns false if memory ran out. */
+static bool keep(uint64_t handle, const struct record *content)
+{
+    pcntr_mpi_lock(&rings_lock);
+    struct record *record = add_record(handle, content);
+    bool suspect = record && record->next != record && (record->next->abandoned || is_in_wait(pcntr_self));
     pcntr_mpi_unlock(&rings_lock);
+    if (PCNTR_UNLIKELY(suspect))
+        end_abandoned(pcntr_self, handle);
+    return record;
 }
 
 void pcntr_mpi_request_made(const MPI_Request *request, struct pcntr_ticket ticket)
 {
-    keep(PCNTR_HANDLE(*request), &(struct record){.variable = request, .active = true, .ticket = ticket});
+    keep(PCNTR_HANDLE(*request),
+         &(struct record){.variable = request,
+                          .active = true,
+                          .target = pcntr_group_pe(ticket.shard->group, pcntr_peer_rank(ticket.peer)),
+                          .ticket = ticket});
+}
+
+void pcntr_mpi_collective_requested(struct pcntr_thread *thread, const MPI_Request *request,
+                                    enum pcntr_request_kind kind, struct pcntr_mpi_collective call,
+                                    const uint64_t *bytes)
+{
+    if (!call.communicator)
+        return;
+    struct record record = {.variable = request,
+                            .kind = kind,
+                            .operation = COLLECTIVE,
+                            .active = kind != PCNTR_PERSISTENT,
+                            .collective = pcntr_mpi_collective_lasts(call, kind == PCNTR_PERSISTENT, bytes)};
+    if (record.active)
+        pcntr_mpi_collective_starts(thread, &record.collective);
+    if (!keep(PCNTR_HANDLE(*request), &record))
+        pcntr_mpi_collective_drop(&record.collective);
 }
 
 void pcntr_mpi_request_carries(struct pcntr_thread *thread, const MPI_Request *request, enum pcntr_request_kind kind,
                                struct pcntr_mpi_message *message)
 {
     bool active = kind != PCNTR_PERSISTENT;
-#ifndef OPEN_MPI
-    /* MPICH leaves the status of an MPI_Isendrecv unset. */
-    message->as_posted = kind == PCNTR_OTHER_HALF;
-#endif
+    message->as_posted = kind == PCNTR_OTHER_HALF && !PCNTR_MPI_SETS_ISENDRECV_STATUS;
     if (active)
         pcntr_mpi_message_begins(thread, message);
-    /* One that counts nothing is kept too, or its wait would take another's record from a shared handle. */
+    /* A request to MPI_PROC_NULL is kept too. It can share its handle, and its wait would then end another's record. */
     keep(PCNTR_HANDLE(*request),
-         &(struct record){.variable = request, .kind = kind, .two_sided = true, .active = active, .message = *message});
+         &(struct record){
+             .variable = request, .kind = kind, .operation = MESSAGE, .active = active, .message = *message});
 }
 
-/* The oldest serves where the program has copied the handle, as the Fortran bindings do. */
+static __attribute__((noinline)) struct record *take_from(struct pcntr_slot *slot, uint64_t handle,
+                                                          const void *variable)
+{
+    return add_record(
+        handle, &(struct record){
+                    .variable = variable, .operation = MESSAGE, .active = true, .message = pcntr_slot_vacate(slot)});
+}
+
+/* The record made for that variable, or else the oldest: programs and Fortran bindings copy handles. A request that is
+ * in a slot gets its record now. */
 static struct record *find(uint64_t handle, const void *variable)
 {
-    struct record *oldest = pcntr_map_get(&rings, handle);
-    if (!oldest)
-        return NULL;
+    struct pcntr_slot *slot = pcntr_slot_holding(handle, variable);
+    struct record *oldest = slot ? NULL : pcntr_map_get(&rings, handle);
+    if (!oldest) {
+        slot = slot ? slot : pcntr_slot_search(handle);
+        return slot ? take_from(slot, handle, variable) : NULL;
+    }
     struct record *forwards = oldest;
     struct record *backwards = oldest->previous;
     for (int step = 0; step < RECORDS_SEARCHED; step++, forwards = forwards->next, backwards = backwards->previous) {
@@ -124,12 +177,56 @@ void pcntr_mpi_requests_started(struct pcntr_thread *thread, int count, const MP
         pcntr_mpi_lock(&rings_lock);
         struct record *record = find(PCNTR_HANDLE(requests[at]), &requests[at]);
         bool starts = record && record->kind == PCNTR_PERSISTENT;
+        pcntr_add(&pcntr_mpi_request_changes, 1);
         pcntr_mpi_unlock(&rings_lock);
-        if (starts) {
+        if (starts && record->operation == COLLECTIVE) {
+            record->active = true;
+            pcntr_mpi_collective_starts(thread, &record->collective);
+        } else if (starts) {
+            /* Only after a wait that did not return. */
+            if (PCNTR_UNLIKELY(record->active))
+                pcntr_mpi_message_ends(thread, &record->message, NULL);
             record->active = true;
             pcntr_mpi_message_begins(thread, &record->message);
         }
     }
+}
+
+static void await(struct pcntr_thread *thread, const struct record *record)
+{
+    if (record->operation == MESSAGE)
+        pcntr_mpi_message_awaited(thread, &record->message);
+    else if (record->operation == COLLECTIVE)
+        pcntr_mpi_collective_awaited(thread, &record->collective.call);
+    else if (record->target != PCNTR_NO_PE)
+        pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = record->target, .kind = PCNTR_MAY_NEED_STEP});
+}
+
+void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MPI_Request *requests)
+{
+    pcntr_begin_needs(thread);
+    pcntr_mpi_lock(&rings_lock);
+    for (int at = 0; at < count && at < REQUESTS_AWAITED && thread->needs.count < PCNTR_MOST_NEEDS; at++) {
+        const struct pcntr_slot *slot = pcntr_slot_holding(PCNTR_HANDLE(requests[at]), &requests[at]);
+        if (slot)
+            pcntr_slot_awaited(slot, &thread->needs);
+        const struct record *record = slot ? NULL : find(PCNTR_HANDLE(requests[at]), &requests[at]);
+        if (!record || !record->active)
+            continue;
+        await(thread, record);
+        if (record->kind == PCNTR_HALF && record->next != record)
+            await(thread, record->next);
+    }
+    pcntr_mpi_unlock(&rings_lock);
+}
+
+bool pcntr_mpi_is_immediate_message(const MPI_Request *request)
+{
+    pcntr_mpi_lock(&rings_lock);
+    const struct record *record = find(PCNTR_HANDLE(*request), request);
+    bool is_immediate = record && record->operation == MESSAGE && record->kind != PCNTR_PERSISTENT;
+    pcntr_mpi_unlock(&rings_lock);
+    return is_immediate;
 }
 
 void pcntr_mpi_message_matched(struct pcntr_thread *thread, const MPI_Message *matched, MPI_Comm handle,
@@ -137,6 +234,7 @@ void pcntr_mpi_message_matched(struct pcntr_thread *thread, const MPI_Message *m
 {
     struct record record = {.variable = matched};
     pcntr_mpi_message_describe(&record.message, PCNTR_RECEIVE, handle, status->MPI_SOURCE, status->MPI_TAG);
+    record.message.begins_early = record.message.counts && pcntr_mpi_errors_are_fatal(handle);
     record.message.matched = true;
     record.message.bytes = pcntr_mpi_bytes_received(status);
     if (record.message.counts)
@@ -145,119 +243,132 @@ void pcntr_mpi_message_matched(struct pcntr_thread *thread, const MPI_Message *m
         pcntr_mpi_probed(thread, handle, status, true);
 }
 
-struct pcntr_mpi_message pcntr_mpi_message_taken(struct pcntr_thread *thread, const MPI_Message *matched)
+struct pcntr_mpi_matched pcntr_mpi_matched_find(struct pcntr_thread *thread, const MPI_Message *variable, bool blocks)
 {
-    struct pcntr_mpi_message message = {.counts = false};
+    struct pcntr_mpi_matched matched = {.handle = variable ? MATCHED(*variable) : 0, .message.matched = true};
     pcntr_mpi_lock(&rings_lock);
-    struct record *record = matched ? find(MATCHED(*matched), matched) : NULL;
-    if (record) {
-        message = record->message;
-        unlink_record(MATCHED(*matched), record);
-    }
+    const struct record *record = variable ? find(matched.handle, variable) : NULL;
+    if (record)
+        matched.message = record->message;
     pcntr_mpi_unlock(&rings_lock);
-    pcntr_mpi_message_begins(thread, &message);
-    return message;
+    if (blocks && matched.message.begins_early)
+        pcntr_mpi_message_begins(thread, &matched.message);
+    pcntr_begin_needs(thread);
+    pcntr_mpi_message_awaited(thread, &matched.message);
+    return matched;
 }
 
-void pcntr_mpi_request_takes(const MPI_Request *request, const struct pcntr_mpi_message *message)
+void pcntr_mpi_matched_settle(struct pcntr_thread *thread, struct pcntr_mpi_matched *matched,
+                              const MPI_Message *variable, const MPI_Request *request, const MPI_Status *status)
 {
-    keep(PCNTR_HANDLE(*request),
-         &(struct record){.variable = request, .two_sided = true, .active = true, .message = *message});
+    struct pcntr_mpi_message *message = &matched->message;
+    /* After a bad argument the message is still there, and the program can try again. */
+    if (message->counts && MATCHED(*variable) != matched->handle)
+        pcntr_mpi_request_settle(thread, matched->handle, (const void *)variable, NULL, PCNTR_FREED);
+    if ((request || status) && !message->serial)
+        pcntr_mpi_message_begins(thread, message);
+    if (request)
+        keep(PCNTR_HANDLE(*request),
+             &(struct record){.variable = request, .operation = MESSAGE, .active = true, .message = *message});
+    else
+        pcntr_mpi_message_ends(thread, message, status);
 }
 
-enum outcome { SEEN_COMPLETE, COMPLETED, GONE_WITH_ERROR, FREED };
-
-/* Messages end outside the lock, since subscribers hear of it. */
-static void settle(struct pcntr_thread *thread, MPI_Request request, const MPI_Request *variable,
-                   const MPI_Status *status, enum outcome outcome)
+static void note_missing_status(void)
 {
+    static bool has_said;
+    if (!PCNTR_LOAD(has_said) && !__atomic_exchange_n(&has_said, true, __ATOMIC_RELAXED))
+        pcntr_leave_out(PCNTR_SAFE_SUPPLY_STATUSES, pcntr_mpi_library);
+}
+
+static void count_as_posted(struct pcntr_mpi_message *message)
+{
+    message->as_posted = true;
+    if (message->counts)
+        note_missing_status();
+}
+
+/* For a request that succeeded. Returns false if it needs a record after all. */
+static bool settle_in_slot(struct pcntr_slot *slot, const MPI_Status *status)
+{
+    struct pcntr_tally *tally = slot->tally;
+    bool receives = tally && slot->side == PCNTR_RECEIVE;
+    bool asks = receives && status != &pcntr_mpi_no_status;
+    if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END) || (asks && pcntr_mpi_was_cancelled(status)))
+        return false;
+    if (receives && !asks)
+        note_missing_status();
+    pcntr_add(&pcntr_mpi_request_changes, 1);
+    if (tally) {
+        pcntr_slot_complete(slot, slot->side, asks ? pcntr_mpi_bytes_received(status) : slot->bytes);
+        pcntr_tally_moved(tally);
+    } else {
+        pcntr_slot_free(slot);
+    }
+    return true;
+}
+
+/* A message ends outside the lock, since that calls the program's subscribers. */
+void pcntr_mpi_request_settle(struct pcntr_thread *thread, uint64_t handle, const MPI_Request *variable,
+                              const MPI_Status *status, enum pcntr_request_outcome outcome)
+{
+    struct pcntr_slot *slot = pcntr_slot_holding(handle, variable);
+    if (slot && status && outcome == PCNTR_COMPLETED && settle_in_slot(slot, status))
+        return;
     struct record *record = NULL;
     do {
         pcntr_mpi_lock(&rings_lock);
-        record = record ? record : find(PCNTR_HANDLE(request), variable);
+        record = record ? record : find(handle, variable);
         struct record was = record ? *record : (struct record){.kind = PCNTR_PERSISTENT};
-        bool goes = record && outcome != SEEN_COMPLETE && (outcome != COMPLETED || was.kind != PCNTR_PERSISTENT);
+        bool goes =
+            record && outcome != PCNTR_SEEN_COMPLETE && (outcome != PCNTR_COMPLETED || was.kind != PCNTR_PERSISTENT);
         if (record)
             record->active = false;
+        pcntr_add(&pcntr_mpi_request_changes, 1);
         if (goes)
-            unlink_record(PCNTR_HANDLE(request), record);
+            unlink_record(handle, record);
         pcntr_mpi_unlock(&rings_lock);
-        if (was.active && was.two_sided)
+        if (PCNTR_UNLIKELY(status == &pcntr_mpi_no_status) && was.active && was.operation == MESSAGE &&
+            was.message.side == PCNTR_RECEIVE)
+            count_as_posted(&was.message);
+        if (was.active && was.operation == MESSAGE)
             pcntr_mpi_message_ends(thread, &was.message, status);
-        else if (was.active && outcome != FREED)
+        else if (was.active && was.operation == ONE_SIDED && outcome != PCNTR_FREED)
             pcntr_complete_ticket(&was.ticket);
-        if (goes && was.two_sided)
+        if (goes && was.operation == MESSAGE)
             pcntr_mpi_message_drop(&was.message);
+        else if (goes && was.operation == COLLECTIVE)
+            pcntr_mpi_collective_drop(&was.collective);
         record = was.kind == PCNTR_HALF && was.next != record ? was.next : NULL;
     } while (record);
 }
 
-void pcntr_mpi_request_seen_complete(struct pcntr_thread *thread, MPI_Request request, const MPI_Status *status)
+void pcntr_mpi_abandon_watch(struct pcntr_thread *thread)
 {
-    if (PCNTR_LOAD(pcntr_mpi_requests_open))
-        settle(thread, request, NULL, status, SEEN_COMPLETE);
-}
-
-void pcntr_mpi_request_freed(struct pcntr_thread *thread, MPI_Request request, const MPI_Request *variable)
-{
-    if (PCNTR_LOAD(pcntr_mpi_requests_open))
-        settle(thread, request, variable, NULL, FREED);
-}
-
-/* The thread gets it back afterwards, so that a call from a callback cannot move it meanwhile. */
-static struct pcntr_scratch *borrow_scratch(struct pcntr_thread *thread, int count)
-{
-    struct pcntr_scratch *scratch = thread->scratch;
-    thread->scratch = NULL;
-    if (scratch && scratch->capacity >= count)
-        return scratch;
-    free(scratch);
-    /* An even capacity keeps the handles after the statuses aligned. */
-    size_t capacity = (size_t)count + (size_t)count % 2;
-    scratch = malloc(sizeof *scratch + capacity * (sizeof(MPI_Status) + sizeof(MPI_Request)));
-    if (scratch)
-        scratch->capacity = (int)capacity;
-    else
-        pcntr_warn_out_of_memory();
-    return scratch;
-}
-
-MPI_Status *pcntr_mpi_requests_remember(struct pcntr_thread *thread, struct pcntr_request_watch *watch, int count,
-                                        const MPI_Request *requests, MPI_Status *statuses, const MPI_Status *ignored)
-{
-    if (count <= 0 || !requests)
-        return statuses;
-    watch->scratch = NULL;
-    watch->before = watch->requests_on_stack;
-    watch->statuses = watch->statuses_on_stack;
-    if (count > PCNTR_REQUESTS_ON_STACK) {
-        watch->scratch = borrow_scratch(thread, count);
-        if (!watch->scratch)
-            return statuses;
-        watch->statuses = watch->scratch->statuses;
-        watch->before = (MPI_Request *)(watch->statuses + watch->scratch->capacity);
+    const struct pcntr_request_watch *watch = pcntr_mpi_of(thread)->watch;
+    pcntr_mpi_lock(&rings_lock);
+    for (int at = 0; at < watch->count; at++) {
+        struct record *record = find(PCNTR_HANDLE(watch->before[at]), &watch->requests[at]);
+        if (record)
+            record->abandoned = true;
     }
-    memcpy(watch->before, requests, (size_t)count * sizeof(MPI_Request));
-    if (statuses != ignored)
-        watch->statuses = statuses;
-    watch->requests = requests;
-    watch->count = count;
-    return watch->statuses;
+    pcntr_mpi_unlock(&rings_lock);
+    /* It is not freed: the wait may yet be running, further up the stack, with a callback making this call. */
+    pcntr_mpi_of(thread)->watch = NULL;
 }
 
-void pcntr_mpi_requests_settle(struct pcntr_thread *thread, struct pcntr_request_watch *watch,
-                               const struct pcntr_completed *completed)
+/* The library has given the handle to a new request, so an abandoned one that had it is over. */
+static void end_abandoned(struct pcntr_thread *thread, uint64_t handle)
 {
-    for (int done = 0; completed && done < completed->count; done++) {
-        int at = completed->indices ? completed->indices[done] : done;
-        if (at >= 0 && at < watch->count)
-            settle(thread, watch->before[at], &watch->requests[at], &watch->statuses[done], COMPLETED);
-    }
-    for (int at = 0; !completed && at < watch->count; at++)
-        if (watch->requests[at] != watch->before[at])
-            settle(thread, watch->before[at], &watch->requests[at], NULL, GONE_WITH_ERROR);
-    if (watch->scratch) {
-        free(thread->scratch);
-        thread->scratch = watch->scratch;
+    if (is_in_wait(thread))
+        pcntr_mpi_abandon_watch(thread);
+    for (;;) {
+        pcntr_mpi_lock(&rings_lock);
+        const struct record *oldest = pcntr_map_get(&rings, handle);
+        const void *variable = oldest && oldest->abandoned && oldest->next != oldest ? oldest->variable : NULL;
+        pcntr_mpi_unlock(&rings_lock);
+        if (!variable)
+            return;
+        pcntr_mpi_request_settle(thread, handle, variable, NULL, PCNTR_GONE);
     }
 }

@@ -1,78 +1,53 @@
 /* The wrappers that begin and end an MPI program. */
 #include "mpi/runtime.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-#include "core/lifecycle.h"
-#include "mpi/wrapper.h"
+#include "arch/forward.h"
+#include "base/log.h"
+#include "collector/lifecycle.h"
+#include "mpi/blocks.h"
+#include "mpi/communicators.h"
+#include "mpi/components.h"
+#include "mpi/handlers.h"
+#include "mpi/library.h"
+#include "mpi/queues.h"
+#include "mpi/statuses.h"
+#include "mpi/watch.h"
 
-bool pcntr_mpi_threads_run_at_once;
 PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
+PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_missed_caller;
 
-static enum state { DORMANT, COUNTING, FORWARDING } state;
-static bool has_world;
+static enum state { DORMANT, NO_MPI_YET, COUNTING, FORWARDING } state;
 static bool owns_world; /* the program initialized it, not an OpenSHMEM on its behalf */
-static int session_count;
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 
-#if MPI_VERSION >= 4
-enum { MOST_SESSIONS = 64 };
-static MPI_Session sessions[MOST_SESSIONS];
-#endif
-
-/* Open MPI's shmem_finalize ends MPI too, past every wrapper. */
+/* Open MPI's shmem_finalize ends MPI too, without calling MPI_Finalize. */
 static bool has_ended(void)
 {
     int finalized = 0;
     REAL(Finalized)(&finalized);
-    return finalized && session_count == 0;
+    return finalized && pcntr_mpi_session_count == 0;
 }
 
 static struct pcntr_runtime runtime = {.api = "mpi", .has_ended = has_ended};
 
-static bool is_the_library_built_for(void)
+/* A serial program can have stubs of MPI, which lack these. It is left alone without a word. */
+static bool is_real_mpi(void)
 {
 #ifdef PIC
-    Dl_info library;
-    bool has_standard_abi =
-        dladdr(REAL(Comm_rank), &library) && library.dli_fname && strstr(library.dli_fname, "libmpi_abi");
-    bool is_open_mpi = pcntr_find_variable("ompi_mpi_comm_world");
-#ifdef OPEN_MPI
-    return is_open_mpi && !has_standard_abi;
-#else
-    return !is_open_mpi && !has_standard_abi;
-#endif
+    return pcntr_find_next("PMPI_Get_library_version") && pcntr_find_next("PMPI_Win_flush");
 #else
     return true;
 #endif
 }
 
-bool pcntr_mpi_world_group(MPI_Group *group)
-{
-#if MPI_VERSION >= 4
-    if (!has_world)
-        return session_count > 0 && REAL(Group_from_session_pset)(sessions[0], "mpi://WORLD", group) == MPI_SUCCESS;
-#endif
-    return REAL(Comm_group)(MPI_COMM_WORLD, group) == MPI_SUCCESS;
-}
-
 static void describe_runtime(void)
 {
-    /* Larger than any library's limit, which can change within one ABI. */
-    static char version[16384];
-    int length;
-    REAL(Get_library_version)(version, &length);
-    size_t size = 0;
-    for (const char *at = version; *at && *at != ',' && *at != '\n' && size + 1 < sizeof runtime.name; at++)
-        if (*at != '\t' && *at != ' ')
-            runtime.name[size++] = *at;
-        else if (size > 0 && runtime.name[size - 1] != ' ')
-            runtime.name[size++] = ' ';
-    runtime.name[size] = '\0';
-
+    pcntr_mpi_identify(runtime.name, sizeof runtime.name);
     /* Each session has a level of its own, so with them the highest is assumed. */
     int level = MPI_THREAD_MULTIPLE;
-    if (session_count == 0)
+    if (pcntr_mpi_session_count == 0)
         REAL(Query_thread)(&level);
     pcntr_mpi_threads_run_at_once = level == MPI_THREAD_MULTIPLE;
     runtime.thread_level = pcntr_thread_levels[(level >= MPI_THREAD_FUNNELED) + (level >= MPI_THREAD_SERIALIZED) +
@@ -82,9 +57,9 @@ static void describe_runtime(void)
 /* With state_lock held, once the world or a session is up. */
 static void start(void)
 {
-    if (state != DORMANT)
+    if (state == COUNTING || state == FORWARDING)
         return;
-    if (!is_the_library_built_for()) {
+    if (!pcntr_mpi_has_our_abi()) {
         pcntr_runtime_is_foreign("MPI", PCNTR_MPI_BUILT_FOR, "MPICC");
         PCNTR_STORE(state, FORWARDING);
         return;
@@ -98,34 +73,63 @@ static void start(void)
     REAL(Group_size)(world, &size);
     REAL(Group_free)(&world);
     describe_runtime();
-    runtime.is_guest = !owns_world && session_count == 0 && pcntr_is_active();
+    pcntr_mpi_components_note_pml();
+    pcntr_mpi_watch_start();
+    pcntr_mpi_statuses_start();
+    runtime.is_guest = !owns_world && pcntr_mpi_session_count == 0 && pcntr_is_active();
     PCNTR_STORE(state, pcntr_runtime_started(&runtime, rank, size) ? COUNTING : FORWARDING);
 }
 
-/* For an MPI that came up without passing a wrapper. */
-static void start_if_initialized(void)
+/* With state_lock held. Even after MPI_Init the library may be down: a stub in front of it may have taken the call. */
+static void start_with_world(bool is_own)
 {
     int initialized = 0;
     int finalized = 0;
-    pthread_mutex_lock(&state_lock);
+    if (!is_real_mpi()) {
+        PCNTR_STORE(state, NO_MPI_YET);
+        return;
+    }
     REAL(Initialized)(&initialized);
     REAL(Finalized)(&finalized);
     if (initialized && !finalized) {
-        has_world = true;
+        pcntr_mpi_has_world = true;
+        owns_world = is_own;
         start();
+        /* This starts its step counter, without which a rank that is late for the first collective is not missed. */
+        if (state == COUNTING)
+            pcntr_mpi_communicator(MPI_COMM_WORLD);
     }
+}
+
+/* For an MPI that was initialized without MPI_Init, as Open MPI's shmem_init does it. */
+static void start_unseen(void)
+{
+    pthread_mutex_lock(&state_lock);
+    start_with_world(owns_world);
     pthread_mutex_unlock(&state_lock);
+}
+
+static bool make_thread_state(void)
+{
+    struct pcntr_thread *thread = pcntr_is_active() ? pcntr_attach() : NULL;
+    if (thread && !thread->source_state && !(thread->source_state = calloc(1, sizeof(struct pcntr_mpi_thread))))
+        pcntr_warn_out_of_memory();
+    return thread && thread->source_state;
 }
 
 struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintptr_t caller)
 {
+    if (pcntr_mpi_fortran_caller) {
+        caller = pcntr_is_nested_at(caller) ? caller : pcntr_mpi_fortran_caller;
+        pcntr_mpi_fortran_caller = 0;
+    }
     if (PCNTR_UNLIKELY(PCNTR_LOAD(state) != COUNTING)) {
         if (PCNTR_LOAD(state) == DORMANT && !pcntr_is_nested())
-            start_if_initialized();
+            start_unseen();
         if (PCNTR_LOAD(state) != COUNTING)
             return NULL;
     }
-    return pcntr_enter(call, pcntr_mpi_fortran_caller ? pcntr_mpi_fortran_caller : caller);
+    return PCNTR_LIKELY(pcntr_self->source_state) || make_thread_state() ? pcntr_enter(call, caller) : NULL;
 }
 
 typedef int type_MPI_Init(pcntr_word, pcntr_word);
@@ -133,38 +137,48 @@ typedef int type_MPI_Init_thread(pcntr_word, pcntr_word, pcntr_word, pcntr_word)
 typedef int type_MPI_Finalize(void);
 typedef int type_MPI_Abort(pcntr_word, pcntr_word);
 typedef int type_MPI_Pcontrol(int, ...);
+typedef int type_MPI_Comm_set_errhandler(pcntr_word, pcntr_word);
+typedef int type_MPI_Comm_create_errhandler(pcntr_word, pcntr_word);
+typedef int type_MPI_Win_create_errhandler(pcntr_word, pcntr_word);
+typedef int type_MPI_T_init_thread(pcntr_word, pcntr_word);
+typedef int type_MPI_T_finalize(void);
 typedef int type_MPI_Session_init(pcntr_word, pcntr_word, pcntr_word);
 typedef int type_MPI_Session_finalize(pcntr_word);
+
+static struct pcntr_init begin_init(const char *call)
+{
+    return pcntr_begin_init(&runtime, is_real_mpi() ? call : NULL);
+}
 
 static int end_world_init(struct pcntr_init init, int result)
 {
     if (result == MPI_SUCCESS && !init.nested) {
         pthread_mutex_lock(&state_lock);
-        has_world = owns_world = true;
-        start();
+        start_with_world(true);
         pthread_mutex_unlock(&state_lock);
     }
-    pcntr_unmute(init.saved);
+    pcntr_end_init(init);
     return result;
 }
 
 static int init(type_MPI_Init *real, pcntr_word argc, pcntr_word argv)
 {
-    struct pcntr_init init = pcntr_begin_init();
+    struct pcntr_init init = begin_init("MPI_Init");
     return end_world_init(init, real(argc, argv));
 }
 
 static int init_thread(type_MPI_Init_thread *real, pcntr_word argc, pcntr_word argv, pcntr_word required,
                        pcntr_word provided)
 {
-    struct pcntr_init init = pcntr_begin_init();
+    struct pcntr_init init = begin_init("MPI_Init_thread");
     return end_world_init(init, real(argc, argv, required, provided));
 }
 
-static void begin_stop(void)
+static void begin_stop(const char *call)
 {
     pcntr_mpi_forget_communicators();
-    pcntr_runtime_stopping(&runtime);
+    pcntr_mpi_forget_blocks();
+    pcntr_runtime_stopping(&runtime, call);
 }
 
 static void end_stop(struct pcntr_thread *thread, bool last)
@@ -182,11 +196,11 @@ static int finalize(type_MPI_Finalize *real, uintptr_t caller)
     struct pcntr_thread *thread = pcntr_mpi_enter_slowly(&call, caller);
     if (!thread)
         return real();
-    bool last = session_count == 0;
+    bool last = pcntr_mpi_session_count == 0;
     if (last)
-        begin_stop();
+        begin_stop(call.name);
     int result = real();
-    has_world = owns_world = false;
+    pcntr_mpi_has_world = owns_world = false;
     end_stop(thread, last);
     return result;
 }
@@ -197,40 +211,63 @@ static int abort_job(type_MPI_Abort *real, pcntr_word communicator, pcntr_word c
     return real(communicator, code);
 }
 
-static int control(type_MPI_Pcontrol *real, int level)
+static int set_handler(type_MPI_Comm_set_errhandler *real, pcntr_word communicator, pcntr_word handler)
 {
-    pcntr_control(level);
-    return real(level);
+    int result = real(communicator, handler);
+    pcntr_mpi_note_handler((MPI_Errhandler)handler);
+    pcntr_mpi_handlers_changed();
+    return result;
 }
+
+#if PCNTR_MPI_MAY_SWALLOW_ERRORS
+static int create_handler(type_MPI_Comm_create_errhandler *real, pcntr_word function, pcntr_word handler)
+{
+    return real(pcntr_mpi_observe_handler(function), handler);
+}
+#endif
+
+#ifdef OPEN_MPI
+
+static int init_tools(type_MPI_T_init_thread *real, pcntr_word required, pcntr_word provided)
+{
+    pthread_rwlock_rdlock(&pcntr_mpi_tool_lock);
+    int result = real(required, provided);
+    pthread_rwlock_unlock(&pcntr_mpi_tool_lock);
+    return result;
+}
+
+static int finalize_tools(type_MPI_T_finalize *real, int unused)
+{
+    (void)unused;
+    pthread_rwlock_rdlock(&pcntr_mpi_tool_lock);
+    int result = real();
+    pthread_rwlock_unlock(&pcntr_mpi_tool_lock);
+    return result;
+}
+
+#endif
 
 #if MPI_VERSION >= 4
 
 static int session_init(type_MPI_Session_init *real, pcntr_word info, pcntr_word handler, pcntr_word session)
 {
-    struct pcntr_init init = pcntr_begin_init();
+    struct pcntr_init init = begin_init("MPI_Session_init");
     int result = real(info, handler, session);
-    if (result == MPI_SUCCESS && !init.nested) {
+    if (result == MPI_SUCCESS && !init.nested && is_real_mpi()) {
         pthread_mutex_lock(&state_lock);
-        if (session_count < MOST_SESSIONS)
-            sessions[session_count++] = *(MPI_Session *)session;
+        pcntr_mpi_add_session(*(MPI_Session *)session);
         start();
         pthread_mutex_unlock(&state_lock);
     }
-    pcntr_unmute(init.saved);
+    pcntr_end_init(init);
     return result;
 }
 
 /* Returns whether it was the last thing that kept MPI up. */
 static bool forget_session(MPI_Session session)
 {
-    bool found = false;
     pthread_mutex_lock(&state_lock);
-    for (int at = 0; at < session_count && !found; at++) {
-        found = sessions[at] == session;
-        if (found)
-            sessions[at] = sessions[--session_count];
-    }
-    bool last = found && session_count == 0 && !has_world;
+    bool last = pcntr_mpi_remove_session(session) && pcntr_mpi_session_count == 0 && !pcntr_mpi_has_world;
     pthread_mutex_unlock(&state_lock);
     return last;
 }
@@ -244,7 +281,7 @@ static int session_finalize(type_MPI_Session_finalize *real, pcntr_word session,
         return real(session);
     bool last = forget_session(*(MPI_Session *)session);
     if (last)
-        begin_stop();
+        begin_stop(call.name);
     int result = real(session);
     end_stop(thread, last);
     return result;
@@ -270,8 +307,32 @@ WRAP(MPI_Init, (pcntr_word a1, pcntr_word a2), init, a1, a2)
 WRAP(MPI_Init_thread, (pcntr_word a1, pcntr_word a2, pcntr_word a3, pcntr_word a4), init_thread, a1, a2, a3, a4)
 WRAP(MPI_Finalize, (void), finalize, PCNTR_CALLER())
 WRAP(MPI_Abort, (pcntr_word a1, pcntr_word a2), abort_job, a1, a2)
-WRAP(MPI_Pcontrol, (int level, ...), control, level)
+WRAP(MPI_Comm_set_errhandler, (pcntr_word a1, pcntr_word a2), set_handler, a1, a2)
+#if PCNTR_MPI_MAY_SWALLOW_ERRORS
+WRAP(MPI_Comm_create_errhandler, (pcntr_word a1, pcntr_word a2), create_handler, a1, a2)
+WRAP(MPI_Win_create_errhandler, (pcntr_word a1, pcntr_word a2), create_handler, a1, a2)
+#endif
+#ifdef OPEN_MPI
+WRAP(MPI_T_init_thread, (pcntr_word a1, pcntr_word a2), init_tools, a1, a2)
+WRAP(MPI_T_finalize, (void), finalize_tools, 0)
+#endif
 #if MPI_VERSION >= 4
 WRAP(MPI_Session_init, (pcntr_word a1, pcntr_word a2, pcntr_word a3), session_init, a1, a2, a3)
 WRAP(MPI_Session_finalize, (pcntr_word a1), session_finalize, a1, PCNTR_CALLER())
+#endif
+
+/* Its further arguments are for other tools. */
+#define WRAP_PCONTROL(symbol)                                                                                          \
+    PCNTR_DECLARE_NEXT(symbol);                                                                                        \
+    __attribute__((used)) static void *control_##symbol(uintptr_t level, uintptr_t second)                             \
+    {                                                                                                                  \
+        (void)second;                                                                                                  \
+        pcntr_control((int)level);                                                                                     \
+        return PCNTR_NEXT(symbol, MPI_Pcontrol);                                                                       \
+    }                                                                                                                  \
+    PCNTR_FORWARDING_ENTRY(symbol, control_##symbol)
+
+WRAP_PCONTROL(MPI_Pcontrol);
+#ifdef PIC
+WRAP_PCONTROL(PMPI_Pcontrol);
 #endif

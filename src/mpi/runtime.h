@@ -1,30 +1,38 @@
-/* The state of the MPI library. */
+/* How a wrapper enters its call. runtime.c also has the wrappers that start and end MPI. */
 #ifndef PCNTR_MPI_RUNTIME_H
 #define PCNTR_MPI_RUNTIME_H
 
-#include <pthread.h>
-
+#include "core/entry.h"
 #include "mpi/compat.h"
 
 #pragma GCC visibility push(hidden)
 
-extern bool pcntr_mpi_threads_run_at_once;
+/* Call ids that runtime.c keeps for itself. */
+enum { PCNTR_HANDWRITTEN_CALLS = 2 };
 
-/* For what only threads inside MPI calls touch. */
-static inline void pcntr_mpi_lock(pthread_mutex_t *lock)
+/* The program's return address, from the wrapper of a Fortran binding to that of the C function it calls; else 0. The
+ * latter clears it, so an exception that unwinds both leaves nothing behind. */
+extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
+
+/* The return address of a call that has missed its fast path. As a further argument it would often need a stack frame.
+ */
+extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_missed_caller;
+
+/* One binding can call another, and the outermost has the program's address. */
+PCNTR_INLINE void pcntr_mpi_begin_fortran(uintptr_t caller)
 {
-    if (pcntr_mpi_threads_run_at_once)
-        pthread_mutex_lock(lock);
+    if (!pcntr_mpi_fortran_caller)
+        pcntr_mpi_fortran_caller = caller;
 }
 
-static inline void pcntr_mpi_unlock(pthread_mutex_t *lock)
-{
-    if (pcntr_mpi_threads_run_at_once)
-        pthread_mutex_unlock(lock);
-}
+/* NULL if the wrapper is only to forward. */
+struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintptr_t caller);
 
-/* The group that PEs are numbered in, for the caller to free. */
-bool pcntr_mpi_world_group(MPI_Group *group);
+PCNTR_INLINE struct pcntr_thread *pcntr_mpi_enter(const struct pcntr_call *call, uintptr_t caller)
+{
+    struct pcntr_thread *thread = pcntr_enter_fast(call->id, caller);
+    return PCNTR_LIKELY(thread) ? thread : pcntr_mpi_enter_slowly(call, caller);
+}
 
 #pragma GCC visibility pop
 

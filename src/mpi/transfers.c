@@ -1,41 +1,12 @@
-#include "mpi/wrapper.h"
+#include "mpi/transfers.h"
 
-static bool is_predefined(MPI_Datatype datatype)
-{
-    int combiner = MPI_UNDEFINED;
-#if MPI_VERSION >= 4
-    /* The int form is an error for a type made with large counts. */
-    MPI_Count integers, addresses, counts, datatypes;
-    REAL(Type_get_envelope_c)(datatype, &integers, &addresses, &counts, &datatypes, &combiner);
-#else
-    int integers, addresses, datatypes;
-    REAL(Type_get_envelope)(datatype, &integers, &addresses, &datatypes, &combiner);
-#endif
-    return combiner == MPI_COMBINER_NAMED;
-}
+#include "core/examine.h"
+#include "mpi/blocks.h"
+#include "mpi/requests.h"
+#include "waits/epochs.h"
 
-static uint64_t size_of(struct pcntr_site *site, MPI_Datatype datatype)
-{
-    if (site && site->datatype == PCNTR_HANDLE(datatype))
-        return site->datatype_size;
-    MPI_Count size = 0;
-    if (datatype == MPI_DATATYPE_NULL || REAL(Type_size_x)(datatype, &size) != MPI_SUCCESS || size < 0)
-        return 0;
-    /* A derived type is asked every time, since its handle can be freed and come back with another size. */
-    if (site && is_predefined(datatype)) {
-        site->datatype = PCNTR_HANDLE(datatype);
-        site->datatype_size = (uint64_t)size;
-    }
-    return (uint64_t)size;
-}
-
-uint64_t pcntr_mpi_bytes(struct pcntr_thread *thread, int64_t count, MPI_Datatype datatype)
-{
-    return count > 0 ? (uint64_t)count * size_of(thread->current, datatype) : 0;
-}
-
-void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, const MPI_Request *request,
-                     uint64_t entered_ns)
+void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, int64_t target_count,
+                     MPI_Datatype target_type, const MPI_Request *request, uint64_t entered_ns)
 {
     if (transfer.rank == MPI_PROC_NULL)
         return;
@@ -44,6 +15,14 @@ void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer tran
     uint64_t bytes = pcntr_mpi_bytes(thread, transfer.count, transfer.datatype);
     struct pcntr_route route =
         pcntr_count_transfer(thread, PCNTR_HANDLE(transfer.window), transfer.rank, transfer.direction, bytes);
+    struct pcntr_site *site = pcntr_current_site(thread);
+    uintptr_t predefined = site ? site->source_cache[PCNTR_ELEMENT_TYPE] : PCNTR_NO_HANDLE;
+    if ((PCNTR_HANDLE(transfer.datatype) != predefined || PCNTR_HANDLE(target_type) != predefined) && bytes &&
+        route.shard && pcntr_site_is_examined(site))
+        pcntr_site_note_blocks(site,
+                               pcntr_max(pcntr_mpi_count_blocks(transfer.count, transfer.datatype),
+                                         pcntr_mpi_count_blocks(target_count, target_type)),
+                               bytes);
     if (request && route.shard)
         pcntr_mpi_request_made(request, pcntr_ticket_of(route.shard, route.peer, transfer.direction));
 }

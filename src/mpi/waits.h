@@ -3,10 +3,10 @@
 #ifndef PCNTR_MPI_WAITS_H
 #define PCNTR_MPI_WAITS_H
 
-#include "core/epochs.h"
 #include "core/events.h"
-#include "mpi/communicators.h"
+#include "mpi/collectives.h"
 #include "mpi/groups.h"
+#include "waits/epochs.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -37,14 +37,16 @@ PCNTR_INLINE void pcntr_mpi_publish_fence(MPI_Win window, int assertions)
     if (timed)                                                                                                         \
     pcntr_waits_polled(thread, succeeded)
 
-/* After a call that no rank leaves before all have entered it. */
-static inline void pcntr_mpi_all_met(struct pcntr_thread *thread, enum pcntr_wait_event event, MPI_Comm handle)
+/* After a blocking collective. No rank leaves a barrier or an allreduce before all have entered it. */
+static inline void pcntr_mpi_met(struct pcntr_thread *thread, enum pcntr_wait_event event,
+                                 const struct pcntr_mpi_collective *collective)
 {
-    struct pcntr_mpi_communicator *communicator = pcntr_mpi_communicator(handle);
+    const struct pcntr_mpi_communicator *communicator = collective->communicator;
     /* On an intercommunicator a rank waits only for the other group. */
-    if (communicator && communicator->key && !communicator->is_inter && communicator->peers->size > 1)
-        pcntr_waits_note(thread, &(struct pcntr_wait_record){event, communicator->key, ++communicator->collectives,
-                                                             PCNTR_NONE, communicator->peers->size});
+    if (communicator && communicator->key && !communicator->is_inter && communicator->peers->size > 1 &&
+        !collective->of_neighbours)
+        pcntr_waits_note(thread, &(struct pcntr_wait_record){event, communicator->key, collective->need.step,
+                                                             collective->need.peer, communicator->peers->size});
 }
 
 #pragma GCC visibility pop

@@ -1,13 +1,17 @@
 #include "mpi/windows.h"
 
-#include "core/epochs.h"
-#include "core/settings.h"
+#include "base/settings.h"
 #include "mpi/communicators.h"
-#include "mpi/runtime.h"
+#include "mpi/components.h"
+#include "mpi/handlers.h"
+#include "mpi/library.h"
+#include "mpi/window_steps.h"
+#include "waits/epochs.h"
 
-/* Where a call can fail and return, it is counted only once it has succeeded. Only the slow path times one. */
+/* Whether transfers must take the slow path, which counts a call only once it has succeeded, and can time it. */
 static bool needs_care(MPI_Errhandler handler)
 {
+    pcntr_mpi_note_handler(handler);
     return handler != MPI_ERRORS_ARE_FATAL || pcntr_settings()->waits;
 }
 
@@ -16,6 +20,7 @@ void pcntr_mpi_window_made(struct pcntr_thread *thread, MPI_Win window, MPI_Comm
     const struct pcntr_mpi_communicator *communicator = pcntr_mpi_communicator(handle);
     if (!communicator)
         return;
+    pcntr_mpi_components_note_window(window);
     MPI_Errhandler handler;
     bool careful = true;
     if (REAL(Win_get_errhandler)(window, &handler) == MPI_SUCCESS) {
@@ -29,18 +34,25 @@ void pcntr_mpi_window_made(struct pcntr_thread *thread, MPI_Win window, MPI_Comm
                                                     .key = pcntr_mpi_next_child(handle),
                                                     .concurrent = pcntr_mpi_threads_run_at_once,
                                                     .careful = careful});
+    pcntr_lock();
+    struct pcntr_context *context = pcntr_context_find(PCNTR_HANDLE(window));
+    pcntr_unlock();
+    if (context)
+        pcntr_window_steps_start(context);
     if (thread->waits)
         pcntr_epochs_synchronized(thread, PCNTR_HANDLE(window), PCNTR_ROW_CREATE, PCNTR_ALL_RANKS, PCNTR_NONE);
 }
 
-struct pcntr_mpi_going pcntr_mpi_window_going(const MPI_Win *window)
+struct pcntr_mpi_going pcntr_mpi_window_going(struct pcntr_thread *thread, const MPI_Win *window)
 {
     struct pcntr_mpi_going going = {.handle = window ? PCNTR_HANDLE(*window) : PCNTR_NO_HANDLE};
     pcntr_lock();
-    const struct pcntr_context *context = pcntr_context_find(going.handle);
+    struct pcntr_context *context = pcntr_context_find(going.handle);
     if (context)
-        going = (struct pcntr_mpi_going){going.handle, context->serial, context->key, context->group->size};
+        going =
+            (struct pcntr_mpi_going){going.handle, context->serial, context->key, context->group->size, context->steps};
     pcntr_unlock();
+    pcntr_window_meets(thread, context, PCNTR_NEEDS_STEP);
     return going;
 }
 
@@ -49,6 +61,7 @@ void pcntr_mpi_window_gone(struct pcntr_thread *thread, struct pcntr_mpi_going g
     if (thread->waits && going.serial)
         pcntr_waits_note(thread, &(struct pcntr_wait_record){PCNTR_ROW_FREE, going.key, 0, PCNTR_NONE, going.size});
     pcntr_context_close(going.handle, going.serial);
+    pcntr_window_steps_end(going.steps);
 }
 
 void pcntr_mpi_window_handles_errors(MPI_Win window, MPI_Errhandler handler)

@@ -15,6 +15,9 @@ function read_set(words, unused)
 
 function expand(code,    at)
 {
+    code = replace(code, "$REACH", name ~ /_local/ ? "PCNTR_AT_ORIGIN" : "PCNTR_AT_TARGET")
+    code = replace(code, "$SIDE", name ~ /recv/ ? "PCNTR_RECEIVE" : "PCNTR_SEND")
+    code = replace(code, "$BEFORE_LAST", "$" (arity - 1))
     code = replace(replace(code, "$LAST", "$" arity), "$STATUS", "a" arity)
     for (at = arity; at >= 1; at--)
         code = replace(code, "$" at, "((" types[at] ")a" at ")")
@@ -33,21 +36,22 @@ function entry(symbol, count)
     printf "int wrap_%s(%s)\n{\n", symbol, argument_list(count, "pcntr_word ")
 }
 
-function begin_body(qualifiers, enter)
+function begin_body(qualifiers, enter, first)
 {
     printf "static %s int body_%s(%s, type_%s *real, uintptr_t caller)\n{\n", qualifiers, name, parameters, name
+    statement(first)
     printf "    struct pcntr_thread *thread = %s(&call_%s, caller);\n", enter, name
     printf "    if (!thread)\n        return real(%s);\n", arguments
 }
 
 function end_body()
 {
-    print "    pcntr_leave(thread);\n    return result;\n}"
+    print "    pcntr_leave(thread);\n    return returned;\n}"
 }
 
-function call_body(symbol)
+function call_body(symbol, caller)
 {
-    return "body_" name "(" arguments ", PCNTR_NEXT(" symbol ", " name "), PCNTR_CALLER())"
+    return "body_" name "(" arguments ", PCNTR_NEXT(" symbol ", " name "), " (caller ? caller : "PCNTR_CALLER()") ")"
 }
 
 function wrap_transfer(row,    what)
@@ -55,51 +59,120 @@ function wrap_transfer(row,    what)
     what = expand("(struct pcntr_mpi_transfer){" field[row, 4] ", PCNTR_" toupper(field[row, 2]) "}")
     begin_body("__attribute__((noinline))", "pcntr_mpi_enter_slowly")
     print "    uint64_t entered_ns = thread->waits ? pcntr_now() : 0;"
-    printf "    int result = real(%s);\n", arguments
-    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, entered_ns);\n", what,
-        field[row, 5] == "" ? "NULL" : expand(field[row, 5])
+    printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
+    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, %s, entered_ns);\n", what,
+        expand(field[row, 5]), field[row, 6] == "" ? "NULL" : expand(field[row, 6])
     end_body()
 
-    if (field[row, 5] != "") {
+    if (field[row, 6] != "") {
         entry(name, arity)
         print "    return " call_body(name) ";\n}"
         return
     }
+    # Moving on to another window needs registers that would slow down every call.
     if (name ~ /^MPI_(Put|Get|Accumulate)$/) {
-        print "#if PCNTR_MPI_HAS_FAST_ENTRY"
-        printf "PCNTR_MPI_FAST_ENTRY(%s, %d, PCNTR_%s)\n", name, arity, toupper(field[row, 2])
-        printf "__attribute__((used)) static int portable_%s(%s)\n{\n#else\n", name, parameters
-        entry(name, arity)
-        print "#endif"
-    } else {
-        entry(name, arity)
+        print "#if PCNTR_HAS_FAST_ENTRY"
+        printf "PCNTR_FAST_ENTRY(%s, %d, sizeof(MPI_Win), PCNTR_FAST_LAYOUT(id_%s, PCNTR_%s))\n", name, arity, name,
+            toupper(field[row, 2])
+        printf "__attribute__((used)) static int portable_%s(%s)\n{\n", name, parameters
+        print "    uintptr_t caller = PCNTR_CALLER();"
+        count_fast(what, "true")
+        print "    return " call_body(name, "caller") ";\n}\n#else"
     }
-    print "    struct pcntr_thread *thread = pcntr_self;"
-    printf "    if (pcntr_mpi_count_fast(thread, id_%s, PCNTR_CALLER(), %s))\n", name, what
-    printf "        return pcntr_mpi_leave(thread, PCNTR_KNOWN_NEXT(%s)(%s));\n", name, arguments
-    print "    return " call_body(name) ";\n}"
+    begin_after_miss("second")
+    count_fast(what, "true")
+    print "    return " call_body(name, "caller") ";\n}"
+    entry(name, arity)
+    print "    uintptr_t caller = PCNTR_CALLER();"
+    count_fast(what, "false")
+    miss("second")
+    if (name ~ /^MPI_(Put|Get|Accumulate)$/)
+        print "#endif"
 }
 
-# The table's code is compiled twice, so that PCNTR_WAITS costs one branch while it is off.
-function wrap_call(row,    rest)
+function count_fast(what, switches)
+{
+    begin_fast_path("pcntr_site_is_armed")
+    printf "        if (pcntr_mpi_count_fast(thread, site, %s, %s))\n", what, switches
+    printf "            return pcntr_mpi_leave(thread, PCNTR_KNOWN_NEXT(%s)(%s));\n", name, arguments
+    end_fast_path()
+}
+
+# Ends a function by going on to the one that begin_after_miss() began. With the same arguments that is a jump.
+function miss(prefix)
+{
+    printf "    pcntr_mpi_missed_caller = caller;\n    return %s_%s(%s);\n}\n", prefix, name, arguments
+}
+
+function begin_after_miss(prefix)
+{
+    printf "static __attribute__((noinline)) int %s_%s(%s)\n{\n", prefix, name, parameters
+    print "    uintptr_t caller = pcntr_mpi_missed_caller;"
+}
+
+function entry_with_shortcuts(    forwarding)
+{
+    forwarding = "int result = PCNTR_KNOWN_NEXT(" name ")(" arguments ")"
+    begin_after_miss("general")
+    print "    return " call_body(name, "caller") ";\n}"
+    if (has_shortcuts("second")) {
+        begin_after_miss("second")
+        print_shortcuts("second", forwarding)
+        miss("general")
+    }
+    entry(name, arity)
+    print "    uintptr_t caller = PCNTR_CALLER();"
+    print_shortcuts("shortcut", forwarding)
+    miss(has_shortcuts("second") ? "second" : "general")
+}
+
+# The table's code is compiled twice, so that PCNTR_WAITS, close-ups and batches cost one branch while all are off.
+function wrap_call(kind, before, succeeded, after, first,    rest)
 {
     rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
     printf "PCNTR_INLINE int run_%s(%s, bool timed)\n{\n", name, rest
     statement("if (timed) pcntr_waits_enter(thread)")
-    statement(field[row, 4])
-    printf "    int result = real(%s);\n", arguments
+    statement(before)
+    printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
     statement("if (timed) pcntr_waits_return(thread)")
-    if (field[row, 5] != "")
-        statement("if (result == MPI_SUCCESS) { " field[row, 5] "; }")
-    statement(field[row, 6])
+    if (succeeded != "")
+        statement("if (result == MPI_SUCCESS) { " succeeded "; }")
+    statement(after)
     end_body()
     printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
-    printf "    return run_%s(%s, real, thread, true);\n}\n", name, arguments
-    begin_body("inline", "pcntr_mpi_enter")
-    printf "    if (PCNTR_UNLIKELY(thread->waits))\n        return timed_%s(%s, real, thread);\n", name, arguments
+    printf "    int returned = run_%s(%s, real, thread, thread->waits);\n", name, arguments
+    if (synchronizes(kind))
+        print "    pcntr_batches_synchronized(thread);"
+    print "    pcntr_closeup_return(thread);\n    return returned;\n}"
+    begin_body("inline", "pcntr_mpi_enter", first)
+    printf "    if (PCNTR_UNLIKELY(thread->is_watched))\n        return timed_%s(%s, real, thread);\n", name, arguments
     printf "    return run_%s(%s, real, thread, false);\n}\n", name, arguments
+    if (has_shortcuts("shortcut")) {
+        entry_with_shortcuts()
+        return
+    }
     entry(name, arity)
     print "    return " call_body(name) ";\n}"
+}
+
+function wrap_collective(row,    before, bytes, sized, succeeded)
+{
+    before = "struct pcntr_mpi_collective collective = "
+    bytes = field[row, 5]
+    sized = bytes == "" ? "false" : "pcntr_mpi_has_size(&collective)"
+    # The call that makes a persistent request is collective itself, and may block.
+    if (name ~ /^MPI_I/)
+        before = before "pcntr_mpi_collective_begins(" field[row, 4] ")"
+    else
+        before = before "pcntr_mpi_meet(thread, " field[row, 4] ")"
+    if (name ~ /^MPI_I|_init(_c)?$/)
+        succeeded = "pcntr_mpi_collective_requested(thread, $LAST, PCNTR_" (name ~ /^MPI_I/ ? "IMMEDIATE" : "PERSISTENT") \
+            ", collective, " (bytes == "" ? "NULL" : sized " ? &(uint64_t){" bytes "} : NULL") ")"
+    else
+        succeeded = (bytes == "" ? "" : "if (" sized ") pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), " \
+            bytes ", false); ") "if (timed) pcntr_mpi_met(thread, " \
+            (field[row, 6] == "" ? "PCNTR_ROW_COLLECTIVE" : field[row, 6]) ", &collective)"
+    wrap_call(field[row, 2], before, succeeded, "")
 }
 
 # After the arguments come the error code and the length of each string.
@@ -110,20 +183,24 @@ function wrap_fortran(symbol,    count, at)
         count += types[at] ~ /char/
     entry(symbol, count)
     print "    static void *real;"
-    printf "    int (*binding)(%s) = pcntr_resolve(&real, \"%s\");\n", argument_list(count, "pcntr_word "), symbol
-    print "    uintptr_t outer = pcntr_mpi_begin_fortran(PCNTR_CALLER());"
+    printf "    int (*binding)(%s) = pcntr_mpi_resolve(&real, \"%s\");\n", argument_list(count, "pcntr_word "), symbol
+    print "    pcntr_mpi_begin_fortran(PCNTR_CALLER());"
     printf "    int result = binding(%s);\n", argument_list(count, "")
-    print "    pcntr_mpi_fortran_caller = outer;\n    return result;\n}"
+    print "    pcntr_mpi_fortran_caller = 0;\n    return result;\n}"
 }
 
 function wrap(row)
 {
+    # A function without arguments, such as MPI_Buffer_flush, forwards one unused register and so fits the templates.
+    arity += arity == 0
     parameters = argument_list(arity, "pcntr_word ")
     arguments = argument_list(arity, "")
     define_call("PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS", field[row, 2], field[row, 3] == "atomic", 0)
     printf "typedef int type_%s(%s);\nPCNTR_DECLARE_NEXT(%s);\n", name, parameters, name
     if (field[row, 3] == "call")
-        wrap_call(row)
+        wrap_call(field[row, 2], field[row, 4], field[row, 5], field[row, 6], field[row, 7])
+    else if (field[row, 3] == "collective")
+        wrap_collective(row)
     else
         wrap_transfer(row)
 

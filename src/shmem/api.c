@@ -1,6 +1,6 @@
 /* The functions of <shmemx/pcntr.h> and <shmemx/collector.h>. */
+#include "shmem/contexts.h"
 #include "shmem/native.h"
-#include "shmem/wrapper.h"
 
 #include <shmemx/collector.h>
 #include <shmemx/pcntr.h>

@@ -6,13 +6,14 @@
 #include "config.h"
 
 #include <shmem.h>
+#include <string.h>
 #if HAVE_SHMEMX_H
 #include <shmemx.h>
 #endif
 
-#include "core/symbols.h"
+#include "base/symbols.h"
 
-/* The runtime's own function, past pcntr's wrapper. */
+/* The runtime's own function, past pcntr's wrapper; NULL if no library defines it. */
 #define REAL(function)                                                                                                 \
     __extension__({                                                                                                    \
         static void *slot;                                                                                             \
@@ -26,6 +27,12 @@
 #else
 #define PCNTR_PREDEFINED(type, handle) (&(const type){handle})
 #endif
+
+/* From what shmem_info_get_name gives, which for Open MPI is a web address. */
+static inline const char *pcntr_shmem_vendor_name(const char *given)
+{
+    return strstr(given, "open-mpi") ? "Open MPI" : given;
+}
 
 /* Open MPI 5 declares teams, but they do nothing there. */
 #define PCNTR_HAS_TEAMS (SHMEM_MAJOR_VERSION * 100 + SHMEM_MINOR_VERSION >= 105)

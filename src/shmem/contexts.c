@@ -1,7 +1,13 @@
+#include "shmem/contexts.h"
+
 #include <stdlib.h>
 
-#include "core/log.h"
-#include "shmem/wrapper.h"
+#include "base/log.h"
+#include "core/completion.h"
+#include "shmem/steps.h"
+
+bool pcntr_shmem_counts;
+uintptr_t pcntr_shmem_default_handle;
 
 static bool thread_level_is_multiple;
 static struct pcntr_group *world;
@@ -91,7 +97,8 @@ void pcntr_shmem_contexts_start(bool threads_run_at_once)
 {
     thread_level_is_multiple = threads_run_at_once;
     world = pcntr_group_of(NULL, pcntr_process.pes);
-    /* After a second init the default context counts on, since its name is never reused. */
+    pcntr_shmem_steps_start();
+    /* After a finalize and a second init, the default context goes on from its earlier counts. */
     if (pcntr_context_serial(pcntr_shmem_default_handle))
         return;
     pcntr_context_open(&(struct pcntr_context_plan){.handle = pcntr_shmem_default_handle,

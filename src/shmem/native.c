@@ -2,29 +2,40 @@
 
 #include <shmemx/pcntr_vendor.h>
 
-#include "shmem/wrapper.h"
+#include "shmem/compat.h"
 
-static bool counters_work;
+static struct pcntr_subject library;
+static bool is_running;
+
+void pcntr_native_start(struct pcntr_subject subject)
+{
+    library = subject;
+    PCNTR_STORE(is_running, true);
+}
 
 void pcntr_native_stop(void)
 {
-    PCNTR_STORE(counters_work, false);
+    PCNTR_STORE(is_running, false);
 }
 
 #if PCNTR_RUNTIME_HAS_GETTERS
 
 static bool target_works;
 
-void pcntr_native_start(void)
+static bool may_read(void)
 {
-    /* Built without libfabric, it leaves the struct untouched. */
-    shmemx_pcntr_t probe = {.pending_put = UINT64_MAX};
-    REAL(shmemx_pcntr_get_all)((shmem_ctx_t)pcntr_shmem_default_handle, &probe);
-    PCNTR_STORE(counters_work, probe.pending_put != UINT64_MAX);
+    static enum { UNASKED, ALLOWED, REFUSED } answer;
+    if (PCNTR_LOAD(answer) == UNASKED) {
+        bool is_safe = pcntr_is_safe(PCNTR_SAFE_NATIVE_GETTERS, library);
+        if (!is_safe)
+            pcntr_leave_out(PCNTR_SAFE_NATIVE_GETTERS, library);
+        PCNTR_STORE(answer, is_safe && REAL(shmemx_pcntr_get_all) ? ALLOWED : REFUSED);
+    }
+    return PCNTR_LOAD(answer) == ALLOWED;
 }
 
-/* A build without the counter gives 0 for ever, and one with it gives 0 until something arrives. So it is known once it
- * has moved, and from then on, also when it wraps. Before that the callers ask the tap, which has seen it bound. */
+/* A build without the target counter always gives 0, and one with it gives 0 until something arrives. So the counter is
+ * trusted once it has moved. Until then callers use the libfabric tap's value. */
 static bool is_known_target(uint64_t value)
 {
     if (value)
@@ -34,15 +45,18 @@ static bool is_known_target(uint64_t value)
 
 bool pcntr_native_read(uintptr_t context, pcntr_counters_t *counters)
 {
-    if (!PCNTR_LOAD(counters_work))
+    if (!PCNTR_LOAD(is_running) || !may_read())
         return false;
     /* Its get_all reads what was issued last, so under threads it shows more pending than there ever was. */
     uint64_t issued_write = 0;
     uint64_t issued_read = 0;
-    shmemx_pcntr_t own;
+    shmemx_pcntr_t own = {.pending_put = UINT64_MAX};
     REAL(shmemx_pcntr_get_issued_write)((shmem_ctx_t)context, &issued_write);
     REAL(shmemx_pcntr_get_issued_read)((shmem_ctx_t)context, &issued_read);
     REAL(shmemx_pcntr_get_all)((shmem_ctx_t)context, &own);
+    /* Built without libfabric, it leaves the struct untouched. */
+    if (own.pending_put == UINT64_MAX)
+        return false;
     *counters = (pcntr_counters_t){
         .known = PCNTR_KNOWN_ISSUED_WRITE | PCNTR_KNOWN_COMPLETED_WRITE | PCNTR_KNOWN_ISSUED_READ |
                  PCNTR_KNOWN_COMPLETED_READ | (is_known_target(own.target) ? PCNTR_KNOWN_TARGET : 0),
@@ -57,15 +71,11 @@ bool pcntr_native_read(uintptr_t context, pcntr_counters_t *counters)
 
 #else
 
-void pcntr_native_start(void)
-{
-}
-
 bool pcntr_native_read(uintptr_t context, pcntr_counters_t *counters)
 {
     (void)context;
     (void)counters;
-    return counters_work;
+    return false;
 }
 
 #endif

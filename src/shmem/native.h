@@ -7,10 +7,12 @@
 
 #include <shmemx/pcntr_types.h>
 
+#include "base/safe_list.h"
+
 #pragma GCC visibility push(hidden)
 
 /* After init, and before finalize. */
-void pcntr_native_start(void);
+void pcntr_native_start(struct pcntr_subject subject);
 void pcntr_native_stop(void);
 
 /* Reads them in the calling thread, as the program itself could. False where the runtime has no working ones. */

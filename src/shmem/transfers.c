@@ -1,4 +1,4 @@
-#include "shmem/wrapper.h"
+#include "shmem/transfers.h"
 
 struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintptr_t caller,
                                            struct pcntr_shmem_transfer transfer)
@@ -6,23 +6,50 @@ struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintpt
     struct pcntr_shmem_issue issue = {NULL, NULL};
     if (PCNTR_LOAD(pcntr_shmem_counts))
         issue.thread = pcntr_enter(call, caller);
-    if (issue.thread)
-        issue.shard =
-            pcntr_count_transfer(issue.thread, transfer.context, transfer.pe, transfer.direction, transfer.bytes).shard;
+    if (!issue.thread)
+        return issue;
+    struct pcntr_route route =
+        pcntr_count_transfer(issue.thread, transfer.context, transfer.pe, transfer.direction, transfer.bytes);
+    issue.shard = route.shard;
+    if (transfer.blocking)
+        pcntr_site_aim(pcntr_marked_site(issue.thread->marker), transfer.pe);
     if (issue.shard)
-        pcntr_shmem_make_pending(issue.shard, transfer);
+        pcntr_shmem_make_pending(route, transfer);
     return issue;
 }
 
 void pcntr_shmem_return(struct pcntr_shmem_issue issue, enum pcntr_direction direction, bool blocking)
 {
-    if (issue.thread)
-        pcntr_shmem_return_fast(issue, direction, blocking && issue.shard);
+    if (!issue.thread)
+        return;
+    pcntr_shmem_return_fast(issue.thread, issue.shard, direction, blocking && issue.shard);
+    pcntr_closeup_return(issue.thread);
 }
 
 void pcntr_shmem_quiet(struct pcntr_thread *thread, uintptr_t context)
 {
     struct pcntr_shard *shard = pcntr_shard_at_site(thread, context);
-    if (shard)
-        pcntr_complete_quiet(shard->context);
+    if (!shard)
+        return;
+    pcntr_complete_quiet(shard->context);
+    pcntr_shmem_count_quiet(shard);
+}
+
+void pcntr_shmem_quiet_call(struct pcntr_thread *thread, uintptr_t context)
+{
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, context);
+    if (!shard)
+        return;
+    bool was_empty = !pcntr_complete_quiet(shard->context);
+    pcntr_shmem_count_quiet(shard);
+    struct pcntr_site *site = pcntr_busy_site(thread);
+    if (site && !thread->waits && (was_empty || !shard->concurrent))
+        pcntr_offer_flush_shortcut(site, was_empty);
+}
+
+void pcntr_shmem_pe_quiet(struct pcntr_thread *thread, uintptr_t context, const int *pes, size_t count)
+{
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, context);
+    for (size_t at = 0; shard && at < count; at++)
+        pcntr_complete_pe(shard->context, pes[at]);
 }

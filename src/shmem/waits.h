@@ -2,21 +2,20 @@
 #ifndef PCNTR_SHMEM_WAITS_H
 #define PCNTR_SHMEM_WAITS_H
 
-#include "core/waits.h"
+#include "shmem/steps.h"
+#include "waits/waits.h"
 
 #pragma GCC visibility push(hidden)
 
-/* After a barrier or sync of `size` PEs. */
-void pcntr_shmem_all_met(struct pcntr_thread *thread, int first, int stride, int size);
-void pcntr_shmem_team_met(struct pcntr_thread *thread, void *team);
+/* After a barrier, sync or other collective. `root` is as for pcntr_shmem_meet. */
+void pcntr_shmem_met(struct pcntr_thread *thread, enum pcntr_wait_event event, struct pcntr_shmem_set set, int root);
+
+#define PCNTR_MET(event, root) pcntr_shmem_met(thread, PCNTR_ROW_##event, set, root)
 
 void pcntr_shmem_flag_awaited(struct pcntr_thread *thread);
 
 /* `event` is PCNTR_ROW_LOCK or PCNTR_ROW_UNLOCK. */
 void pcntr_shmem_lock_used(struct pcntr_thread *thread, enum pcntr_wait_event event, const volatile void *lock);
-
-/* After a symmetric allocation. */
-void pcntr_shmem_allocated(const void *memory);
 
 #pragma GCC visibility pop
 

@@ -19,7 +19,7 @@ function element_size(    words, count, at, word)
     count = split(name, words, "_")
     for (at = 1; at <= count; at++) {
         word = words[at]
-        sub(/^(i|ib)?(put|get)/, "", word)
+        sub(/^((i|ib)?(put|get)|broadcast|f?collect|alltoalls?)/, "", word)
         if (word in size_of)
             return size_of[word]
     }
@@ -30,7 +30,19 @@ function expand(code,    at)
 {
     for (at = 9; at >= 1; at--)
         code = replace(code, "$" at, "a" (at + has_context))
+    code = replace(code, "ELEMENT", "(uint64_t)(" element_size() ")")
     return replace(code, "CTX", has_context ? "(uintptr_t)a1" : "pcntr_shmem_default_handle")
+}
+
+function result_is()
+{
+    return returns == "void" ? "" : returns " result = "
+}
+
+# What a wrapper gives where no library defines the function.
+function failure()
+{
+    return "(" returns ")" (returns == "int" ? -1 : 0)
 }
 
 function begin_wrapper()
@@ -39,10 +51,21 @@ function begin_wrapper()
     printf "%s wrap_%s(%s)\n{\n", returns, name, parameters
 }
 
+function forwarding(real)
+{
+    return sprintf("%s((%s (*)(%s))%s)(%s)", result_is(), returns, parameters, real, argument_list(arity, ""))
+}
+
 function forward(real)
 {
-    printf "    %s((%s (*)(%s))%s)(%s);\n", (returns == "void" ? "" : returns " result = "), returns, parameters, real,
-        argument_list(arity, "")
+    print "    " forwarding(real) ";"
+}
+
+function forward_if_defined()
+{
+    printf "    void *real = %s;\n", resolved
+    printf "    %sreal ? ((%s (*)(%s))real)(%s) : %s;\n", result_is(), returns, parameters, argument_list(arity, ""),
+        failure()
 }
 
 function end_function()
@@ -59,50 +82,73 @@ function wrap_transfer(row,    blocking, direction, what)
     define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], field[row, 3] == "atomic", blocking)
 
     printf "static __attribute__((noinline)) %s slow_%s(%s, uintptr_t caller)\n{\n", returns, name, parameters
+    printf "    if (!%s)\n        return %s;\n", resolved, (returns == "void" ? "" : failure())
     printf "    struct pcntr_shmem_issue issue = pcntr_shmem_issue(&call_%s, caller, %s);\n", name, what
-    forward(resolved)
+    if (field[row, 5] != "")
+        print "    if (issue.shard)\n        " expand("pcntr_site_note_blocks(pcntr_current_site(issue.thread), " \
+            field[row, 5] ", (" field[row, 4] ") * ELEMENT);")
+    forward("real_" name)
     printf "    pcntr_shmem_return(issue, %s, %d);\n", direction, blocking
     end_function()
 
     begin_wrapper()
-    print "    struct pcntr_shmem_issue issue;"
-    printf "    if (!pcntr_shmem_issue_fast(id_%s, PCNTR_CALLER(), %s, &issue))\n", name, what
-    printf "        return slow_%s(%s, PCNTR_CALLER());\n", name, argument_list(arity, "")
-    forward("real_" name)
-    printf "    pcntr_shmem_return_fast(issue, %s, %d);\n", direction, blocking
-    end_function()
+    print "    uintptr_t caller = PCNTR_CALLER();"
+    begin_fast_path("pcntr_site_is_armed")
+    printf "        if (PCNTR_LIKELY(pcntr_shmem_issue_fast(thread, site, %s))) {\n", what
+    print "            " forwarding("real_" name) ";"
+    printf "            pcntr_shmem_return_fast(%s, %s, %d);\n", blocking ? "site->thread, site->shard" : "thread, NULL",
+        direction, blocking
+    printf "            return%s;\n        }\n", returns == "void" ? "" : " result"
+    end_fast_path()
+    printf "    return slow_%s(%s, caller);\n}\n", name, argument_list(arity, "")
 }
 
 function run_call(row, timed)
 {
     if (timed)
-        print "    pcntr_waits_enter(thread);"
+        print "    if (thread->waits) pcntr_waits_enter(thread);"
     if (field[row, 4] != "")
         print "    " expand(field[row, 4]) ";"
-    forward(resolved)
+    forward_if_defined()
     if (timed)
-        print "    pcntr_waits_return(thread);"
+        print "    if (thread->waits) pcntr_waits_return(thread);"
     if (field[row, 5] != "")
         print "    " expand(field[row, 5]) ";"
     if (timed && field[row, 6] != "")
-        print "    " expand(field[row, 6]) ";"
+        print "    if (thread->waits) { " expand(field[row, 6]) "; }"
     print "    pcntr_leave(thread);"
+    if (timed && synchronizes(field[row, 2]))
+        print "    pcntr_batches_synchronized(thread);"
+    if (timed)
+        print "    pcntr_closeup_return(thread);"
     print "    return" (returns == "void" ? ";" : " result;")
 }
 
 function wrap_call(row)
 {
     define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], 0, 0)
-    begin_wrapper()
-    printf "    struct pcntr_thread *thread = pcntr_shmem_enter(&call_%s, PCNTR_CALLER());\n", name
-    printf "    if (!thread) {\n    "
-    forward(resolved)
+    if (has_shortcuts("shortcut")) {
+        printf "static __attribute__((noinline)) %s general_%s(%suintptr_t caller)\n{\n", returns, name,
+            arity ? parameters ", " : ""
+    } else {
+        begin_wrapper()
+        print "    uintptr_t caller = PCNTR_CALLER();"
+    }
+    printf "    struct pcntr_thread *thread = pcntr_shmem_enter(&call_%s, caller);\n", name
+    printf "    if (!thread) {\n"
+    forward_if_defined()
     printf "        return%s;\n    }\n", (returns == "void" ? "" : " result")
-    print "    if (PCNTR_UNLIKELY(thread->waits)) {"
+    print "    if (PCNTR_UNLIKELY(thread->is_watched)) {"
     run_call(row, 1)
     print "    }"
     run_call(row, 0)
     print "}"
+    if (!has_shortcuts("shortcut"))
+        return
+    begin_wrapper()
+    print "    uintptr_t caller = PCNTR_CALLER();"
+    print_shortcuts("shortcut", forwarding("real_" name))
+    printf "    return general_%s(%scaller);\n}\n", name, arity ? argument_list(arity, "") ", " : ""
 }
 
 function wrap(row)

@@ -1,6 +1,7 @@
 """Sampling, phases, settings and the files."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -33,6 +34,22 @@ def test_samples_are_plain_csv_written_on_change(one_mpi, script, out):
     last = samples.iloc[-1]
     assert last.pending_ns > 0.3e9 and last.overlap_ns > 0.3e9
     assert [last[f"ops_q{quarter}"] for quarter in range(4)] == [0, 0, 7, 0]
+
+
+def test_the_final_metadata_counts_the_rows_of_every_table(one_mpi, script, out):
+    job = one_mpi.watch(out, 2, script, *words("put 3 begin a put 4 flush barrier end"), options=["--waits"])
+    found = {path.name.split(".", 1)[1]: {"rows": len(pd.read_csv(path))} for path in out.glob("pe-000001.*.csv")}
+    assert job.run.metadata(1)["tables"] == found
+    assert {"samples.csv", "peers.csv", "phases.csv", "waits.csv"} <= set(found)
+
+
+def test_the_safe_list_is_printed_whole(one_mpi):
+    printed = succeed([one_mpi.prefix / "bin" / "pcntr-exec", "--safe-list"])
+    rows = [line.split("\t") for line in printed.splitlines()]
+    assert len(rows) == (ROOT / "src" / "base" / "safe_list.def").read_text().count("\nPCNTR_SAFE(")
+    assert all(len(row) == 6 and all(row) for row in rows)
+    assert all(re.fullmatch(r"\d+\.\d+", version) for row in rows for version in row[3:5])
+    assert ("tool-interface", "Open MPI") in {(row[0], row[2]) for row in rows}
 
 
 def test_a_burst_between_two_samples_keeps_its_peak(one_mpi, script, out):
@@ -148,12 +165,14 @@ def test_the_help_and_the_manual_list_every_setting(one_mpi, script, out):
         assert f"`{name}`" in manual
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "test" / "runs").glob("format-*/*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "test" / "runs").glob("format-*/*/")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 def test_a_stored_run_of_each_format_still_opens_whole(one_mpi, stored):
     """Each was summarized by the release that wrote it."""
     then = json.loads(stored.with_suffix(".json").read_text())
     now = json.loads(succeed([one_mpi.prefix / "bin" / "pcntr", "summary", "--json", "--no-cache", stored]))
-    assert pcntr.load(stored, cache=False).complete
+    assert pcntr.load(stored, cache=False).complete == (stored.name != "killed")
     assert {(wait["pattern"], wait["pe"]) for wait in now["waits"] or []} >= {
         (wait["pattern"], wait["pe"]) for wait in then["waits"] or []
     }

@@ -14,6 +14,7 @@ import pytest
 from chromium import Report, chromium
 
 from harness import CUSTOM, PROGRAMS, Runtime, environment, execute, succeed
+from pcntr import load
 from pcntr.export import export
 
 NAMES = ['<img src=x onerror="alert(1)">', "=1+1", 'it\'s, "quoted"']
@@ -47,7 +48,7 @@ def test_names_stay_text_from_the_program_to_the_page_and_the_exports(one_mpi, o
     assert dict(peers.aggregate("phase, sum(writes)").fetchall()) == dict.fromkeys(NAMES, 20)
     pcntr(one_mpi, "export", out, "--format", "perfetto", "-o", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert [of["name"] for of in events if of["ph"] == "B"] == NAMES * 2
+    assert [of["name"] for of in events if of["ph"] == "B" and of["cat"] == "phase"] == NAMES * 2
     # What a spreadsheet opens holds no text of the user's at all.
     assert all(re.fullmatch(r"[a-z0-9_:,\n]+", file.read_text()) for file in out.glob("*.csv"))
 
@@ -158,19 +159,18 @@ def examined(runtime, env=None):
 @pytest.mark.parametrize(
     ("name", "topic", "library", "fabric"),
     [
-        ("openmpi", "MPI", "Open MPI", True),
-        ("openmpi-shmem", "OpenSHMEM", "Open MPI", False),
-        ("mpich", "MPI", "MPICH", False),
-        ("mpich-ofi-tcp", "MPI", "MPICH", True),
+        ("openmpi", "MPI", "Open MPI", "libfabric or UCX"),
+        ("openmpi-shmem", "OpenSHMEM", "Open MPI", "UCX"),
+        ("mpich", "MPI", "MPICH", "UCX"),
+        ("mpich-ofi-tcp", "MPI", "MPICH", "libfabric or UCX"),
     ],
 )
 def test_doctor_names_the_runtime_and_knows_whether_it_has_a_fabric_layer(name, topic, library, fabric):
     runtime = Runtime(name)
     checks = examined(runtime)
     assert re.match(rf"built for {library} \d+\.\d+\S* \({topic} \d\.\d\)", checks[topic, "runtime"]["message"])
-    layer, has_tap = checks[topic, "fabric-layer"], (runtime.prefix / "lib" / "libpcntr-fabric.so").exists()
-    assert layer["status"] == ("ok" if fabric and has_tap else "absent")
-    assert ("does not use libfabric" not in layer["message"]) == fabric
+    layer = checks[topic, "fabric-layer"]
+    assert layer["status"] == "ok" and layer["message"].startswith(f"when transfers go over {fabric}")
     assert all(check["remedy"] for check in checks.values() if check["status"] in ("absent", "warning"))
 
 
@@ -194,7 +194,7 @@ def test_a_planted_wait_reaches_the_report_the_time_tree_and_every_export(one_mp
     pcntr(one_mpi, "report", out)
     with chromium() as browser, Report(browser, out / "report.html") as shown:
         row = next(row for row in shown.rows("#waits") if row["Pattern"] == "wait_at_fence")
-        assert (row["Waited at"], row["Mostly for"]) == (fence["site"], f"PE 1 at {fence['cause_site']}")
+        assert (row["Waited at"], row["Mostly for"]) == (fence["site"], f"rank 1 at {fence['cause_site']}")
         assert "early_fence" in shown.texts("#time .depth3 > :first-child")
         sends = [int(row["Sends"]) for row in shown.rows("#messages")]
         assert sends == run.messages().totals["issued_send"].tolist() != [0, 0]
@@ -214,3 +214,35 @@ def test_a_planted_wait_reaches_the_report_the_time_tree_and_every_export(one_mp
     assert duckdb.read_parquet(str(tmp_path / "tables" / "messages.parquet")).sum("issued_send").fetchall() == [
         (sum(sends),)
     ]
+
+
+def test_counts_cut_by_a_limit_are_marked_and_pass_no_check(one_mpi, out):
+    program = one_mpi.compile("mpi_windows.c", "-pthread")
+    one_mpi.watch(out / "whole", 2, program, "turns", 5)
+    one_mpi.watch(out / "cut", 2, program, "turns", 5, env={"PCNTR_MAX_CONTEXTS": "3"})
+    for name, bounded in (("whole", False), ("cut", True)):
+        assert json.loads(pcntr(one_mpi, "summary", out / name, "--json"))["lower_bounds"] is bounded
+    done = execute([one_mpi.prefix / "bin" / "pcntr", "compare", out / "whole", out / "cut", "--fail-on", "operations"])
+    assert done.returncode == 3
+    assert "≥ 6,000" in done.stdout
+
+
+@pytest.mark.parametrize("states_rows", [True, False])
+def test_the_loss_of_any_file_of_a_real_run_is_noticed(one_mpi, out, states_rows):
+    program = one_mpi.compile("mpi_waits.c", linked=True)
+    one_mpi.watch(out, 2, program, 10, 0, "early_fence", "late_sender", options=["--waits"])
+    for path in [] if states_rows else out.glob("pe-??????.json"):
+        path.write_text(json.dumps({key: of for key, of in json.loads(path.read_text()).items() if key != "tables"}))
+    assert load(out).complete
+    for suffix in ("samples.csv", "peers.csv", "messages.csv", "waits.csv", "sites.json"):
+        path = (out / f"pe-000001.{suffix}").rename(out / "aside")
+        assert [warning.split(":")[0] for warning in load(out).damage()] == [f"pe-000001.{suffix}"]
+        path.rename(out / f"pe-000001.{suffix}")
+
+
+def test_doctor_prints_the_safe_list(one_mpi):
+    listed = [line.split("\t") for line in succeed([one_mpi.prefix / "bin" / "pcntr-exec", "--safe-list"]).splitlines()]
+    entries = json.loads(pcntr(one_mpi, "doctor", "--json"))["safe_list"]
+    assert [list(entry.values()) for entry in entries] == listed != []
+    text = pcntr(one_mpi, "doctor")
+    assert all(f"{entry['subject']}, {entry['oldest']} to {entry['newest']}" in text for entry in entries)

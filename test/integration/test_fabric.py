@@ -1,6 +1,7 @@
 """The fabric layer under unmodified MPI programs, on Open MPI's completion queues and MPICH's event counter."""
 
 import json
+import re
 
 import pytest
 
@@ -21,7 +22,7 @@ N = 25  # on a busy machine, Open MPI can take a time slice for each operation
 
 
 def known_traffic(target):
-    """Of `fabric_mpi known N`. Neither library adds an operation of its own to it."""
+    """The totals of `fabric_mpi known N`. Neither library adds an operation of its own to it."""
     return [
         all_complete(3 * N, N, 8208 * N, 64 * N, target=3 * N if target else None),
         all_complete(2 * N, N, 8200 * N, 64 * N, target=4 * N if target else None),
@@ -45,7 +46,7 @@ def test_known_traffic_comes_back_exactly(name, out):
     assert set(fabric_samples(job)["context"]) == {"ep:1"} | ({"pe"} if has_target(runtime) else set())
 
     if has_target(runtime):
-        # Two PEs are the quarters 0 and 2.
+        # With two PEs, PE 0 falls in quarter 0 and PE 1 in quarter 2.
         assert job.run.schedule("fabric").progression[["q0", "q2"]].iloc[-1].tolist() == [1, 1]
 
     fabric = job.run.metadata(0)["fabric"]
@@ -123,15 +124,21 @@ def test_watching_does_not_hide_a_wait(name, out):
 
 
 def test_direct_does_hide_it(out):
-    """So the test above can fail."""
+    """This shows that the test above can fail."""
     runtime = Runtime("mpich-ofi-shm")
     program = runtime.compile("fabric_mpi.c", "-pthread")
     waits = (float(tapped(runtime, out / str(run), program, "wait", 300, mode="direct").stdout) for run in range(3))
     assert any(wait < 0.15 for wait in waits)
 
 
-def test_the_tap_needs_no_libfabric_and_exports_only_the_way_in():
+def test_the_tap_needs_neither_library_and_exports_only_the_ways_in():
     library = Runtime("openmpi").prefix / "lib" / "libpcntr-fabric.so"
-    assert "libfabric" not in succeed(["objdump", "-p", library])
+    assert not re.search("libfabric|libuc[pt]", succeed(["objdump", "-p", library]))
     exported = succeed(["nm", "-D", "--defined-only", "--format=just-symbols", library]).split()
-    assert sorted(exported) == ["fi_fabric", "fi_fabric2", "pcntr_fabric_tap"]
+    others = {name for name in exported if not name.startswith("ucp_")}
+    assert others - {"pcntr_fabric_substitute", "pcntr_fabric_tap"} == {
+        "dlvsym",
+        "fi_fabric",
+        "fi_fabric2",
+        "uct_iface_set_am_handler",
+    }

@@ -2,10 +2,10 @@
 
 import pytest
 
-from fabric_jobs import all_complete, assert_totals, fabric_samples, provenance, tapped
+from fabric_jobs import all_complete, assert_totals, fabric_samples, left_out, provenance, tapped
 from harness import PROGRAMS, Runtime
-from pcntr.cli._summary_text import summary_lines
-from pcntr.summary import summarize
+from pcntr.present.results import results_of
+from pcntr.present.text.summary import summary_lines
 
 N = 20
 OLD, NEW = "openmpi", "mpich-ofi"
@@ -39,6 +39,7 @@ def every_form(target):
         (OLD, "shm", "queue", "manual", "passive", None, "completion queues"),
         (NEW, "shm", "queue", "manual", "passive", None, "completion queues"),
         (NEW, "rxm", "queue", "manual", "auto", None, "completion queues"),
+        (NEW, "tcp", "queue", "manual", "auto", None, "completion queues"),
         (OLD, "sockets", "queue", "manual", "auto", 19, "completion queues"),
         (OLD, "sockets", "scalable", "auto", "auto", 19, "read at each sample"),
         (NEW, "shm", "late", "manual", "auto", 19, "as the provider adds"),
@@ -48,6 +49,7 @@ def test_every_form_counts_once(library, provider, style, progress, mode, target
     job = run(library, provider, out, style, progress, "forms", N, mode=mode)
     assert_totals(job, every_form(target))
     assert source in provenance(job, "completed_write")["source"]
+    assert left_out(job) == set()
 
 
 def test_a_hook_provider_hides_nothing(out):
@@ -64,7 +66,7 @@ def test_errors_are_counted_once_and_reported(style, progress, mode, out):
     job = run(OLD, "sockets", out, style, progress, "errors", 3, mode=mode)
     assert_totals(job, [all_complete(0, 4, 0, 32, errors=3)] * 2)
     assert len(job.warnings) == 1 and "with an error" in job.warnings[0]
-    assert "  Errors     6 operations completed in error, on PEs 0-1" in summary_lines(summarize(job.run))
+    assert "  Errors     6 operations completed in error, on ranks 0-1" in summary_lines(results_of(job.run))
 
 
 @pytest.mark.parametrize(("mode", "is_seen_at_once"), [("auto", True), ("passive", False)])
@@ -96,10 +98,22 @@ def test_exit_with_everything_open(provider, progress, mode, out):
     assert job.totals("fabric")[0]["completed_write"] == 5
 
 
-def test_an_unknown_libfabric_gets_one_warning(out):
+def future_libfabric(major):
     script = f"-Wl,--version-script={PROGRAMS / 'fabric_future.map'}"
-    future = Runtime(OLD).compile("fabric_future.c", "-shared", "-fPIC", script, compiler="gcc")
-    job = run(OLD, "shm", out, "queue", "manual", "write", 5, env={"LD_PRELOAD": str(future)})
+    flags = ["-shared", "-fPIC", f"-DMAJOR={major}U", script]
+    return {"LD_PRELOAD": str(Runtime(OLD).compile("fabric_future.c", *flags, name=f"future{major}", compiler="gcc"))}
+
+
+def test_a_listed_provider_in_a_later_libfabric_is_only_watched(out):
+    job = run(OLD, "shm", out, "joint", "manual", "forms", N, env=future_libfabric(2))
+    assert_totals(job, every_form(None))
+    assert provenance(job, "completed_write")["fidelity"] == "as last seen"
+    actions = ("read-counters", "hook-counters", "split-counter", "bind-counters", "widen-queue")
+    assert left_out(job) == {(action, "shm 2.99") for action in actions}
+
+
+def test_an_unknown_libfabric_gets_one_warning(out):
+    job = run(OLD, "shm", out, "queue", "manual", "write", 5, env=future_libfabric(3))
     assert (job.stdout, job.run.layers) == ("untapped\n", ["call"])
     assert len(job.warnings) == 1 and "not one from 1.5 to 2.x" in job.warnings[0]
     assert "not one from 1.5 to 2.x" in provenance(job, "issued_write")["reason"]

@@ -5,11 +5,19 @@ import shutil
 
 import pytest
 
+import ucx_jobs
 from fabric_jobs import MPICH, OPEN_MPI, fabric_samples, has_target, provenance, sandia, tapped
 from harness import Runtime
 
 RUNS = int(os.environ.get("FABRIC_STRESS_RUNS", "2"))
 MODES = ["auto", "direct", "auto", "passive", "auto"]
+OVER_UCX = ["openmpi-ucx-sm", "openmpi-ucx-sm-shmem", "mpich-ucx-tcp"]
+if RUNS > 2:
+    OVER_UCX += ["openmpi-ucx-tcp", "openmpi-ucx-tcp-shmem", "mpich-ucx-sm"]
+    OVER_UCX += [f"{name}-ucx-{over}" for name in ("openmpi5", "mpich5") for over in ("sm", "tcp")]
+    OVER_UCX += ["openmpi5-ucx-sm-shmem", "openmpi5-ucx-tcp-shmem"]
+# Without pcntr too, these mostly crash or hang when threads share a window, or make contexts.
+FRAGILE = ("openmpi5-ucx-sm", "openmpi5-ucx-tcp", "openmpi-ucx-tcp-shmem", "openmpi5-ucx-tcp-shmem")
 IN_FLIGHT = 4 * 16  # of each direction: the threads times the longest burst
 
 
@@ -45,4 +53,19 @@ def test_stress(name, run, out):
     assert job.run.complete
     check_samples(job)
     check_totals(job, runtime, mode)
+    shutil.rmtree(out)
+
+
+@pytest.mark.parametrize("run", range(RUNS if RUNS > 2 else 1))
+@pytest.mark.parametrize("name", OVER_UCX)
+def test_stress_over_ucx(name, run, out):
+    runtime = Runtime(name)
+    job = ucx_jobs.run(runtime, out, "gentle" if name in FRAGILE else "stress", 300, source=f"fabric_{runtime.api}.c")
+    check_samples(job)
+    pairs = dict(map(int, line.split()) for line in job.stdout.splitlines())
+    ucx_jobs.assert_all_ended(job.totals("fabric"))
+    for row in job.totals("fabric"):
+        # OpenSHMEM's barriers are a few more operations.
+        own = [row[name] - pairs[row["pe"]] for name in ("issued_write", "issued_read")]
+        assert all(0 <= count < (64 if runtime.api == "shmem" else 1) for count in own)
     shutil.rmtree(out)

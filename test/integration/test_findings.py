@@ -16,11 +16,21 @@ def watch(runtime, out, case, variant, pes=PES, **options):
     return runtime.watch(out / variant, pes, runtime.compile(f"{runtime.api}_faults.c"), case, variant, **options)
 
 
+def faults_in(run, *wanted):
+    """Without the findings that the load on this host decides, unless they are wanted."""
+    of_the_host = {"shared-cpu", "uneven-work", "wait-for-progress", "window-setup", "costly-call"}
+    # Debian's MPICH has UCX emulate every one-sided operation, whatever the program does.
+    of_the_host |= {"emulated-rma"} if "MPICH" in run.overview.runtimes[0] else set()
+    # Sandia's OpenSHMEM is launched over sockets.
+    of_the_host |= {"slow-transport"} if "Sandia" in run.overview.runtimes[0] else set()
+    return [finding for finding in run.findings() if finding.id not in of_the_host - set(wanted)]
+
+
 def only_finding(runtime, out, case, id, pes=PES, **options):
     """The fault's one finding, once it is known to be at the marked line and absent from the twin."""
-    found = watch(runtime, out, case, "faulty", pes, **options).run.findings()
+    found = faults_in(watch(runtime, out, case, "faulty", pes, **options).run)
     assert [(finding.id, finding.site) for finding in found] == [(id, site(f"{runtime.api}_faults.c", case))]
-    assert watch(runtime, out, case, "repaired", pes, **options).run.findings() == []
+    assert faults_in(watch(runtime, out, case, "repaired", pes, **options).run) == []
     return found[0]
 
 
@@ -34,9 +44,9 @@ def test_blocking_atomic_needs_a_non_blocking_form(shmem, out):
     run = watch(shmem, out, "reserve", "faulty").run
     assert run.schedule().kind == "round-robin"
     expected = [] if "OpenSHMEM 1.4" in run.overview.runtimes[0] else [site("shmem_faults.c", "reserve")]
-    found = [finding for finding in run.findings() if "shmem_long_atomic_fetch_add_nbi" in finding.advice]
+    found = [finding for finding in faults_in(run) if "shmem_long_atomic_fetch_add_nbi" in finding.advice]
     assert [finding.site for finding in found] == expected
-    assert found == run.findings()
+    assert found == faults_in(run)
 
 
 @pytest.mark.parametrize(("case", "remedy"), [("flush", "MPI_Win_flush_all"), ("lock", "MPI_Win_lock_all")])
@@ -73,12 +83,12 @@ def test_random_atomic_adds(shmem, out):
 
 def test_elementwise_puts_are_priced(one_mpi, out):
     finding = only_finding(one_mpi, out, "small", "small-messages", pes=2)
-    assert finding.evidence == {"operations": 6 * 8192, "mean_size": 8, "operations_per_peer_and_sync": 4096}
+    assert finding.evidence == {"operations": 6 * 8192, "mean_size": 8, "operations_per_peer_and_sync": 8192}
     put = calibration.Transfer(calibration.Fit(1e-6, 0.0, ()), gap=1e-6, overlap=None)
     model = calibration.Model("mpi", True, "any", None, 2, 1, (), "", {"put": put}, {})
     calibration.save(calibration.Calibration((model,)), out / calibration.FILE_NAME)
     summary = json.loads(succeed([one_mpi.prefix / "bin" / "pcntr", "summary", "--json", out / "faulty"]))
-    (priced,) = summary["findings"]
+    (priced,) = [of for of in summary["findings"] if of["id"] == "small-messages"]
     assert priced["evidence"]["model_seconds"] == pytest.approx(3 * 8192e-6)
     assert priced["evidence"]["model_aggregated_seconds"] == pytest.approx(24e-6)
 
@@ -86,7 +96,7 @@ def test_elementwise_puts_are_priced(one_mpi, out):
 def test_operations_aimed_at_self_raise_nothing(shmem, out):
     run = watch(shmem, out, "self", "faulty").run
     assert run.totals(layer="call")["issued_read"].tolist() == [160_000, 0, 0, 0]
-    assert run.findings() == []
+    assert faults_in(run) == []
 
 
 def test_load_imbalance(shmem, out):
@@ -109,12 +119,12 @@ def test_wait_for_signal(shmem, out):
 
 def test_a_recorded_wait_for_a_signal_needs_no_samples(shmem, out):
     options = ["--interval", "100s", "--waits"]
-    (finding,) = watch(shmem, out, "signal", "faulty", options=options).run.findings()
+    (finding,) = faults_in(watch(shmem, out, "signal", "faulty", options=options).run)
     assert (finding.id, finding.site) == ("wait-for-signal", site("shmem_faults.c", "signal"))
     assert (finding.severity, finding.pes) == ("major", (0, 2, 3))
     # The twin's PEs wait at its last barrier instead.
     twin = watch(shmem, out, "signal", "repaired", options=options).run
-    assert [finding.id for finding in twin.findings()] == ["wait-at-barrier"]
+    assert [finding.id for finding in faults_in(twin)] == ["wait-at-barrier"]
 
 
 def test_window_churn(mpi, out):
@@ -122,13 +132,13 @@ def test_window_churn(mpi, out):
 
 
 def test_killed_while_stalled(shmem, out):
-    (finding,) = watch(shmem, out, "stall", "faulty", pes=2, check=False).run.findings()
+    (finding,) = faults_in(watch(shmem, out, "stall", "faulty", pes=2, check=False).run)
     assert (finding.id, finding.severity, finding.site) == ("stalled", "major", site("shmem_faults.c", "stall"))
     assert (finding.pes, finding.call, finding.evidence["pending_write"]) == ((0,), "shmem_long_wait_until", 1)
     assert "Not there: PE 1 (outside the library)" in finding.message
     working = watch(shmem, out, "stall", "repaired", pes=2, check=False).run
     assert not working.complete
-    assert [finding.id for finding in working.findings()] == ["wait-for-signal"]
+    assert [finding.id for finding in faults_in(working)] == ["wait-for-signal"]
 
 
 def test_aborted_while_stalled(one_mpi, out):

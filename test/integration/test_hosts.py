@@ -1,5 +1,6 @@
 """Real jobs across three hosts, which test/hosts makes from namespaces."""
 
+import shlex
 import shutil
 
 import pytest
@@ -57,12 +58,23 @@ def test_a_directory_on_each_host_merged_afterwards(out, tmp_path):
     assert_one_time_line(pcntr.load(merged))
 
 
-@pytest.mark.parametrize("own_list", [{}, {"OMPI_MCA_mca_base_env_list": "HOME"}], ids=["plain", "own list"])
-def test_open_mpi_takes_the_preload_to_other_hosts(out, own_list):
+def over_open_mpi(*shim):
     openmpi = Runtime("openmpi")
     settings = {"plm_rsh_agent": HOSTS, "plm_rsh_no_tree_spawn": 1, "pml": "ob1", "btl": "self,tcp", "osc": "pt2pt"}
     options = [word for name, value in settings.items() for word in ("--mca", name, value)]
     job = ["mpirun.openmpi", "--allow-run-as-root", *options, "--mca", "mpi_yield_when_idle", 1, "--host", ADDRESSES]
-    job += ["--bind-to", "none", "-n", 3, openmpi.compile("mpi_script.c", linked=True), *STEPS]
-    succeed([HOSTS, openmpi.prefix / "bin" / "pcntr", "run", "-o", out, "--interval", "1ms", "--", *job], own_list)
+    return [*job, "--bind-to", "none", "-n", 3, *shim, openmpi.compile("mpi_script.c", linked=True), *STEPS]
+
+
+@pytest.mark.parametrize("own_list", [{}, {"OMPI_MCA_mca_base_env_list": "HOME"}], ids=["plain", "own list"])
+def test_open_mpi_takes_the_preload_to_other_hosts(out, own_list):
+    pcntr_run = [Runtime("openmpi").prefix / "bin" / "pcntr", "run", "-o", out, "--interval", "1ms", "--"]
+    succeed([HOSTS, *pcntr_run, *over_open_mpi()], own_list)
     assert_one_time_line(pcntr.load(out))
+
+
+def test_hosts_with_their_own_disks_agree_on_the_run_id_though_one_alone_sees_the_job_id(out):
+    script = f'[ $(hostname) != node1 ] || export PBS_JOBID=77; PCNTR_OUTPUT={shlex.quote(str(out))} exec "$@"'
+    shim = ["sh", "-c", script, "-", Runtime("openmpi").prefix / "bin" / "pcntr-exec"]
+    succeed([HOSTS, *over_open_mpi(*shim)], {"OWN_DISK": str(out)})
+    assert len({(out.with_name(f"run-{host}") / "run-id").read_text() for host in (1, 2, 3)}) == 1

@@ -18,7 +18,8 @@ def exports(library):
 def test_libraries_are_versioned_and_export_only_their_own_and_the_wrapped_names():
     libraries = sorted((Runtime("openmpi").prefix / "lib").glob("libpcntr*.so"))
     assert len(libraries) == 4
-    allowed = r"(pcntr|MPIX_Pcntr|P?MPI|mpi|shmemx?|fi)_\w+|sh(malloc|memalign|realloc|free)|start_pes|dlsym"
+    allowed = r"(pcntr|PCNTR|MPIX_Pcntr|P?MPI|mpi|shmemx?|fi|uc[pt])_[\w.@]+|sh(malloc|memalign|realloc|free)|start_pes"
+    allowed += "|dlsym|dlvsym|dlclose"
     for library in libraries:
         headers = succeed(["objdump", "-p", library])
         assert re.search(rf"SONAME\s+{library.name}\.0\n", headers)
@@ -45,9 +46,9 @@ def test_the_tarball_installs_without_autotools_or_python(unpacked, tmp_path):
     for tool in ("python", "python3", "perl", "m4", "autoconf", "autoheader", "automake-1.16", "aclocal-1.16"):
         (forbidden / tool).symlink_to(shutil.which("false"))
     env = {"PATH": f"{forbidden}:/usr/bin:/bin"}
-    options = ["--without-shmem", "--without-libfabric", "--disable-static", "CFLAGS=-O0"]
+    options = ["--without-shmem", "--without-libfabric", "--without-ucx", "--disable-static", "CFLAGS=-O0"]
     summary = succeed([unpacked / "configure", *options, f"MPICC={mpich.compiler}"], env, cwd=tmp_path)
-    assert re.search(r"OpenSHMEM: +no.*\n +MPI: +yes \(mpicc.mpich\)\n +libfabric: +no", summary)
+    assert re.search(r"OpenSHMEM: +no.*\n +MPI: +yes \(mpicc.mpich\)\n +libfabric: +no.*\n +UCX: +no", summary)
     succeed(["make", "-j2", "install", f"DESTDIR={tmp_path}/stage"], env, cwd=tmp_path)
 
     prefix = tmp_path / "stage" / "usr" / "local"
@@ -79,6 +80,19 @@ def test_the_analyses_install_from_a_git_url_and_open_a_copied_run(unpacked, tmp
     assert summary["schedule"] == "incast"
     assert any(re.search(r"exchange_mpi\.c:\d+", finding["site"] or "") for finding in summary["findings"])
     succeed([sys.executable, "-m", "pcntr", "report", run, "-o", tmp_path / "report.html"], laptop)
+
+
+def test_the_spack_recipe_asks_for_what_the_python_package_needs():
+    recipe = (ROOT / "packaging" / "spack" / "package.py").read_text()
+    dependencies = re.search(
+        r"^dependencies = \[(.*?)\]", (ROOT / "analysis" / "pyproject.toml").read_text(), re.M | re.S
+    )
+    needed = {f"{name}@{version}" for name, version in re.findall(r'"([\w-]+)>=([\d.]+)"', dependencies[1])}
+    assert set(re.findall(r'"([\w-]+@[\d.]+)"', recipe)) == needed
+
+    source = "".join(path.read_text() for path in (ROOT / "analysis" / "src").rglob("*.py"))
+    used = {*re.findall(r"(?:import|from) pyarrow\.(\w+)", source), *re.findall(r'compression="(\w+)"', source)}
+    assert {"csv", "parquet", "zstd"} <= used <= set(re.search(r'"arrow\+(.*?)"', recipe)[1].split("+"))
 
 
 def test_the_module_file_and_the_man_pages(one_mpi):

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import Runtime
-from pcntr.analyses.frames import records
 from pcntr.analyses.messages import COUNTERS
+from pcntr.engine.frames import records
 
 # How many messages of 12 bytes each PE sends to its right, and receives from its left.
 FORMS = {"blocking": 3, "waits": 44, "tests": 4, "persistent": 5, "matched": 2, "wildcard": 2, "both_at_once": 1}
@@ -53,6 +53,12 @@ def test_communicators_are_told_apart_and_the_later_ones_added_up(mpi, out):
     assert run.waits().unmatched == 0
 
 
+def test_messages_after_a_long_pause_count_in_their_own_phase(one_mpi, out):
+    run = watch(one_mpi, out, 2, "idle")
+    assert run.messages(phase="blocking").totals[list(COUNTERS)].to_numpy().tolist() == [[9, 9, 108] * 2] * 2
+    assert run.messages(phase="rest").totals.empty
+
+
 def test_threads_lose_no_message(mpi, out):
     totals = watch(mpi, out, 2, "threads").messages().totals
     assert totals[list(COUNTERS)].to_numpy().tolist() == [[600, 600, 2400] * 2] * 2
@@ -71,8 +77,8 @@ def test_a_growing_unexpected_queue_is_found(out):
     assert (finding.pes, finding.call, finding.evidence["peak_unexpected"]) == ((0,), "MPI_Recv", 3000)
 
 
-def test_queues_are_unknown_where_the_library_has_no_variables(out):
+def test_queues_are_unknown_where_the_tool_interface_is_not_safe(out):
     messages = watch(Runtime("mpich"), out, 2, "flood", 100).messages()
-    assert "no MPI_T variables" in messages.queues_reason
+    assert "safe list" in messages.queues_reason
     assert messages.queue_peaks.empty
     assert messages.totals["completed_receive"].tolist() == [110, 10]

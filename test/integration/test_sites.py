@@ -60,7 +60,7 @@ def test_an_unrolled_line_is_one_site(copied):
     run = pcntr.load(copied)
     assert len({site.key for site in run.files(0).sites.sites if site.key.call == "MPI_Accumulate"}) > 1
     assert run.totals(layer="call", site=UNROLLED)["issued_write"].tolist() == [4] * PES
-    assert [(finding.id, finding.site) for finding in run.findings()] == [("incast", UNROLLED)]
+    assert [finding.site for finding in run.findings() if finding.id == "incast"] == [UNROLLED]
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import functools
 
 import pytest
+from pcntr.analyses.frames import records
 
 from example_programs import has_feature
 from harness import CUSTOM, MPI_RUNTIMES, PROGRAMS, SHMEM_RUNTIMES, Runtime
-from pcntr.analyses.frames import records
 from pcntr.analyses.waits.charges import PATTERNS
 from pcntr.analyses.waits.records import WAITS
 from pcntr.summary import summarize

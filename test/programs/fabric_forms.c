@@ -6,6 +6,7 @@
  *              waited on, and now and then set to 0
  *   errors N   a read, and then N reads with a key that the target does not have
  *   idle N     a write, and then N ms without a call to libfabric
+ *   write N    N writes
  *   early N    N writes, before MPI is started
  *   child N    N writes, in a forked child, which fails if its endpoint is tapped
  *   exit N     N writes, and an exit with everything open
@@ -74,7 +75,8 @@ static void barrier(void)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
-/* A write with data leaves an entry with no context at the target, which is none of this rank's completions. */
+/* A write with data leaves an entry with no context at the target, which must not be taken for one of this rank's
+ * completions. */
 static void wait_for_contexts(void)
 {
     if (l->writes && !l->reads) {
@@ -114,6 +116,10 @@ static void act(const char *action, long count)
             complete(l);
         }
         CHECK_EQUAL(l->failed, count);
+        /* Some samples later, the error must still end a wait. */
+        sleep_ms(20);
+        if (l->writes)
+            CHECK_EQUAL(fi_cntr_wait(l->reads ? l->reads : l->writes, (uint64_t)l->issued, 2000), -FI_EAVAIL);
     } else if (is(action, "idle")) {
         write_and_complete(1);
         barrier();

@@ -2,8 +2,11 @@
  *
  *   known N    each rank makes N puts of 8 bytes, N of 8 KiB and N gets of 64 bytes at the next, and rank 0 N more puts
  *   wait MS    rank 0 gets from rank 1 while that computes for MS, and prints the seconds that it waited
+ *   drain N    rank 0 starts N gets of 1 MiB and sleeps before it completes them
+ *   sends N    each rank sends the next N messages of 8 bytes and N of 256 KiB
  *   stress MS  four threads make bursts of puts and gets and a flush for MS, while windows come and go. Prints the rank
  *              and how many of each it made
+ *   gentle MS  the same, with a window for each thread that no other thread uses
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -65,6 +68,35 @@ static void wait_for_target(MPI_Win window, long ms)
     }
 }
 
+static void drain(long count)
+{
+    enum { MEBIBYTE = 1 << 20 };
+    MPI_Win window;
+    char *memory = calloc(2, MEBIBYTE);
+    CHECK(memory);
+    MPI_Win_create(memory, MEBIBYTE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+    get_from_next(window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (long done = 0; rank == 0 && done < count; done++)
+        MPI_Get(memory + MEBIBYTE, MEBIBYTE, MPI_BYTE, next, 0, MEBIBYTE, MPI_BYTE, window);
+    sleep_ms(100);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+    free(memory);
+}
+
+static void send_messages(long count)
+{
+    static char sent[1 << 18], received[1 << 18];
+    for (long done = 0; done < 2 * count; done++) {
+        MPI_Request request;
+        MPI_Irecv(received, sizeof received, MPI_BYTE, (rank + size - 1) % size, 0, MPI_COMM_WORLD, &request);
+        MPI_Send(sent, done % 2 ? 8 : sizeof sent, MPI_BYTE, next, 0, MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
 struct worker {
     pthread_t thread;
     MPI_Win window;
@@ -112,10 +144,45 @@ static void stress(MPI_Win shared)
     printf("%d %ld\n", rank, pairs);
 }
 
+static pthread_barrier_t all_done;
+
+static void *work_in_own_epoch(void *argument)
+{
+    MPI_Win window = ((struct worker *)argument)->window;
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+    work(argument);
+    MPI_Win_unlock_all(window);
+    /* In Open MPI 5, an exiting thread closes its endpoints with no lock against the others' progress. */
+    pthread_barrier_wait(&all_done);
+    return NULL;
+}
+
+static void stress_gently(void)
+{
+    struct worker workers[THREADS];
+    char *memory[THREADS];
+    long pairs = 0;
+    CHECK_EQUAL(pthread_barrier_init(&all_done, NULL, THREADS), 0);
+    for (int wave = 0; wave < 2; wave++) {
+        for (int index = 0; index < THREADS; index++)
+            workers[index] = (struct worker){.window = make_window(&memory[index]), .index = index};
+        for (int index = 0; index < THREADS; index++)
+            CHECK_EQUAL(pthread_create(&workers[index].thread, NULL, work_in_own_epoch, &workers[index]), 0);
+        for (int index = 0; index < THREADS; index++)
+            pthread_join(workers[index].thread, NULL);
+        for (int index = 0; index < THREADS; index++) {
+            pairs += workers[index].pairs;
+            MPI_Win_free(&workers[index].window);
+            free(memory[index]);
+        }
+    }
+    printf("%d %ld\n", rank, pairs);
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
-    int level = is(argv[1], "stress") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
+    int level = is(argv[1], "stress") || is(argv[1], "gentle") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
     MPI_Init_thread(&argc, &argv, level, &provided);
     CHECK(provided >= level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -130,6 +197,12 @@ int main(int argc, char **argv)
         known(window, memory, amount);
     else if (is(argv[1], "wait"))
         wait_for_target(window, amount);
+    else if (is(argv[1], "drain"))
+        drain(amount);
+    else if (is(argv[1], "sends"))
+        send_messages(amount);
+    else if (is(argv[1], "gentle"))
+        stress_gently();
     else
         stress(window);
     MPI_Barrier(MPI_COMM_WORLD);

@@ -1,10 +1,11 @@
-/* fabric_shmem MODE NUMBER [LEVEL]: traffic for the fabric layer on an OpenSHMEM over libfabric. It knows nothing of
+/* fabric_shmem MODE NUMBER [LEVEL]: traffic for the fabric layer on an OpenSHMEM. It knows nothing of
  * pcntr. LEVEL is the thread level, from 0 to 3.
  *
  *   known N    N rounds of known operations at the next PE, on the default, a private and a serialized context. Prints
  *              what the runtime's own getters say at the end, where it has them
  *   stress MS  four threads make bursts of puts and gets and a quiet for MS, while contexts come and go. Prints the PE
  *              and how many of each it made
+ *   gentle MS  the same, with all threads on the default context
  */
 #include <pthread.h>
 #include <shmem.h>
@@ -15,8 +16,9 @@
 enum { LARGE = 8192, MEDIUM = 1024, THREADS = 4, BURST = 16 };
 
 static char memory[THREADS][LARGE];
+static char *heap;
 static long counter, pairs;
-static int me, next;
+static int me, next, is_gentle;
 static long amount;
 
 static void print_getters(const char *name, shmem_ctx_t context)
@@ -70,7 +72,7 @@ static void *work(void *argument)
     char *remote = argument;
     long values[BURST] = {0}, fetched[BURST];
     shmem_ctx_t context = SHMEM_CTX_DEFAULT;
-    if (remote >= memory[2])
+    if (!is_gentle && remote >= heap + 2 * LARGE)
         CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_PRIVATE, &context), 0);
     double end = seconds_now() + 0.5e-3 * (double)amount;
     do {
@@ -89,9 +91,11 @@ static void *work(void *argument)
 static void stress(void)
 {
     pthread_t threads[THREADS];
+    /* In a new context of Open MPI 4.1, a quiet can return before operations on static memory have completed. */
+    heap = shmem_malloc(THREADS * LARGE);
     for (int wave = 0; wave < 2; wave++) {
         for (int index = 0; index < THREADS; index++)
-            CHECK_EQUAL(pthread_create(&threads[index], NULL, work, memory[index]), 0);
+            CHECK_EQUAL(pthread_create(&threads[index], NULL, work, heap + index * LARGE), 0);
         for (int index = 0; index < THREADS; index++)
             pthread_join(threads[index], NULL);
     }
@@ -109,6 +113,7 @@ int main(int argc, char **argv)
     me = shmem_my_pe();
     next = (me + 1) % shmem_n_pes();
     amount = number(argv[2]);
+    is_gentle = is(argv[1], "gentle");
     if (is(argv[1], "known"))
         known();
     else

@@ -1,4 +1,4 @@
-/* usage: mpi_epochs counts | threads | steps COUNT | killed
+/* usage: mpi_epochs counts | empty | threads | steps COUNT | killed
  * Programs whose wait records can be counted exactly. */
 #include <mpi.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 
 #include "check.h"
 
-enum { STEPS = 5, MANY_PUTS = 100000, THREADS = 2, DELAY_MS = 400 };
+enum { STEPS = 5, MANY_PUTS = 100000, MANY_FLUSHES = 2000000, THREADS = 2, DELAY_MS = 400 };
 
 static int pe, pes;
 
@@ -75,6 +75,22 @@ static void counts(void)
     MPI_Win_free(&second);
 }
 
+/* Flushes that have nothing to do, but for two. Two in a row come after a pause. */
+static void empty_flushes(void)
+{
+    MPI_Win win = window_on(MPI_COMM_WORLD);
+    MPI_Win_lock_all(0, win);
+    for (long flush = 0; flush < MANY_FLUSHES; flush++) {
+        if (flush == MANY_FLUSHES / 4 || flush == MANY_FLUSHES / 2)
+            put_right(win, 1);
+        if (flush == MANY_FLUSHES - 1000 || flush == MANY_FLUSHES - 999)
+            sleep_ms(DELAY_MS);
+        MPI_Win_flush_all(win);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+}
+
 static MPI_Comm duplicates[THREADS];
 
 /* Thread N is late on PE N, so the two PEs use their duplicates in opposite orders. */
@@ -109,6 +125,8 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &pes);
     if (is(argv[1], "counts")) {
         counts();
+    } else if (is(argv[1], "empty")) {
+        empty_flushes();
     } else if (is(argv[1], "threads")) {
         threads();
     } else {

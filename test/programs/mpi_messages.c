@@ -1,4 +1,4 @@
-/* usage: mpi_messages forms | communicators COUNT | flood COUNT | threads
+/* usage: mpi_messages forms | communicators COUNT | flood COUNT | threads | idle
  * Two-sided traffic. In `forms` each PE sends to its right, every form in a phase of its name. */
 #include <mpi.h>
 #include <pthread.h>
@@ -218,6 +218,11 @@ static void play(const char *name, void (*form)(void))
 
 #define PLAY(form) play(#form, form)
 
+static void rest(void)
+{
+    sleep_ms(1);
+}
+
 int main(int argc, char **argv)
 {
     int wanted = is(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
@@ -240,6 +245,13 @@ int main(int argc, char **argv)
         PLAY(both_at_once);
     } else if (is(argv[1], "communicators")) {
         communicators(number(argv[2]));
+    } else if (is(argv[1], "idle")) {
+        /* Enough phases without a message, and for long enough, that pcntr stops looking at the counters. */
+        for (int round = 0; round < 3; round++) {
+            PLAY(blocking);
+            for (int pause = 0; pause < 20; pause++)
+                PLAY(rest);
+        }
     } else if (is(argv[1], "flood")) {
         flood(number(argv[2]));
     } else {

@@ -1,11 +1,14 @@
 /* Does what its arguments say, in order, inside a lock_all epoch on one window. Puts go to the next rank.
  *   put N | flush | sleep MS | begin NAME | end | control LEVEL | start | stop | register | remove | barrier
+ *   window N (a second one, which gets N puts and is freed) | send N | limit FILE_SIZE | shell COMMAND (rank 0)
+ *   unexpected MS (leaves a message waiting for that long, and probes meanwhile)
  *   chdir PATH | fork | system | locale NAME | signal | print TEXT
  *   exit STATUS | abort | crash | kill SIGNAL | hang    rank 0 does it, and the others wait in a barrier */
 #include <glob.h>
 #include <locale.h>
 #include <shmemx/mpi_pcntr.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +24,40 @@ static void put(long times)
         MPI_Put(&value, 1, MPI_LONG, (rank + 1) % size, 0, 1, MPI_LONG, window);
 }
 
+static void use_second_window(long puts)
+{
+    long *memory;
+    MPI_Win first = window;
+    MPI_Win_allocate(sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    MPI_Win_lock_all(0, window);
+    put(puts);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
+    window = first;
+}
+
+static void send_messages(long times)
+{
+    long sent = 0, received;
+    while (times-- > 0)
+        MPI_Sendrecv(&sent, 1, MPI_LONG, (rank + 1) % size, 0, &received, 1, MPI_LONG, (rank + size - 1) % size, 0,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void leave_message_waiting(long ms)
+{
+    int found;
+    MPI_Request request;
+    MPI_Isend(NULL, 0, MPI_INT, (rank + 1) % size, 1, MPI_COMM_WORLD, &request);
+    for (long waited = 0; waited < ms; waited += 10) {
+        sleep_ms(10);
+        MPI_Iprobe(MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        send_messages(1);
+    }
+    MPI_Recv(NULL, 0, MPI_INT, (rank + size - 1) % size, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void fork_child(void)
 {
     int status;
@@ -31,11 +68,12 @@ static void fork_child(void)
     CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
 
-/* Finds the collector among the threads, and checks its mask. */
+/* Finds pcntr's among the threads, and checks their masks. */
 static void check_signals_blocked(void)
 {
     char line[128];
     unsigned long long blocked = 0;
+    int found = 0;
     glob_t threads;
     CHECK_EQUAL(glob("/proc/self/task/*/status", 0, NULL, &threads), 0);
     for (size_t thread = 0; thread < threads.gl_pathc; thread++) {
@@ -43,7 +81,7 @@ static void check_signals_blocked(void)
         int ours = status && fgets(line, sizeof line, status) && strstr(line, "pcntr");
         while (ours && fgets(line, sizeof line, status))
             if (strncmp(line, "SigBlk:", 7) == 0)
-                blocked = strtoull(line + 7, NULL, 16);
+                blocked = (found++ ? blocked : ~0ULL) & strtoull(line + 7, NULL, 16);
         if (status)
             fclose(status);
     }
@@ -72,6 +110,16 @@ static int step(const char *word, const char *argument)
 {
     if (is(word, "put"))
         return put(number(argument)), 2;
+    if (is(word, "window"))
+        return use_second_window(number(argument)), 2;
+    if (is(word, "send"))
+        return send_messages(number(argument)), 2;
+    if (is(word, "unexpected"))
+        return leave_message_waiting(number(argument)), 2;
+    if (is(word, "limit"))
+        return CHECK_EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){number(argument), number(argument)}), 0), 2;
+    if (is(word, "shell"))
+        return CHECK(rank != 0 || system(argument) == 0), 2;
     if (is(word, "sleep"))
         return sleep_ms(number(argument)), 2;
     if (is(word, "begin"))

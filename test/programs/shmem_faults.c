@@ -6,7 +6,9 @@
 
 enum { MOST_PES = 16, BLOCK = 8192, ROUNDS = 20, UPDATES = 40000, SLOTS = 1024 };
 
-static long source[BLOCK], inbox[MOST_PES][BLOCK], offset, flag;
+static long source[BLOCK], flag;
+/* On the heap, since UCX emulates operations on static memory, which is a fault of its own. */
+static long (*inbox)[BLOCK], *offset;
 static int me, pes, faulty;
 
 static int peer(int step)
@@ -27,7 +29,7 @@ static void exchange(void)
 static void reserve(void)
 {
     for (int step = 1; step < pes; step++)
-        shmem_long_atomic_fetch_add(&offset, 1, peer(step)); /* site: reserve */
+        shmem_long_atomic_fetch_add(offset, 1, peer(step)); /* site: reserve */
 }
 
 static void incast(void)
@@ -46,7 +48,7 @@ static void overlap(void)
     int ahead = faulty ? pes : 2;
     for (int step = 1, asked = 1; step < pes; step++) {
         for (; asked < pes && asked < step + ahead; asked++)
-            shmem_ctx_long_get_nbi(contexts[!faulty && asked % 2], &offsets[asked], &offset, 1, peer(asked));
+            shmem_ctx_long_get_nbi(contexts[!faulty && asked % 2], &offsets[asked], offset, 1, peer(asked));
         if (!faulty || step == 1)
             shmem_ctx_quiet(contexts[!faulty && step % 2]);
         shmem_long_put_nbi(inbox[me] + offsets[step], source, BLOCK, peer(step)); /* site: overlap */
@@ -73,7 +75,7 @@ static void random_updates(void)
 static void poll_self(void)
 {
     for (int update = 0; update < (me == 0 ? 4 * UPDATES : 0); update++)
-        shmem_long_atomic_fetch_add(&offset, 0, me);
+        shmem_long_atomic_fetch_add(offset, 0, me);
 }
 
 static void imbalance(void)
@@ -114,7 +116,7 @@ static void stall(void)
     for (int step = 0; step < 340; step++) {
         sleep_ms(10);
         if (!faulty)
-            shmem_long_p(&offset, step, 0);
+            shmem_long_p(offset, step, 0);
     }
     raise(SIGKILL);
 }
@@ -135,6 +137,9 @@ int main(int argc, char **argv)
     me = shmem_my_pe();
     pes = shmem_n_pes();
     faulty = is(argv[2], "faulty");
+    inbox = shmem_calloc(MOST_PES, sizeof *inbox);
+    offset = shmem_calloc(1, sizeof *offset);
+    shmem_barrier_all();
     size_t chosen = 0;
     while (!is(argv[1], cases[chosen].name))
         CHECK(++chosen < sizeof cases / sizeof *cases);

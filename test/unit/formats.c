@@ -1,12 +1,15 @@
-/* The settings' parsers, numbers, JSON text and the hash table. */
+/* The settings' parsers, numbers, JSON, CSV and the hash table. */
 #include "support.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/digits.h"
-#include "core/values.h"
+#include "base/digits.h"
+#include "base/values.h"
+#include "collector/output/csv.h"
+#include "collector/output/json.h"
+#include "collector/output/totals.h"
 
 static void assert_parses(bool (*parse)(const char *, uint64_t *), const char *text, uint64_t expected)
 {
@@ -110,17 +113,149 @@ static void numbers_of_every_length(void **unused)
     }
 }
 
+static void assert_text(struct pcntr_text *text, const char *expected)
+{
+    pcntr_text_bytes(text, "", 1);
+    assert_string_equal(text->data, expected);
+    free(text->data);
+}
+
 static void json_strings_stay_text(void **unused)
 {
     (void)unused;
-    struct pcntr_text text = {0};
-    pcntr_text_json(&text, "", "a\"\\\n\xc3\xa9\xf0\x9f\x98\x80|\xc3|\xc0\xaf|\xed\xa0\x80|\xf0\x9f");
-    pcntr_text_json(&text, ",", NULL);
-    pcntr_text_number(&text, ",", UINT64_MAX);
-    pcntr_text_bytes(&text, "", 1);
-    assert_string_equal(text.data, "\"a\\u0022\\u005c\\u000a\xc3\xa9\xf0\x9f\x98\x80|\\ufffd|\\ufffd\\ufffd|"
-                                   "\\ufffd\\ufffd\\ufffd|\\ufffd\\ufffd\",null,18446744073709551615");
-    free(text.data);
+    struct pcntr_document document = {0};
+    struct pcntr_text json = {0};
+    pcntr_doc_text(&document, "{\"", "a\"\\\n\xc3\xa9\xf0\x9f\x98\x80|\xc3|\xc0\xaf|\xed\xa0\x80|\xf0\x9f");
+    pcntr_json_document(&json, &document);
+    assert_text(&json, "{\"{\\u0022\":\"a\\u0022\\u005c\\u000a\xc3\xa9\xf0\x9f\x98\x80|\\ufffd|\\ufffd\\ufffd|"
+                       "\\ufffd\\ufffd\\ufffd|\\ufffd\\ufffd\"}\n");
+    free(document.values.data);
+}
+
+static void documents_nest_and_hold_every_type(void **unused)
+{
+    (void)unused;
+    struct pcntr_document document = {0};
+    struct pcntr_text json = {0};
+    pcntr_doc_list(&document, "a");
+    pcntr_doc_break(&document);
+    pcntr_doc_object(&document, NULL);
+    pcntr_doc_list(&document, "");
+    pcntr_doc_end(&document);
+    pcntr_doc_text(&document, "b", NULL);
+    pcntr_doc_end(&document);
+    pcntr_doc_number(&document, NULL, UINT64_MAX);
+    pcntr_doc_signed(&document, NULL, INT64_MIN);
+    pcntr_doc_optional(&document, NULL, false, 1);
+    pcntr_doc_hash(&document, NULL, 0xab);
+    pcntr_doc_hash(&document, NULL, 0);
+    pcntr_doc_end(&document);
+    pcntr_doc_break(&document);
+    pcntr_doc_flag(&document, "c", false);
+    pcntr_json_document(&json, &document);
+    assert_text(&json, "{\"a\":[\n{\"\":[],\"b\":null},18446744073709551615,-9223372036854775808,null,"
+                       "\"00000000000000ab\",null],\n\"c\":false}\n");
+    free(document.values.data);
+}
+
+static void a_record_is_one_line_and_takes_rows(void **unused)
+{
+    (void)unused;
+    struct pcntr_document document = {0};
+    struct pcntr_text json = {0}, rows = {0}, empty = {0};
+    pcntr_doc_break(&document);
+    pcntr_doc_list(&document, "a");
+    pcntr_doc_text(&document, NULL, "\t\n");
+    pcntr_doc_break(&document);
+    pcntr_doc_number(&document, NULL, 1);
+    pcntr_doc_end(&document);
+    pcntr_doc_break(&document);
+    pcntr_doc_flag(&document, "b", true);
+    pcntr_json_line(&json, &document);
+    pcntr_text_add(&rows, "1,win:2\n3,\n");
+    pcntr_json_add_rows(&json, "c", &rows);
+    assert_text(&json, "{\"a\":[\"\\u0009\\u000a\",1],\t\"b\":true,\"c\":\"1,win:2\\n3,\\n\"}");
+    pcntr_text_add(&empty, "{}");
+    pcntr_json_add_rows(&empty, "c", &(struct pcntr_text){0});
+    assert_text(&empty, "{\"c\":\"\"}");
+    free(rows.data);
+    free(document.values.data);
+}
+
+static const char *const things[] = {"all", "win:"};
+
+PCNTR_DECLARE_TABLE(trial, {.name = "time_ns"}, {"thing", PCNTR_NAME, PCNTR_KEY, things}, {"call", .type = PCNTR_WORD},
+                    {"sum", .role = PCNTR_SUM}, {"peak", .role = PCNTR_PEAK});
+
+static void rows_add_up_by_their_roles(void **unused)
+{
+    (void)unused;
+    struct pcntr_rows rows = {.table = &trial_table}, sums = {.table = &trial_table};
+    struct pcntr_map totals = {0};
+    struct pcntr_text csv = {0};
+    PCNTR_ADD_ROW(&rows, trial, 1, pcntr_name_cell(1, 0), pcntr_word_cell("put"), 5, 9);
+    PCNTR_ADD_ROW(&rows, trial, 2, 0, PCNTR_UNKNOWN, PCNTR_UNKNOWN, 0);
+    PCNTR_ADD_ROW(&rows, trial, 3, pcntr_name_cell(1, 12), pcntr_word_cell(""), 1, 1);
+    PCNTR_ADD_ROW(&rows, trial, 4, pcntr_name_cell(1, 0), pcntr_word_cell("get"), 6, 2);
+    pcntr_totals_add(&totals, &rows);
+    pcntr_totals_list(&totals, &sums);
+    pcntr_csv_header(&csv, &trial_table);
+    assert_int_equal(pcntr_csv_rows(&csv, &sums), 3);
+    assert_text(&csv, "time_ns,thing,call,sum,peak\n2,all,,,0\n3,win:12,,1,1\n4,win:0,get,11,9\n");
+    pcntr_totals_clear(&totals);
+    free(rows.cells.data);
+    free(sums.cells.data);
+}
+
+static void a_gain_completes_the_totals_unless_a_sum_has_fallen(void **unused)
+{
+    (void)unused;
+    struct pcntr_rows rows = {.table = &trial_table}, gain = {.table = &trial_table};
+    struct pcntr_map totals = {0};
+    struct pcntr_text csv = {0};
+    PCNTR_ADD_ROW(&rows, trial, 1, pcntr_name_cell(1, 1), PCNTR_UNKNOWN, 5, 0);
+    PCNTR_ADD_ROW(&rows, trial, 1, pcntr_name_cell(1, 2), PCNTR_UNKNOWN, 7, 0);
+    pcntr_totals_add(&totals, &rows);
+    PCNTR_ADD_ROW(&rows, trial, 2, pcntr_name_cell(1, 2), PCNTR_UNKNOWN, 30, 0);
+    assert_true(pcntr_totals_gain(&totals, &rows, &gain));
+    pcntr_csv_marked_rows(&csv, &gain);
+    assert_text(&csv, "2,win:2,,30,0,1\n");
+
+    pcntr_text_clear(&rows.cells);
+    PCNTR_ADD_ROW(&rows, trial, 3, pcntr_name_cell(1, 1), PCNTR_UNKNOWN, 5, 0);
+    assert_false(pcntr_totals_gain(&totals, &rows, &gain));
+    PCNTR_ADD_ROW(&rows, trial, 3, pcntr_name_cell(1, 2), PCNTR_UNKNOWN, 6, 0);
+    assert_false(pcntr_totals_gain(&totals, &rows, &gain));
+    pcntr_totals_clear(&totals);
+    free(rows.cells.data);
+    free(gain.cells.data);
+}
+
+/* The budget pays for rows before they are formatted. */
+static void random_rows_are_as_printed_and_as_long_as_predicted(void **unused)
+{
+    (void)unused;
+    struct pcntr_rows rows = {.table = &trial_table};
+    struct pcntr_text csv = {0}, expected = {0};
+    uint64_t random = 3, size = 0, numbers[3] = {0};
+    for (int row = 0; row < 5000; row++) {
+        char line[128];
+        size_t before = rows.cells.size;
+        uint64_t *changed = &numbers[random_below(&random, 3)];
+        *changed = pcntr_hash(random, 0) >> random_below(&random, 64);
+        uint32_t number = (uint32_t)numbers[1];
+        PCNTR_ADD_ROW(&rows, trial, numbers[0], pcntr_name_cell(1, number), pcntr_word_cell("put"), numbers[2],
+                      PCNTR_UNKNOWN);
+        snprintf(line, sizeof line, "%" PRIu64 ",win:%" PRIu32 ",put,%" PRIu64 ",\n", numbers[0], number, numbers[2]);
+        pcntr_text_add(&expected, line);
+        size += pcntr_csv_size(&rows, before);
+    }
+    pcntr_csv_rows(&csv, &rows);
+    assert_int_equal(size, expected.size);
+    pcntr_text_bytes(&expected, "", 1);
+    assert_text(&csv, expected.data);
+    free(expected.data);
+    free(rows.cells.data);
 }
 
 static void the_map_agrees_with_an_array(void **unused)
@@ -146,9 +281,17 @@ static void the_map_agrees_with_an_array(void **unused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(times_sizes_and_counts),       cmocka_unit_test(lists),
-        cmocka_unit_test(no_text_upsets_a_parser),      cmocka_unit_test(json_strings_stay_text),
-        cmocka_unit_test(the_map_agrees_with_an_array), cmocka_unit_test(numbers_of_every_length),
+        cmocka_unit_test(times_sizes_and_counts),
+        cmocka_unit_test(lists),
+        cmocka_unit_test(no_text_upsets_a_parser),
+        cmocka_unit_test(json_strings_stay_text),
+        cmocka_unit_test(the_map_agrees_with_an_array),
+        cmocka_unit_test(numbers_of_every_length),
+        cmocka_unit_test(documents_nest_and_hold_every_type),
+        cmocka_unit_test(rows_add_up_by_their_roles),
+        cmocka_unit_test(a_record_is_one_line_and_takes_rows),
+        cmocka_unit_test(a_gain_completes_the_totals_unless_a_sum_has_fallen),
+        cmocka_unit_test(random_rows_are_as_printed_and_as_long_as_predicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

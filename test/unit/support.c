@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/lifecycle.h"
+#include "collector/lifecycle.h"
 
 static char directory[] = "unit-run-XXXXXX";
 static struct pcntr_runtime runtime = {.api = "test"};
@@ -33,7 +33,7 @@ static glob_t list_output(const char *pattern)
 void end_pe(void)
 {
     pcntr_runtime_stopped(&runtime);
-    glob_t files = list_output("{*,.warned-*}");
+    glob_t files = list_output("{*,.warned*}");
     for (size_t at = 0; at < files.gl_pathc; at++)
         unlink(files.gl_pathv[at]);
     globfree(&files);
@@ -43,7 +43,7 @@ void end_pe(void)
 uint64_t output_bytes(void)
 {
     uint64_t bytes = 0;
-    glob_t files = list_output("pe-*");
+    glob_t files = list_output("{pe,host}-*");
     for (size_t at = 0; at < files.gl_pathc; at++) {
         struct stat status;
         assert_int_equal(stat(files.gl_pathv[at], &status), 0);
@@ -53,12 +53,21 @@ uint64_t output_bytes(void)
     return bytes;
 }
 
+FILE *open_output(const char *pattern)
+{
+    glob_t files = list_output(pattern);
+    assert_int_equal(files.gl_pathc, 1);
+    FILE *file = fopen(files.gl_pathv[0], "r");
+    globfree(&files);
+    assert_non_null(file);
+    return file;
+}
+
 FILE *open_samples(void)
 {
     char line[PATH_MAX];
-    snprintf(line, sizeof line, "%s/pe-000000.samples.csv", directory);
-    FILE *samples = fopen(line, "r");
-    assert_true(samples && fgets(line, sizeof line, samples));
+    FILE *samples = open_output("*.samples.csv");
+    assert_non_null(fgets(line, sizeof line, samples));
     return samples;
 }
 
@@ -88,12 +97,10 @@ __attribute__((noinline)) struct pcntr_route issue(uintptr_t handle, int rank, e
                                                    uint64_t bytes)
 {
     struct pcntr_thread *thread = pcntr_self;
-    struct pcntr_site *site;
+    struct pcntr_transfer transfer = {handle, rank, direction, bytes, .switches_contexts = true};
     struct pcntr_route route;
-    if (pcntr_site_is_cached(thread, put.id, PCNTR_CALLER(), &site) && pcntr_context_is_cached(site, handle, rank) &&
-        pcntr_route_is_cached(site, rank, &route)) {
-        pcntr_count_cached(thread, site, route, direction, bytes);
-    } else {
+    struct pcntr_site *site = pcntr_cached_site(thread, put.id, PCNTR_CALLER());
+    if (!pcntr_site_is_armed(site, PCNTR_CALLER()) || !pcntr_count_fast(thread, site, transfer, &route)) {
         thread = pcntr_enter(&put, PCNTR_CALLER());
         route = pcntr_count_transfer(thread, handle, rank, direction, bytes);
     }

@@ -21,6 +21,9 @@ void end_pe(void);
 /* The size of the files of this PE. */
 uint64_t output_bytes(void);
 
+/* The one file of the run whose name matches. */
+FILE *open_output(const char *pattern);
+
 /* The samples file, positioned after its header. */
 FILE *open_samples(void);
 

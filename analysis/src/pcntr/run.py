@@ -5,14 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pcntr import calibration as calibrations
-from pcntr import schema
 from pcntr.analyses import (
+    account,
+    closeups,
     cost,
+    damage,
+    edges,
     findings,
     imbalance,
     matrix,
@@ -25,15 +29,21 @@ from pcntr.analyses import (
     sites,
     time_tree,
     totals,
+    transports,
 )
-from pcntr.analyses.digest import Progress
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.site_names import find_sites
-from pcntr.analyses.source import Source
+from pcntr.analyses.findings.rules.window_churn import LiveWindowsDigest
+from pcntr.analyses.findings.stalls import StallDigest
 from pcntr.analyses.waits.result import Waits, waits
+from pcntr.callsites.names import narrow_to_site
+from pcntr.callsites.source import Source
+from pcntr.callsites.usage import UsageDigest
+from pcntr.engine.digest import Progress
+from pcntr.engine.frames import frame_of
+from pcntr.engine.selection import FUNCTION_MARK, Selection, Where
 from pcntr.errors import SelectionError
-from pcntr.selection import Selection, Where
-from pcntr.units import parse_time
+from pcntr.format import schema
+from pcntr.format.status import read_exit_status
+from pcntr.units import format_pes, parse_time
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,12 +58,14 @@ def load(
     cache: bool | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Open a run directory. Only metadata and unresolved call sites are read until an analysis needs more.
+    """Opens the run directory at `path`. Only metadata and unresolved call sites are read until an analysis needs more.
 
     `skip_frames` are patterns for the files, functions or modules whose calls are charged to their callers.
     `calibration` is a file from `pcntr calibrate`; by default the one in or beside the run, if there is one.
     `scheduler` is the address of a Dask scheduler whose workers see the same path. `cache` is on by default for large
     runs. `progress(done, total)` is called as PEs are read.
+
+    Returns the `Run`. Raises `RunError` if the directory holds no run, several, or one of a newer format.
     """
     run = Run(path, skip_frames=skip_frames, scheduler=scheduler, cache=cache, progress=progress)
     if found := calibration or calibrations.find(run.path):
@@ -66,8 +78,37 @@ def load(
     return run
 
 
+def _check_overlap(overlaps: bool, asked: str, selection: Selection) -> None:
+    if not overlaps:
+        raise SelectionError(f"nothing is left of {asked}, because this run is already narrowed to {selection}")
+
+
 class Run(Source):
-    """A run, or a selection of one. Every analysis takes the keywords of `select`."""
+    """A run, or a selected part of one. `pcntr.load` makes it.
+
+    Every analysis takes the keywords of `select` as `where`. A `layer` is `call` or `fabric`; by default it is `call`,
+    unless the selected context is the fabric's. Times are seconds. What is unknown is NA in a DataFrame, else None.
+    """
+
+    first_pass = (
+        account.SnapshotsDigest,
+        closeups.ExchangesDigest,
+        damage.DamageDigest,
+        edges.EdgesDigest,
+        StallDigest,
+        LiveWindowsDigest,
+        matrix.MatrixDigest,
+        messages.MessagePairsDigest,
+        messages.MessageTotalsDigest,
+        overhead.OverheadDigest,
+        overlap.OverlapDigest,
+        pending.PendingDigest,
+        phases.PhasesDigest,
+        schedule.ScheduleDigest,
+        UsageDigest,
+        totals.TotalsDigest,
+        transports.TransportsDigest,
+    )
 
     calibration: calibrations.Calibration | None = None
     _calibration_warnings: tuple[str, ...] = ()
@@ -76,140 +117,288 @@ class Run(Source):
         return f"<pcntr.Run {self.path!r}, {self.pes} PEs, {self.selection}>"
 
     def select(self, **where: Unpack[Where]) -> Run:
-        """The same run narrowed to a `context`, `phase`, `site`, `pe` (one or several), and `start` and `end` times."""
+        """Returns the run narrowed by the keywords in `where`. Narrowing twice keeps what both selections have.
+
+        - `phase`: a phase's name, with the phases inside it. A nested one is `outer/inner`.
+        - `start`, `end`: seconds since the run began, or text such as `250ms`.
+        - `context`: a context, window or endpoint, as `default`, `win:1` or `ep:1`.
+        - `site`: a call's name, `file:line` or `module+offset`.
+        - `function`: a function's name, for the calls made in it or under it.
+        - `pe`: a PE's number, or several.
+        - `closeup`: the `id` of one of `closeups`. Its samples take the place of the collector's.
+
+        Raises `SelectionError` if the run has no such part, or nothing is left.
+        """
         if unknown := where.keys() - Where.__annotations__.keys():
             raise TypeError(f"unknown keyword {min(unknown)!r}; choose from {', '.join(Where.__annotations__)}")
         chosen = self.selection
         if (context := where.get("context")) is not None:
+            _check_overlap(chosen.context in (None, context), f"context {context}", chosen)
             chosen = replace(chosen, context=context)
         if (phase := where.get("phase")) is not None:
-            chosen = replace(chosen, phase=phase)
-            if not any(map(chosen.includes_phase, self.overview.phases)):
+            if not any(map(Selection(phase=phase).includes_phase, self.overview.phases)):
                 known = ", ".join(map(repr, self.phases[:12])) + (", …" if len(self.phases) > 12 else "")
                 raise SelectionError(f"the run has no phase {phase!r}; it has {known or 'none'}")
+            chosen = replace(chosen, phase=phase, earlier_phases=tuple(of for of in chosen.phases if of != phase))
+            _check_overlap(any(map(chosen.includes_phase, self.overview.phases)), f"phase {phase}", self.selection)
         if (start := where.get("start")) is not None:
-            chosen = replace(chosen, start_ns=min(parse_time(start), schema.MAX_TIME_NS))
+            chosen = replace(chosen, start_ns=max(min(parse_time(start), schema.MAX_TIME_NS), chosen.start_ns or 0))
         if (end := where.get("end")) is not None:
-            chosen = replace(chosen, end_ns=min(parse_time(end), schema.MAX_TIME_NS))
+            chosen = replace(chosen, end_ns=min(parse_time(end), chosen.end_ns or schema.MAX_TIME_NS))
         if chosen.end_ns is not None and chosen.end_ns <= (chosen.start_ns or 0):
             raise SelectionError(
                 f"the time range is empty: {Selection(start_ns=chosen.start_ns, end_ns=chosen.end_ns)}"
             )
         if (site := where.get("site")) is not None:
-            chosen = replace(chosen, site=site, site_keys=find_sites(self, site))
+            chosen = narrow_to_site(self, chosen, site)
+            _check_overlap(bool(chosen.site_keys), f"site {site}", self.selection)
+        if (function := where.get("function")) is not None:
+            before, chosen = chosen, narrow_to_site(self, chosen, function.removesuffix(FUNCTION_MARK) + FUNCTION_MARK)
+            _check_overlap(bool(chosen.site_keys), f"function {function}", before)
         if (pe := where.get("pe")) is not None:
-            pes = sorted({self.files(int(one)).pe for one in (pe if isinstance(pe, Iterable) else [pe])})
-            chosen = replace(chosen, pes=tuple(pes))
+            pes = {self.files(int(one)).pe for one in (pe if isinstance(pe, Iterable) else [pe])}
+            kept = pes if chosen.pes is None else pes.intersection(chosen.pes)
+            _check_overlap(bool(kept) or not pes, format_pes(pes), self.selection)
+            chosen = replace(chosen, pes=tuple(sorted(kept)))
+        if (closeup := where.get("closeup")) is not None:
+            chosen = closeups.narrow_to_closeup(self, chosen, int(closeup))
         return self.with_selection(chosen)
 
     @property
     def run_id(self) -> str | None:
+        """The id that all PEs of the job share; None if no metadata is left."""
         return self.overview.run_id
 
     @property
     def complete(self) -> bool:
-        """Every PE is there and finished, and no file is damaged."""
-        self.digest(totals.TotalsDigest)
-        return self.overview.complete and not self.damage()
+        """Whether every PE is there and got through finalize, and no file is damaged, whatever the selection."""
+        return not self.damage() and self.overview.complete
+
+    @property
+    def exit_status(self) -> int | None:
+        """The launcher's exit status, as a shell gives it; None unless `pcntr run` saw the job end."""
+        return read_exit_status(Path(self.path))
+
+    @property
+    def cut_reasons(self) -> list[str]:
+        """Why some calls were not counted, as at a limit or for lack of memory; empty if all were."""
+        merged = self.overview.merged_sites and self.selection.site is not None
+        return [*self.overview.cut_reasons, *(["there were more call sites than pcntr keeps apart"] if merged else [])]
+
+    @property
+    def lower_bounds(self) -> bool:
+        """Whether there was more traffic than the counts show: by loads and stores into other PEs, or `cut_reasons`."""
+        return bool(self.overview.direct_access or self.cut_reasons)
+
+    def damage(self) -> list[str]:
+        """Returns a message for each fault in the run's files, on any PE and whatever the selection."""
+        return damage.damage(self)
 
     @property
     def phases(self) -> list[str]:
+        """The names of the run's phases. A nested one is `outer/inner`."""
         return ["/".join(path) for path in self.overview.phases]
 
     @property
     def layers(self) -> list[str]:
-        """Those that have data."""
+        """Those of `call` and `fabric` that have data."""
         return totals.layers(self)
 
     @property
     def seconds(self) -> float:
-        """From the first PE's start to the last instant known of any."""
+        """The time from the first PE's start to the last instant known of any selected PE."""
         return self.digest(totals.TotalsDigest).end_ns / 1e9
 
     @property
     def warnings(self) -> list[str]:
-        """All that cost data, in the job or in its files since, each once with the PEs that it concerns."""
-        self.digest(totals.TotalsDigest)
-        return [*self.overview.warnings, *self.damage(), *sites.skip_warnings(self), *self._calibration_warnings]
+        """A message for each thing that cost data, in the job or in its files since, with the PEs that it concerns."""
+        return [*damage.warnings(self), *sites.skip_warnings(self), *self._calibration_warnings]
 
     @property
     def sources(self) -> pd.DataFrame:
-        """Per layer and counter: its `source`, `fidelity`, the `reason` if unknown, and on how many `pes`."""
+        """A DataFrame, per layer and counter: `source`, `fidelity`, the `reason` if unknown, and on how many `pes`."""
         rows = [(*source, pes) for source, pes in self.overview.sources.items()]
         texts = dict.fromkeys(("layer", "counter", "source", "fidelity", "reason"), "string")
         return frame_of(rows, {**texts, "pes": "int64"})
 
     @property
     def samples(self) -> pd.DataFrame:
-        """The selected rows of the samples files, with `time`: seconds on the run's time line. All are read at once."""
+        """A DataFrame of all selected rows of the samples files, with `time` in seconds since the run began."""
         frames = []
         for view in self.views():
-            frame = view.files.frame(schema.SAMPLES)
-            instants = frame["time_ns"].to_numpy() + view.files.offset_ns
-            frame["time"] = instants / 1e9
-            frame = frame[view.windows.contain(instants)]
+            frame = view.samples.frame(schema.SAMPLES.columns, schema.SAMPLES.required)
+            frame = frame.sort_values("time_ns", kind="stable", ignore_index=True)
+            instants = frame["time_ns"].to_numpy() + view.offset_ns
+            frame = frame.assign(time=instants / 1e9)[view.windows.contain(instants)]
             context = self.selection.context
             frames.append(frame if context is None else frame[frame["context"] == context])
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=schema.SAMPLES.columns)
 
     def metadata(self, pe: int | None = None) -> dict[str, Any]:
-        """A PE's metadata file, by default the first PE's; empty if it is missing."""
-        return self.files(self.present[0] if pe is None else pe).metadata.raw
+        """Returns the metadata file of `pe`, by default the first selected, as a dict; empty if it is missing."""
+        return self.files(self.present[0] if pe is None else pe).metadata.as_dict()
 
     def totals(self, layer: str | None = None, **where: Unpack[Where]) -> pd.DataFrame:
-        """A row per PE and layer: counters summed over contexts, and the largest peaks of any context."""
+        """Returns a DataFrame with a row per `pe` and `layer`: counters summed over contexts, and the highest peaks.
+
+        Without a `layer` it has both. `where` narrows the run, as in `select`.
+        """
         return totals.totals(self.select(**where), layer)
 
     def times(self, **where: Unpack[Where]) -> pd.DataFrame:
-        """A row per PE: its `seconds`, and the `library_seconds` among them."""
+        """Returns a DataFrame with a row per `pe`: its selected `seconds`, and the `library_seconds` among them.
+
+        `where` narrows the run, as in `select`.
+        """
         return totals.times(self.select(**where))
 
+    def account(self, **where: Unpack[Where]) -> account.Account:
+        """Returns an `Account`: where the time went, how much of it was waiting, and for whom.
+
+        `where` narrows the run, as in `select`.
+        """
+        return account.account(self.select(**where))
+
+    def states(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """Returns a DataFrame with each sampled `state` of each `pe` and `thread`, from `start` to `end`.
+
+        A state is `outside`, `library` or `waiting`. `site`, `call` and `kind` are those of the call, or of the one
+        last left, and `cause_pe` is the PE that is waited for. `where` narrows the run, as in `select`.
+        """
+        return account.states(self.select(**where))
+
     def phase_totals(self, **where: Unpack[Where]) -> pd.DataFrame:
-        """A row per phase, without the phases inside it: time on the average PE, and the traffic of all PEs."""
+        """Returns a DataFrame with a row per `phase`, which leaves out the phases inside it.
+
+        It has `pes`, `entries`, `seconds` and `library_seconds` on the average PE, `max_seconds`, and the `operations`
+        and `bytes` of all PEs. `where` narrows the run, as in `select`.
+        """
         return phases.phase_totals(self.select(**where))
 
     def time_tree(self, **where: Unpack[Where]) -> pd.DataFrame:
-        """The average PE's time: outside the library, or by kind of call, call and wait state."""
+        """Returns a DataFrame of where the average PE's time went, in `seconds` and as a `share`.
+
+        A row is a `group` of calls, a `call` in it, a wait `pattern` in that, or a `part` of that. It is empty if no
+        time was sampled. `where` narrows the run, as in `select`.
+        """
         return time_tree.time_tree(self.select(**where))
 
     def costs(self, **where: Unpack[Where]) -> pd.DataFrame:
-        """A row per transferring line: the time that it took, beside what `calibration` says that it should."""
+        """Returns a DataFrame with a row per transferring `site` and `call`.
+
+        It has the `operations` and `bytes` aimed at other PEs, their `seconds` on the average PE, and the
+        `model_seconds` that the calibration gives. `where` narrows the run, as in `select`.
+        """
         return cost.costs(self.select(**where), self.calibration)
 
     def overhead(self, **where: Unpack[Where]) -> overhead.Overhead:
+        """Returns an `Overhead`: the collector thread's CPU time, and how often it sampled.
+
+        `where` narrows the run, as in `select`.
+        """
         return overhead.overhead(self.select(**where))
 
+    def closeups(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """Returns a DataFrame with a row per exchange that was sampled at every call; the `typical` ones come first.
+
+        It has each one's `id`, `sites`, `start`, `seconds`, `pes` and `operations`. `where` is as in `select`.
+        """
+        return closeups.closeups(self.select(**where))
+
+    @property
+    def why_no_closeups(self) -> str | None:
+        """Why the selection has no close-up; None if it has one."""
+        return None if closeups.found(self) else closeups.why_none(self)
+
     def pending(self, layer: str | None = None, **where: Unpack[Where]) -> pending.Pending:
+        """Returns a `Pending`: the operations issued and not yet completed at `layer`, over time.
+
+        `where` narrows the run, as in `select`.
+        """
         return pending.pending(self.select(**where), layer)
 
     def overlap(self, layer: str | None = None, **where: Unpack[Where]) -> overlap.Overlap:
+        """Returns an `Overlap`: how far writes overlapped reads at `layer`, and transfers the program's own work.
+
+        `where` narrows the run, as in `select`.
+        """
         return overlap.overlap(self.select(**where), layer)
 
     def schedule(self, layer: str | None = None, **where: Unpack[Where]) -> schedule.Schedule:
+        """Returns a `Schedule`: the order in which origins visited peers, and how traffic at `layer` reached them.
+
+        `where` narrows the run, as in `select`.
+        """
         return schedule.schedule(self.select(**where), layer)
 
     def imbalance(
-        self, layer: str | None = None, grid: tuple[int, int] | None = None, **where: Unpack[Where]
+        self,
+        layer: str | None = None,
+        grid: tuple[int, int] | None = None,
+        two_sided: bool = False,
+        **where: Unpack[Where],
     ) -> imbalance.Imbalance:
+        """Returns an `Imbalance`: how traffic at `layer` and time in the library differ between PEs.
+
+        `grid` is the process grid as (rows, columns); by default it is inferred. With `two_sided` the traffic is
+        messages, in place of one-sided operations. `where` is as in `select`.
+        """
+        if two_sided:
+            if layer not in (None, "call"):
+                raise SelectionError("only the call layer counts messages")
+            return imbalance.message_imbalance(self.select(**where), grid)
         return imbalance.imbalance(self.select(**where), layer, grid)
 
-    def matrix(self, layer: str | None = None, **where: Unpack[Where]) -> matrix.Matrix:
+    def matrix(self, layer: str | None = None, two_sided: bool = False, **where: Unpack[Where]) -> matrix.Matrix:
+        """Returns a `Matrix`: the traffic from each PE to each other. `layer` can only be `call`.
+
+        With `two_sided` the traffic is messages, in place of one-sided operations. `where` is as in `select`.
+        """
         if layer not in (None, "call"):
             raise SelectionError("only the call layer counts per peer")
-        return matrix.matrix(self.select(**where))
+        return (matrix.message_matrix if two_sided else matrix.matrix)(self.select(**where))
 
     def sites(self, **where: Unpack[Where]) -> pd.DataFrame:
-        """A row per call and source line, by falling time."""
+        """Returns a DataFrame with a row per `site` and `call`, by falling `seconds`.
+
+        It has their `calls`, `operations`, `bytes` and `sizes` over all PEs, and the `function`, `file` and `line`.
+        `where` narrows the run, as in `select`.
+        """
         return sites.sites(self.select(**where))
 
     def waits(self, **where: Unpack[Where]) -> Waits:
-        """Who waited for whom, in a run made with `--waits`."""
+        """Returns a `Waits`: who waited for whom. Its tables are empty unless the run was made with `--waits`.
+
+        `where` narrows the run, as in `select`.
+        """
         return waits(self.select(**where))
 
     def messages(self, **where: Unpack[Where]) -> messages.Messages:
-        """Two-sided sends and receives, and the depth of the message queues."""
+        """Returns a `Messages`: two-sided sends and receives, and the depths of the message queues.
+
+        `where` narrows the run, as in `select`.
+        """
         return messages.messages(self.select(**where))
 
+    def transports(self) -> pd.DataFrame:
+        """Returns a row for each transport and device that could carry the run's traffic, by the fabric layer's taps.
+
+        The columns are `transport`, `device`, `within_host`, how many `pairs` of PEs could use it, and `library`.
+        It is of the whole run, whatever is selected, and is empty where no tap saw the runtime.
+        """
+        return transports.network(self).transports
+
+    def sends(self) -> pd.DataFrame:
+        """Returns a row for each PE that sent messages at the fabric layer, the runtime's own included.
+
+        The columns are `pe`, `issued_send`, `completed_send`, `bytes_sent`, `unsized_sends` (those whose bytes are not
+        known) and `peak_pending_send` (the most in flight in a sample). It is of the whole run, whatever is selected.
+        """
+        return transports.network(self).sends
+
     def findings(self, **where: Unpack[Where]) -> list[findings.Finding]:
-        """What to change, by falling time at stake."""
+        """Returns a list of `Finding`, each a change to try, by falling time at stake.
+
+        `where` narrows the run, as in `select`.
+        """
         return findings.findings(self.select(**where), self.calibration)

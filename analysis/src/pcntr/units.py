@@ -36,8 +36,8 @@ def _three_digits(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
-def format_pes(pes: Iterable[int], most: int = 8) -> str:
-    """`PE 3` or `PEs 0-3, 8`, cut short after `most` ranges."""
+def format_pes(pes: Iterable[int], most: int = 8, word: str = "PE") -> str:
+    """`PE 3` or `PEs 0-3, 8`, cut short after `most` ranges. `word` is a run's `pe_word`."""
     ordered = sorted(set(pes))
     ranges: list[list[int]] = []
     for pe in ordered:
@@ -47,7 +47,7 @@ def format_pes(pes: Iterable[int], most: int = 8) -> str:
             ranges.append([pe, pe])
     text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges[:most])
     rest = sum(last - first + 1 for first, last in ranges[most:])
-    return f"{'PE' if len(ordered) == 1 else 'PEs'} {text}" + (f" and {rest:,} more" if rest else "")
+    return f"{word}{'' if len(ordered) == 1 else 's'} {text}" + (f" and {rest:,} more" if rest else "")
 
 
 def printable(text: str) -> str:
@@ -64,3 +64,8 @@ def format_share(share: float) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "< 0.1%" if share < 0.5 else "> 99.9%"
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 host` or `2,048 hosts`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

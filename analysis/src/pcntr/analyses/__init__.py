@@ -1,1 +1,1 @@
-"""The analyses. Each reduces one PE at a time to a `Digest`, and turns the merged digest into its result."""
+"""What the methods of `pcntr.Run` return. Each analysis has a `Digest`, and a function that makes its result of it."""

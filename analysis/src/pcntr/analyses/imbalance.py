@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.matrix import Matrix, MatrixDigest, matrix
-from pcntr.analyses.source import Source
+from pcntr.analyses.matrix import Matrix, MatrixDigest, matrix, message_matrix
+from pcntr.analyses.messages import MessagePairsDigest, messages, why_not_kept
 from pcntr.analyses.totals import choose_layer, times, totals
+from pcntr.callsites.source import Source
+from pcntr.engine.frames import frame_of
 from pcntr.errors import SelectionError
 
 METRICS = ("operations", "bytes", "target", "library_seconds")
@@ -18,6 +19,8 @@ _NEARLY_ALL = 0.9
 
 @dataclass(frozen=True)
 class Imbalance:
+    """The result of `Run.imbalance`."""
+
     layer: str
     table: pd.DataFrame
     """Per `pe`: `host`, `operations`, `bytes`, `target` and `library_seconds`. These include what a PE aimed at
@@ -28,8 +31,11 @@ class Imbalance:
     """`metric`, `pe`, `value` and `over_mean`, where a PE has over 1.5 times both the mean and the median."""
     grid: tuple[int, int] | None
     """Rows and columns of the process grid, with PEs numbered along the rows."""
+    two_sided: bool = False
+    """Whether `operations` and `bytes` are the messages that a PE sent, and `target` those that it received."""
 
     def on_grid(self, metric: str = "operations") -> pd.DataFrame:
+        """Returns the column `metric` of `table` laid out on the grid. Raises `SelectionError` without a grid."""
         if self.grid is None:
             raise SelectionError("the traffic shows no process grid: give one, as grid=(rows, columns)")
         cells = np.full(self.grid[0] * self.grid[1], np.nan)
@@ -39,20 +45,41 @@ class Imbalance:
 
 def imbalance(source: Source, layer: str | None = None, grid: tuple[int, int] | None = None) -> Imbalance:
     layer = choose_layer(source, layer)
+    _check_grid(source, grid)
+    counts = totals(source, layer)
+    counts["operations"] = counts["issued_write"] + counts["issued_read"]
+    counts["bytes"] = counts["bytes_written"] + counts["bytes_read"]
+    table = _table(source, counts, source.digest(MatrixDigest).to_self if layer == "call" else {})
+    return Imbalance(layer, table, *_statistics(table), grid or infer_grid(matrix(source.on_all_pes())))
+
+
+def message_imbalance(source: Source, grid: tuple[int, int] | None = None) -> Imbalance:
+    _check_grid(source, grid)
+    names = {"issued_send": "operations", "bytes_sent": "bytes", "completed_receive": "target"}
+    counts = messages(source).totals.set_index("pe").rename(columns=names)
+    # A PE that has no row sent nothing, unless the selection is one that messages are not kept by.
+    pes, known = pd.Index(source.present, name="pe", dtype="int64"), why_not_kept(source) is None
+    counts = counts.reindex(pes, fill_value=0 if known else None).reset_index()
+    to_self = dict.fromkeys(pes, (0, 0)) | source.digest(MessagePairsDigest).to_self if known else {}
+    table = _table(source, counts, to_self)
+    return Imbalance("call", table, *_statistics(table), grid or infer_grid(message_matrix(source.on_all_pes())), True)
+
+
+def _check_grid(source: Source, grid: tuple[int, int] | None) -> None:
     if grid is not None and (min(grid) < 1 or grid[0] * grid[1] != source.pes):
         raise SelectionError(f"a grid of {grid[0]}×{grid[1]} does not hold the run's {source.pes} PEs")
-    counts = totals(source, layer)
+
+
+def _table(source: Source, counts: pd.DataFrame, to_self: dict[int, tuple[int, int]]) -> pd.DataFrame:
     pes = counts["pe"].tolist()
-    to_self = source.digest(MatrixDigest).to_self if layer == "call" else {}
     table = frame_of(
         [(pe, source.overview.hosts.get(pe), *to_self.get(pe, (None, None))) for pe in pes],
         {"pe": "int64", "host": "string", "self_operations": "UInt64", "self_bytes": "UInt64"},
     )
-    table.insert(2, "operations", counts["issued_write"] + counts["issued_read"])
-    table.insert(3, "bytes", counts["bytes_written"] + counts["bytes_read"])
-    table.insert(4, "target", counts["target"])
+    for at, name in enumerate(("operations", "bytes", "target"), 2):
+        table.insert(at, name, counts[name])
     table.insert(5, "library_seconds", times(source).set_index("pe")["library_seconds"].reindex(pes).array)
-    return Imbalance(layer, table, *_statistics(table), grid or infer_grid(matrix(source.on_all_pes())))
+    return table
 
 
 def _statistics(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -85,7 +112,7 @@ def infer_grid(traffic: Matrix) -> tuple[int, int] | None:
         return None
     origin, target = pairs["origin"].to_numpy(), pairs["target"].to_numpy()
     weight = pairs["operations"].to_numpy(float)
-    links = np.unique(np.minimum(origin, target) * pes + np.maximum(origin, target))
+    links = pd.unique(np.minimum(origin, target) * pes + np.maximum(origin, target))
     low, high = links // pes, links % pes
     for columns in np.flatnonzero(pes % np.arange(1, pes // 2 + 1) == 0)[1:] + 1:
         rows = pes // columns

@@ -5,30 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pcntr import schema
-from pcntr.analyses.counters import Ints
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.source import Source
-from pcntr.analyses.view import PEView
-from pcntr.reader.jsonfile import objects, text
-from pcntr.reader.table import Table
+from pcntr.callsites.source import Source
+from pcntr.engine.bins import PairBins
+from pcntr.engine.counters import Ints
+from pcntr.engine.digest import Digest
+from pcntr.engine.frames import frame_of
+from pcntr.engine.view import PEView
+from pcntr.format import schema
+from pcntr.format.schema import MESSAGES, QUEUES
+from pcntr.format.table import Table
 
-COUNTERS = ("issued_send", "completed_send", "bytes_sent", "issued_receive", "completed_receive", "bytes_received")
-DEPTHS = ("unexpected", "posted")
-MESSAGES = schema.TableSchema(
-    "messages.csv",
-    ("time_ns", "pe", "communicator", "peer", *COUNTERS),
-    text=("communicator",),
-    required=("time_ns", "pe", "communicator", *COUNTERS),
-)
-QUEUES = schema.TableSchema(
-    "queues.csv",
-    ("time_ns", "pe", "communicator", *DEPTHS),
-    text=("communicator",),
-    required=("time_ns", "pe", "communicator", *DEPTHS),
-)
+COUNTERS, DEPTHS = schema.MESSAGE_COUNTERS, schema.QUEUE_DEPTHS
 MOST_POINTS = 2000
+SENT = ("issued_send", "bytes_sent")
+_MOST_PAIRS = 1 << 20
 _OTHER = "other"
 
 
@@ -46,8 +36,8 @@ class MessageTotalsDigest(Digest):
             table = pe.files.table(MESSAGES)
             selected = _selected(pe, table)
             self.totals.append((pe.pe, *(int(table.numbers[name][selected].sum()) for name in COUNTERS)))
-        self.refused |= pe.metadata.raw.get("queues") is False
-        if pe.metadata.raw.get("queues") is True and pe.metadata.time_series:
+        self.refused |= pe.metadata.reads_queues is False
+        if pe.metadata.reads_queues and pe.metadata.time_series:
             time, (unexpected, posted) = queue_depths(pe)
             highest = np.maximum.accumulate(np.append(0, unexpected))
             rises = time[highest[1:] > highest[:-1]]
@@ -58,6 +48,38 @@ class MessageTotalsDigest(Digest):
         self.totals += other.totals
         self.peaks += other.peaks
         self.refused |= other.refused
+
+
+class MessagePairsDigest(Digest):
+    """What was `SENT` between each pair of PEs, and of hosts."""
+
+    def __init__(self) -> None:
+        self.pairs, self.hosts = (PairBins(len(SENT), most=_MOST_PAIRS) for _ in range(2))
+        self.to_self: dict[int, tuple[int, int]] = {}
+
+    def add(self, pe: PEView) -> None:
+        if not pe.files.path(MESSAGES.suffix):
+            return
+        table = pe.files.table(MESSAGES)
+        rows = _selected(pe, table)
+        peer, values = table.signed("peer")[rows], np.array([table.signed(name)[rows] for name in SENT])
+        keep = values.any(axis=0) & (peer >= 0) & (peer < pe.pes)
+        if "peer" in table.empty:
+            keep &= ~table.empty["peer"][rows]
+        peer, values = peer[keep], values[:, keep]
+        self.pairs.add_pairs(pe.pe, peer, values)
+        self.hosts.add_pairs(int(pe.host_numbers[pe.pe]), pe.host_numbers[peer], values)
+        sends, size = values.astype(np.uint64)[:, peer == pe.pe].sum(axis=1).tolist()
+        self.to_self[pe.pe] = (sends, size)
+
+    def merge(self, other: "MessagePairsDigest") -> None:
+        self.pairs.merge(other.pairs)
+        self.hosts.merge(other.hosts)
+        self.to_self |= other.to_self
+
+    def compact(self) -> None:
+        self.pairs.compact()
+        self.hosts.compact()
 
 
 class MessageDetailDigest(Digest):
@@ -90,7 +112,7 @@ class MessageDetailDigest(Digest):
 
 
 def _selected(pe: PEView, table: Table) -> Ints:
-    """A window or a call site has no messages of its own."""
+    """The rows in the selected time. Messages are not kept per window or call site, so selecting one gives none."""
     if pe.selection.context is not None or pe.selection.site is not None:
         return np.empty(0, np.int64)
     if pe.selection.phase is None and not pe.selection.has_time_range:
@@ -98,15 +120,17 @@ def _selected(pe: PEView, table: Table) -> Ints:
     return np.flatnonzero(pe.windows.contain(table.signed("time_ns") + pe.files.offset_ns))
 
 
+def why_not_kept(source: Source) -> str | None:
+    if source.selection.context is not None or source.selection.site is not None:
+        return "messages are kept per peer and time, not per window or call site"
+    return None
+
+
 def _identities(pe: PEView) -> dict[str | None, str]:
-    """PEs number their communicators as they first use them, so only the key says which are the same."""
+    """A name for each communicator that is the same on all PEs. Each PE numbers them in its own order of first use."""
     return {
-        text(one.get("name")): one["kind"]
-        if one.get("kind") in ("world", "self")
-        else f"key {key}"
-        if (key := text(one.get("key")))
-        else _OTHER
-        for one in objects(pe.metadata.raw.get("communicators"))
+        name: str(kind) if kind in ("world", "self") else f"key {key}" if key else _OTHER
+        for name, (kind, key) in pe.metadata.communicators.items()
     }
 
 
@@ -134,6 +158,8 @@ def _peaks_and_ends(depths: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Messages:
+    """The result of `Run.messages`. `peers`, `communicators` and `queues` read the files again on first use."""
+
     _source: Source
     totals: pd.DataFrame
     """A row for each PE that sent or received, with the columns of COUNTERS."""
@@ -172,7 +198,8 @@ def messages(source: Source) -> Messages:
     digest = source.digest(MessageTotalsDigest)
     reason = None
     if not digest.peaks:
-        reason = (
+        unlisted = (of.reason for of in source.overview.left_out if of.action == schema.TOOL_INTERFACE)
+        reason = next(unlisted, None) or (
             "the MPI library has no MPI_T variables for them"
             if digest.refused
             else "no PE that keeps a time series sent or received"

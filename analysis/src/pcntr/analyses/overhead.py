@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of, share
-from pcntr.analyses.source import Source
-from pcntr.analyses.view import PEView
-from pcntr.reader.jsonfile import count, mapping, nanoseconds, text
+from pcntr.callsites.source import Source
+from pcntr.engine.digest import Digest
+from pcntr.engine.frames import frame_of, share
+from pcntr.engine.view import PEView
 
 _TIMES = {"cpu_seconds": "cpu_ns", "interval_seconds": "median_interval_ns", "last_interval_seconds": "interval_ns"}
 _COUNTS = ("wakeups", "rows", "dropped_samples")
@@ -16,6 +15,8 @@ _COUNTS = ("wakeups", "rows", "dropped_samples")
 
 @dataclass(frozen=True)
 class Overhead:
+    """The result of `Run.overhead`. None is unknown."""
+
     table: pd.DataFrame
     """Per `pe`: its `seconds`, the collector's `cpu_seconds` and their `cpu_share`, the median `interval_seconds`
     reached, the `last_interval_seconds` aimed at, and its `wakeups`, `rows` and `dropped_samples`."""
@@ -33,13 +34,13 @@ class OverheadDigest(Digest):
         self.asked: str | None = None
 
     def add(self, pe: PEView) -> None:
-        collector = mapping(pe.metadata.raw.get("collector"))
-        # The metadata of a PE that did not end is as old as its last change.
+        collector = pe.metadata.collector._asdict()
+        # A PE that did not end has not written its final figures.
         lifetime = pe.metadata.end_ns if pe.metadata.ended_by else None
-        times = [lifetime, *(nanoseconds(collector.get(key)) if lifetime else None for key in _TIMES.values())]
-        counts = [count(collector.get(key)) if lifetime else None for key in _COUNTS]
+        times = [lifetime, *(collector[key] if lifetime else None for key in _TIMES.values())]
+        counts = [collector[key] if lifetime else None for key in _COUNTS]
         self.rows.append((pe.pe, *(ns / 1e9 if ns else None for ns in times), *counts))
-        self.asked = self.asked or text(mapping(pe.metadata.raw.get("settings")).get("PCNTR_INTERVAL"))
+        self.asked = self.asked or pe.metadata.setting("PCNTR_INTERVAL")
 
     def merge(self, other: "OverheadDigest") -> None:
         self.rows += other.rows

@@ -1,29 +1,37 @@
 """Overlap of writes with reads, and of communication with the program's own work."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pcntr import schema
-from pcntr.analyses.bins import Bins
-from pcntr.analyses.counters import ROW, Counters
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of, share
-from pcntr.analyses.source import Source
 from pcntr.analyses.totals import choose_layer
-from pcntr.analyses.view import PEView
+from pcntr.callsites.functions import own_sites
+from pcntr.callsites.source import Source
+from pcntr.engine.bins import Bins
+from pcntr.engine.counters import ROW, Counters, Counts, differences
+from pcntr.engine.digest import GroupDigest
+from pcntr.engine.frames import frame_of, share
+from pcntr.engine.group import PEGroup
+from pcntr.engine.view import PEView
+from pcntr.format import schema
 
 _CURVE = ("completed_read", "issued_write")
 _COUNTS = ("writes", "writes_during_reads", "writes_surely_during_reads", "writes_possibly_during_reads")
 _SECONDS = ("pending_seconds", "outside_seconds", "issuing_seconds", "completing_seconds")
-_COMPLETING = ("complete", "sync", "request", "lock", "barrier")
+_ALSO_COMPLETE = (
+    *("shmem_barrier", "shmem_clear_lock"),
+    *("MPI_Win_fence", "MPI_Win_complete", "MPI_Win_wait", "MPI_Win_test", "MPI_Win_unlock"),
+)
+"""Beside flushes and quiets. MPI_Barrier, shmem_sync and shmem_fence complete nothing."""
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """The result of `Run.overlap`. Shares are from 0 to 1, and None is unknown."""
+
     layer: str
     table: pd.DataFrame
     """Per `pe`, the counts and the seconds that the shares are made of."""
@@ -38,34 +46,38 @@ class Overlap:
     issuing_seconds: float | None
     """In puts, gets and atomics, on the average PE."""
     completing_seconds: float | None
-    """In quiets, flushes, barriers and other calls that can complete them, on the average PE."""
+    """In quiets, flushes, OpenSHMEM's barriers and other calls that can complete them, on the average PE."""
 
     @property
     def outside_label(self) -> str:
-        """At the call layer a pending put may already have been copied, so nothing need have overlapped."""
+        """The name of `outside_share`. At the call layer a put may have been a plain copy, which overlaps nothing."""
         return "overlap" if self.layer == "fabric" else "opportunity for overlap"
 
 
-class OverlapDigest(Digest):
+class OverlapDigest(GroupDigest):
     def __init__(self) -> None:
         self.rows: dict[str, list[tuple[Any, ...]]] = {layer: [] for layer in schema.LAYERS}
         self.curves = {layer: Bins(sums=len(_CURVE)) for layer in schema.LAYERS}
 
-    def add(self, pe: PEView) -> None:
+    def add_group(self, group: PEGroup) -> None:
         for layer in schema.LAYERS:
-            counters = pe.counters(layer)
-            if counters is None or not counters.issuing.any():
-                continue
-            known, growth = counters.known_columns(), counters.growth()
-            counts: tuple[int | None, ...] = (None,) * len(_COUNTS)
-            if pe.metadata.time_series and all(known[ROW[name]] for name in (*_CURVE, "issued_read")):
-                counts = _writes_during_reads(counters)
-                if layer == "call" and _reads_block_the_only_thread(pe):
-                    counts = (counts[0], 0, 0, 0)
-                steps = counters.steps[[ROW[name] for name in _CURVE]].view(np.int64)
-                keep = counters.selected & steps.any(axis=0)
-                self.curves[layer].add(counters.time[keep], steps[:, keep])
-            sampled = [growth[ROW[name]] / 1e9 if known[ROW[name]] else None for name in ("pending_ns", "overlap_ns")]
+            if counters := group.counters(layer):
+                self._add_layer(layer, counters, group.members(counters))
+
+    def _add_layer(self, layer: str, counters: Counters, pes: list[PEView]) -> None:
+        follows = counters.known_by_pe[[ROW[name] for name in (*_CURVE, "issued_read")]].all(axis=0)
+        follows &= np.array([pe.metadata.time_series for pe in pes])
+        steps = counters.changes(counters.values[[ROW[name] for name in _CURVE]]).view(np.int64)
+        self.curves[layer].add_changes(counters.time, steps, counters.selected & counters.per_row(follows))
+        times = [ROW["pending_ns"], ROW["overlap_ns"]]
+        columns = (follows, _writes_during_reads(counters).T, counters.growth[times].T, counters.known_by_pe[times].T)
+        by_pe = zip(pes, *(column.tolist() for column in columns), strict=True)
+        for pe, has_counts, counts, sampled_ns, known in compress(by_pe, counters.pe_issues.tolist()):
+            if not has_counts:
+                counts = [None] * len(_COUNTS)
+            elif layer == "call" and _reads_block_the_only_thread(pe):
+                counts = [counts[0], 0, 0, 0]
+            sampled = [ns / 1e9 if is_known else None for ns, is_known in zip(sampled_ns, known, strict=True)]
             self.rows[layer].append((pe.pe, *counts, *sampled, *_call_seconds(pe)))
 
     def merge(self, other: "OverlapDigest") -> None:
@@ -78,41 +90,38 @@ class OverlapDigest(Digest):
             curve.compact()
 
 
-def _writes_during_reads(counters: Counters) -> tuple[int, ...]:
-    """All writes, then those likely, surely and possibly issued while a read was pending on any context."""
-    time, reads_now = counters.summed(counters.pending("read"))
+def _writes_during_reads(counters: Counters) -> Counts:
+    """By PE: all writes, then those likely, surely and possibly issued while a read was pending on any context."""
+    firsts, reads_now = counters.pe_instants, counters.summed(counters.pending("read"))[1]
     writes, issued, completed = (
-        _differences(counters.summed(counters.values[ROW[name]].view(np.int64))[1])
+        differences(counters.summed(counters.values[ROW[name]].view(np.int64))[1], firsts)
         for name in ("issued_write", "issued_read", "completed_read")
     )
-    writes = writes.view(np.uint64) * counters.windows.contain(time)
-    reads_before = reads_now - _differences(reads_now)
+    writes = writes.view(np.uint64) * counters.selected[counters.instants]
+    reads_before = reads_now - differences(reads_now, firsts)
     surely = reads_before > completed
     # One read at both ends of an interval is what blocking calls look like, and those overlap nothing.
     likely = surely | (np.minimum(reads_before, reads_now) > 1)
     possibly = (reads_before > 0) | (issued != 0) | likely
-    return int(writes.sum()), *(int(writes[during].sum()) for during in (likely, surely, possibly))
+    return np.array([np.add.reduceat(writes * during, firsts) for during in (True, likely, surely, possibly)])
 
 
 def _reads_block_the_only_thread(pe: PEView) -> bool:
     """Then no write was issued while a read was pending, however far apart the samples are."""
     transfers = [site for site in pe.files.sites.sites if site.is_transfer]
-    reads = [site.raw.get("blocking") is True for site in transfers if site.kind == "read"]
+    reads = [site.blocking for site in transfers if site.kind == "read"]
     return bool(reads) and all(reads) and len({site.thread for site in transfers}) == 1
-
-
-def _differences(values: NDArray[Any]) -> NDArray[Any]:
-    differences = values.copy()
-    differences[1:] -= values[:-1]
-    return differences
 
 
 def _call_seconds(pe: PEView) -> tuple[float | None, float | None]:
     if pe.selection.has_time_range or pe.selection.context is not None or not pe.files.sites.sites:
         return None, None
-    sites = pe.sites
+    sites = own_sites(pe)
     issuing = sum(site.ns for site in sites if site.is_transfer)
-    return issuing / 1e9, sum(site.ns for site in sites if site.kind in _COMPLETING) / 1e9
+    has_requests = any(site.is_transfer and site.key.call.startswith("MPI_R") for site in pe.files.sites.sites)
+    kinds = ("complete", "request") if has_requests else ("complete",)
+    completing = sum(site.ns for site in sites if site.kind in kinds or site.key.call.startswith(_ALSO_COMPLETE))
+    return issuing / 1e9, completing / 1e9
 
 
 def overlap(source: Source, layer: str | None = None) -> Overlap:

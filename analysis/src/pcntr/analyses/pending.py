@@ -1,19 +1,23 @@
 """Pending operations: issued minus completed, over time."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pcntr import schema
-from pcntr.analyses.bins import Bins
-from pcntr.analyses.counters import DIRECTIONS, Counters, Ints, Windows
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.source import Source
+from pcntr.analyses.closeups.curves import latencies
 from pcntr.analyses.totals import choose_layer
-from pcntr.analyses.view import PEView
+from pcntr.callsites.source import Source
+from pcntr.engine.bins import Bins
+from pcntr.engine.counters import DIRECTIONS, Counters, Ints, Mask, Windows
+from pcntr.engine.digest import GroupDigest
+from pcntr.engine.frames import frame_of
+from pcntr.engine.group import PEGroup
+from pcntr.engine.selection import Selection
+from pcntr.engine.view import PEView
+from pcntr.format import schema
 
 MOST_CONTEXTS = 256
 _MOST_ROWS = 1 << 19
@@ -22,6 +26,8 @@ OTHER_CONTEXTS = "others"
 
 @dataclass(frozen=True)
 class Pending:
+    """The result of `Run.pending`. An operation is pending from its issue to its completion. None is unknown."""
+
     layer: str
     table: pd.DataFrame
     """Per `pe` and `context`: `peak_write`, `peak_read`, the time-weighted `mean_write` and `mean_read`, and what was
@@ -30,12 +36,16 @@ class Pending:
     """From `time` (seconds) on, `write` and `read` were pending on the average PE. `peak_write` and `peak_read` are
     the most on any one context since the row before."""
     peak_write: int | None
+    """The most writes that were pending on any one context."""
     peak_read: int | None
     mean_write: float | None
     """Weighted by time, summed over contexts, and averaged over PEs."""
     mean_read: float | None
     peak_is_bound: bool
     """Threads shared a context, so its peak is an upper bound."""
+    latencies: pd.DataFrame | None = None
+    """In a close-up, a row per operation: `pe`, `context`, `direction`, when it was `issued`, and the `seconds` until
+    it was seen complete."""
 
 
 class _Layer:
@@ -46,25 +56,24 @@ class _Layer:
         self.bound = False
 
 
-class PendingDigest(Digest):
+class PendingDigest(GroupDigest):
     def __init__(self) -> None:
         self.layers = {layer: _Layer() for layer in schema.LAYERS}
 
-    def add(self, pe: PEView) -> None:
+    def add_group(self, group: PEGroup) -> None:
         for layer, into in self.layers.items():
-            counters = pe.counters(layer)
+            counters = group.counters(layer)
             if counters is None or not counters.issuing.any():
                 continue
-            pending = [counters.pending(direction) for direction in DIRECTIONS]
-            peaks = [counters.peaks(direction) for direction in DIRECTIONS]
-            into.rows += _context_rows(pe, counters, pending, peaks)
+            pes = group.members(counters)
+            owners = counters.per_row(np.arange(len(pes)))[counters.firsts]
+            into.rows += _context_rows(pes, counters, owners)
             if layer == "call":
-                into.bound |= any(
-                    pe.metadata.contexts.get(name, {}).get("peak") == "bound" for name in counters.contexts
-                )
-            if pe.metadata.time_series:
-                into.curve_pes += 1
-                _add_curve(into.curve, pe, counters, pending, peaks)
+                contexts = compress(zip(owners.tolist(), counters.contexts, strict=True), counters.pe_issues[owners])
+                into.bound |= any(pes[owner].metadata.peak_is_bound(name) for owner, name in contexts)
+            has_curve = counters.pe_issues & [pe.metadata.time_series for pe in pes]
+            into.curve_pes += int(has_curve.sum())
+            _add_curve(into.curve, group.selection, counters, has_curve)
 
     def merge(self, other: "PendingDigest") -> None:
         for into, added in zip(self.layers.values(), other.layers.values(), strict=True):
@@ -78,43 +87,54 @@ class PendingDigest(Digest):
             layer.curve.compact()
 
 
-def _context_rows(pe: PEView, counters: Counters, pending: list[Ints], peaks: list[Ints]) -> list[tuple[Any, ...]]:
+def _context_rows(pes: list[PEView], counters: Counters, owners: Ints) -> list[tuple[Any, ...]]:
+    """`owners` gives each context's index into `pes`."""
     issuing = np.flatnonzero(counters.issuing)
-    names = [counters.contexts[index] for index in issuing.tolist()]
-    most = max(1, min(MOST_CONTEXTS, _MOST_ROWS // pe.pes))
-    groups = np.arange(min(len(names), most + 1))
-    if len(names) > len(groups):
-        names[most:] = [OTHER_CONTEXTS]
-    duration = pe.ns_in(pe.sampled_windows) if pe.metadata.time_series else 0
-    end = counters.windows.ends[-1] if len(counters.windows.ends) else -1
-    rows_by_end = np.add.reduceat(counters.time <= end, counters.firsts)
+    owners = owners[issuing]
+    most = max(1, min(MOST_CONTEXTS, _MOST_ROWS // pes[0].pes))
+    groups = np.flatnonzero(np.arange(len(owners)) - owners.searchsorted(owners) <= most)
+    is_alone = (np.diff(groups, append=len(owners)) == 1).tolist()
+    names = [
+        counters.contexts[at] if alone else OTHER_CONTEXTS for at, alone in zip(issuing[groups], is_alone, strict=True)
+    ]
+    durations = np.array([pe.ns_in(pe.sampled_windows) * pe.metadata.time_series for pe in pes])[owners[groups]]
+    ends = [windows.ends[-1] if len(windows.ends) else -1 for windows in counters.pe_windows]
+    rows_by_end = np.add.reduceat(counters.time <= counters.per_row(ends), counters.firsts)
+    held_ns = counters.held_ns.astype(float)
     columns: list[list[Any]] = [[]] * 6
     for place, direction in enumerate(DIRECTIONS):
-        area = np.add.reduceat(pending[place] * counters.held_ns.astype(float), counters.firsts)
-        last = pending[place][counters.firsts + rows_by_end - 1] * (rows_by_end > 0)
-        known = np.logical_and.reduceat(counters.pending_known(direction)[issuing], groups).tolist()
+        peak = np.maximum.reduceat(counters.peaks(direction), counters.firsts)
+        area = np.add.reduceat(counters.pending(direction) * held_ns, counters.firsts)
+        last = counters.pending(direction)[counters.firsts + rows_by_end - 1] * (rows_by_end > 0)
+        known = np.logical_and.reduceat(counters.pending_known(direction)[issuing], groups)
         figures = (
-            np.maximum.reduceat(np.maximum.reduceat(peaks[place], counters.firsts)[issuing], groups).tolist(),
-            (np.add.reduceat(area[issuing], groups) / duration).tolist() if duration else [None] * len(names),
-            np.add.reduceat(last[issuing], groups).tolist(),
+            (np.maximum.reduceat(peak[issuing], groups), known),
+            (np.add.reduceat(area[issuing], groups) / np.maximum(durations, 1), known & (durations != 0)),
+            (np.add.reduceat(last[issuing], groups), known),
         )
-        for figure, values in enumerate(figures):
-            columns[2 * figure + place] = [value if ok else None for value, ok in zip(values, known, strict=True)]
-    return [(pe.pe, *row) for row in zip(names, *columns, strict=True)]
+        for figure, (values, is_known) in enumerate(figures):
+            columns[2 * figure + place] = [
+                value if ok else None for value, ok in zip(values.tolist(), is_known.tolist(), strict=True)
+            ]
+    return list(zip([pes[owner].pe for owner in owners[groups].tolist()], names, *columns, strict=True))
 
 
-def _add_curve(curve: Bins, pe: PEView, counters: Counters, pending: list[Ints], peaks: list[Ints]) -> None:
-    if pe.selection.phase is None and not pe.selection.has_time_range:
-        time, values = counters.time, np.array([*map(counters.changes, pending), *peaks])
-    else:
-        levels = [_within(counters.windows, *counters.summed(level)) for level in pending]
-        edges = levels[0][0]
-        time = np.append(edges, counters.time[counters.selected])
-        values = np.zeros((4, len(time)), np.int64)
-        values[:2, : len(edges)] = [np.diff(level, prepend=0) for _, level in levels]
-        values[2:, len(edges) :] = [peak[counters.selected] for peak in peaks]
-    keep = values.any(axis=0)
-    curve.add(time[keep], values[:, keep])
+def _add_curve(curve: Bins, selection: Selection, counters: Counters, has_curve: Mask) -> None:
+    """Each point has the changes of what is pending in each direction, and then the peaks."""
+    pending, peaks = list(map(counters.pending, DIRECTIONS)), list(map(counters.peaks, DIRECTIONS))
+    wanted = counters.per_row(has_curve)
+    if selection.phase is None and not selection.has_time_range:
+        curve.add_changes(counters.time, np.array([*map(counters.changes, pending), *peaks]), wanted)
+        return
+    nothing = np.zeros_like(counters.time)
+    curve.add_changes(counters.time, np.array([nothing, nothing, *peaks]), wanted & counters.selected)
+    columns = (counters.time[counters.instants], *(counters.summed(level)[1] for level in pending))
+    by_pe = zip(counters.pe_windows, *(np.split(of, counters.pe_instants[1:]) for of in columns), strict=True)
+    for windows, time, *levels in compress(by_pe, has_curve):
+        edges, within = zip(*(_within(windows, time, level) for level in levels), strict=True)
+        values = np.zeros((4, len(edges[0])), np.int64)
+        values[:2] = np.diff(within, prepend=0)
+        curve.add_changes(edges[0], values)
 
 
 def _within(windows: Windows, time: Ints, level: Ints) -> tuple[Ints, Ints]:
@@ -140,4 +160,5 @@ def pending(source: Source, layer: str | None = None) -> Pending:
         level = np.cumsum(digest.curve.values[place]) / max(digest.curve_pes, 1)
         curve[direction] = level if len(peak) else np.nan
         curve[f"peak_{direction}"] = digest.curve.values[2 + place] if len(peak) else np.nan
-    return Pending(layer, table, curve, peaks[0], peaks[1], means[0], means[1], digest.bound)
+    each = latencies(source, layer) if source.selection.closeup else None
+    return Pending(layer, table, curve, peaks[0], peaks[1], means[0], means[1], digest.bound, each)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.source import Source
-from pcntr.analyses.view import PEView
+from pcntr.callsites.functions import own_sites
+from pcntr.callsites.source import Source
+from pcntr.engine.digest import Digest
+from pcntr.engine.frames import frame_of
+from pcntr.engine.view import PEView
 
 
 @dataclass(slots=True)
@@ -36,10 +37,10 @@ class PhasesDigest(Digest):
         self.phases: dict[str, _Phase] = defaultdict(_Phase)
 
     def add(self, pe: PEView) -> None:
-        if not pe.metadata.raw:
+        if not pe.metadata.exists:
             return
         own = {of.phase: _Phase(1, of.entries, of.ns, of.ns, of.library_ns) for of in pe.phase_times}
-        for site in pe.sites:
+        for site in own_sites(pe):
             if site.is_transfer and site.phase in own:
                 own[site.phase].operations += site.calls
                 own[site.phase].bytes += site.bytes

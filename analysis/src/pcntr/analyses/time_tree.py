@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.site_lines import Charges
-from pcntr.analyses.source import Source
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.analyses.waits.result import waits
+from pcntr.callsites.lines import Charges
+from pcntr.callsites.source import Source
+from pcntr.engine.frames import frame_of
 
 OUTSIDE = "outside the library"
 _GROUPS = {
@@ -45,7 +45,8 @@ def time_tree(source: Source) -> pd.DataFrame:
     for call, pattern, seconds in waits(source).by_site[["call", "pattern", "seconds"]].itertuples(index=False):
         waited[call][pattern] += seconds / digest.pes
     for group, of in calls.items():
-        rows += [(group, None, None, None, sum(of.values()))] * bool(of)
+        if of:
+            rows.append((group, None, None, None, sum(of.values())))
         for call in sorted(of, key=lambda call: -of[call]):
             rows.append((group, call, None, None, of[call]))
             rows += [(group, call, *wait) for wait in _waits_within(waited.pop(call, {}), of[call])]

@@ -1,16 +1,20 @@
 """What each PE did in all, per layer."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
-from pcntr import schema
-from pcntr.analyses.counters import DIRECTIONS, ROW, Counters
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.frames import frame_of
 from pcntr.analyses.matrix import MatrixDigest
-from pcntr.analyses.source import Source
-from pcntr.analyses.view import PEView
+from pcntr.callsites.functions import own_sites
+from pcntr.callsites.source import Source
+from pcntr.engine.counters import DIRECTIONS, ROW
+from pcntr.engine.digest import GroupDigest
+from pcntr.engine.frames import frame_of
+from pcntr.engine.group import PEGroup
+from pcntr.engine.view import PEView
 from pcntr.errors import SelectionError
+from pcntr.format import schema
 
 COLUMNS = (*schema.COUNTERS, *schema.PEAKS)
 _ISSUED = ("issued_write", "issued_read", "bytes_written", "bytes_read")
@@ -18,7 +22,7 @@ _ISSUED = ("issued_write", "issued_read", "bytes_written", "bytes_read")
 Values = dict[str, int | None]
 
 
-class TotalsDigest(Digest):
+class TotalsDigest(GroupDigest):
     def __init__(self) -> None:
         self.rows: list[tuple[int | str | None, ...]] = []
         self.times: list[tuple[int, int, int | None]] = []
@@ -26,16 +30,15 @@ class TotalsDigest(Digest):
         self.end_ns = 0
         self.has_context = False
 
-    def add(self, pe: PEView) -> None:
-        _check_rows(pe)
-        for layer in schema.LAYERS:
-            sampled = len(pe.sample_rows(layer)) > 0
-            self.has_context |= sampled
-            if layer == "call" or (sampled and pe.selection.site is None):
-                values = _totals(pe, layer)
-                self.rows.append((pe.pe, layer, *map(values.get, COLUMNS)))
-        self.times.append((pe.pe, pe.selected_ns, _library_ns(pe)))
-        self.end_ns = max(self.end_ns, pe.end_ns)
+    def add_group(self, group: PEGroup) -> None:
+        layers = [(layer, group.has_samples(layer), _from_samples(group, layer)) for layer in schema.LAYERS]
+        for place, pe in enumerate(group.views):
+            for layer, has_samples, sampled in layers:
+                self.has_context |= has_samples[place]
+                if layer == "call" or (has_samples[place] and pe.selection.site is None):
+                    self.rows.append((pe.pe, layer, *map(_totals(pe, layer, sampled.get(place)).get, COLUMNS)))
+            self.times.append((pe.pe, pe.selected_ns, _library_ns(pe)))
+            self.end_ns = max(self.end_ns, pe.end_ns)
 
     def merge(self, other: "TotalsDigest") -> None:
         self.rows += other.rows
@@ -44,19 +47,10 @@ class TotalsDigest(Digest):
         self.has_context |= other.has_context
 
 
-def _check_rows(pe: PEView) -> None:
-    rows = pe.files.table(schema.SAMPLES).rows
-    if pe.samples_lost:
-        pe.files.problems.add(f"{schema.SAMPLES.suffix}: the samples are missing, so the totals are unknown")
-    elif pe.metadata.finished and rows < (pe.metadata.rows_written or 0) and not pe.files.is_damaged(schema.SAMPLES):
-        pe.files.problems.add(f"{schema.SAMPLES.suffix}: has fewer rows than were written, so totals may be too low")
-
-
-def _totals(pe: PEView, layer: str) -> Values:
+def _totals(pe: PEView, layer: str, values: Values | None) -> Values:
     if pe.selection.site is not None:
         return _from_sites(pe)
-    if counters := pe.counters(layer):
-        values = _from_samples(counters)
+    if values is not None:
         # While sampling is paused, a phase ends without a sample, and its operations show up in a later one.
         if layer == "call" and pe.selection.phase is not None and pe.files.may_have_paused():
             exact = _from_peers(pe)
@@ -70,26 +64,30 @@ def _totals(pe: PEView, layer: str) -> Values:
 
 
 def _from_peers(pe: PEView) -> Values:
-    if pe.selection.has_time_range or not pe.metadata.raw:
+    if pe.selection.has_time_range or not pe.metadata.exists:
         return {}
     return dict(zip(_ISSUED, pe.peers().values.sum(axis=1, dtype=np.uint64).tolist(), strict=True))
 
 
-def _from_samples(counters: Counters) -> Values:
-    known, growth = counters.known_columns().tolist(), counters.growth().tolist()
-    values: Values = {name: growth[ROW[name]] for name in schema.COUNTERS if known[ROW[name]]}
+def _from_samples(group: PEGroup, layer: str) -> dict[int, Values]:
+    """By the place in the group of each PE that has samples."""
+    if group.selection.site is not None or (counters := group.counters(layer)) is None:
+        return {}
+    counted = [ROW[name] for name in schema.COUNTERS]
+    known, values = list(counters.known_by_pe[counted]), counters.growth[counted].tolist()
     for direction in DIRECTIONS:
-        if f"issued_{direction}" in values and f"completed_{direction}" in values:
-            values[f"peak_pending_{direction}"] = int(counters.peaks(direction).max())
-    return values
+        known.append(counters.known_by_pe[[ROW[f"issued_{direction}"], ROW[f"completed_{direction}"]]].all(axis=0))
+        values.append(np.maximum.reduceat(counters.peaks(direction), counters.pe_firsts).tolist())
+    by_pe = zip(counters.members.tolist(), zip(*values, strict=True), np.transpose(known).tolist(), strict=True)
+    return {place: dict(compress(zip(COLUMNS, own, strict=True), is_known)) for place, own, is_known in by_pe}
 
 
 def _from_sites(pe: PEView) -> Values:
-    if pe.selection.has_time_range or not pe.metadata.raw:
+    if pe.selection.has_time_range or not pe.metadata.exists:
         return {}
     values: Values = {}
     for kind, size in (("write", "bytes_written"), ("read", "bytes_read")):
-        sites = [site for site in pe.sites if site.kind == kind]
+        sites = [site for site in own_sites(pe) if site.kind == kind]
         values |= {f"issued_{kind}": sum(site.calls for site in sites), size: sum(site.bytes for site in sites)}
     return values
 
@@ -97,7 +95,7 @@ def _from_sites(pe: PEView) -> Values:
 def _library_ns(pe: PEView) -> int | None:
     if not pe.selection.has_time_range:
         if pe.selection.site is not None:
-            return sum(site.ns for site in pe.sites)
+            return sum(site.ns for site in own_sites(pe))
         if pe.files.sites.phases:
             return sum(phase.library_ns for phase in pe.phase_times)
     counters = pe.counters("call")

@@ -18,6 +18,7 @@ class Fit:
     points: tuple[tuple[int, float], ...]
 
     def seconds(self, x: float) -> float:
+        """Returns the time that the line gives at `x`: bytes, PEs or neighbours."""
         return self.intercept + (self.slope or 0.0) * x
 
     @property

@@ -38,7 +38,7 @@ class Transfer:
         return 1 / self.gap
 
     def seconds(self, operations: float, bytes: float, *, one_at_a_time: bool = False) -> float:
-        """The time of some operations that carry `bytes` in all."""
+        """Returns the time of `operations` with `bytes` in all. If `one_at_a_time`, each pays the whole latency."""
         if operations <= 0:
             return 0.0
         spacing = self.latency if one_at_a_time else self.gap
@@ -63,17 +63,21 @@ class Model:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The measured models of a machine: at most one for each API, within a host and between hosts."""
+
     models: tuple[Model, ...] = ()
 
     def model(self, api: str, *, same_host: bool) -> Model | None:
+        """Returns the model of `api` (`mpi` or `shmem`) for PEs on the `same_host` or not; None if not measured."""
         return next((model for model in self.models if (model.api, model.same_host) == (api, same_host)), None)
 
     def price(
         self, api: str, kind: str, operations: float, bytes: float, *, same_host: bool, one_at_a_time: bool = False
     ) -> float | None:
-        """The seconds that these transfers should take, or None if their like was not measured.
+        """Returns the seconds that `operations` transfers with `bytes` in all should take; None if not measured.
 
-        `one_at_a_time` says that each is completed before the next is issued.
+        `api` and `same_host` choose the model, and `kind` is `put`, `get`, `atomic` or `fetching_atomic`.
+        `one_at_a_time` says that each transfer is completed before the next is issued.
         """
         if kind not in TRANSFER_KINDS:
             raise ValueError(f"kind must be one of {', '.join(TRANSFER_KINDS)}, not {kind!r}")
@@ -83,6 +87,6 @@ class Calibration:
         return model.transfers[kind].seconds(operations, bytes, one_at_a_time=one_at_a_time)
 
     def updated(self, newer: "Calibration") -> "Calibration":
-        """These models, with those of the same API and locality replaced by the newer ones."""
+        """Returns these models, with those of the same API and locality replaced by the ones in `newer`."""
         kept = tuple(model for model in self.models if newer.model(model.api, same_host=model.same_host) is None)
         return Calibration(kept + newer.models)

@@ -14,12 +14,13 @@ FORMAT = 1
 
 
 def find(run_directory: str | os.PathLike[str]) -> Path | None:
-    """The calibration file in a run directory, or else beside it."""
+    """Returns the path of the calibration file in `run_directory`, or else beside it; None if there is none."""
     directory = Path(run_directory).resolve()
     return next((path for path in (directory / FILE_NAME, directory.parent / FILE_NAME) if path.is_file()), None)
 
 
 def load(path: str | os.PathLike[str]) -> Calibration:
+    """Returns the calibration in the file at `path`. Raises `CalibrationError` if it is missing or not one."""
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] > FORMAT:
@@ -34,6 +35,7 @@ def load(path: str | os.PathLike[str]) -> Calibration:
 
 
 def save(calibration: Calibration, path: str | os.PathLike[str]) -> None:
+    """Writes `calibration` to the file at `path`, which is replaced only once the new one is whole."""
     temporary = Path(f"{path}.{os.getpid()}.tmp")
     try:
         temporary.write_text(to_json(calibration) + "\n", encoding="utf-8")

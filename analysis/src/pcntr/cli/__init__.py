@@ -1,7 +1,6 @@
-"""The `pcntr` command. Each public module here is one subcommand, named `command`, and is imported only when used."""
+"""The `pcntr` command. Each of `COMMANDS` is a module here that defines `command`, and is imported only when used."""
 
 import importlib
-import pkgutil
 from typing import Any
 
 import click
@@ -10,13 +9,15 @@ from pcntr import __version__
 from pcntr.errors import PcntrError
 from pcntr.units import printable
 
+COMMANDS = ("calibrate", "compare", "doctor", "export", "notebooks", "report", "run", "summary", "top")
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
@@ -28,6 +29,9 @@ class _Commands(click.Group):
             raise
         except (PcntrError, OSError) as error:
             click.echo(f"pcntr: {printable(str(error))}", err=True)
+            ctx.exit(1)
+        except MemoryError:
+            click.echo("pcntr: the run is too large for the memory that this process may use (see ulimit -v)", err=True)
             ctx.exit(1)
 
 

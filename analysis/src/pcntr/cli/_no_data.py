@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcntr.format.listing import no_data_note
+
 _INTERPRETER_SEGMENT = 3
 
 
@@ -42,9 +44,8 @@ def why_no_data(directory: Path, shim: str, words: Sequence[str], environment: M
     for program in _executables(words):
         if reason := _why_not_watched(program, preloaded):
             return reason
-    note = directory / "no-data.txt"
-    if os.path.isfile(note) and note.stat().st_mtime >= since - 1:
-        return note.read_text(errors="replace").strip()
+    if (note := no_data_note(directory, since)) is not None:
+        return note
     return (
         "either no process reached MPI_Init or shmem_init, or the launcher dropped the preload (LD_PRELOAD). "
         f"To get past a launcher, put the shim after it: pcntr run -- LAUNCHER {shim} PROGRAM"

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import pcntr
+from pcntr.engine.workers import keep_memory
 from pcntr.units import format_pes
 
 _OPTIONS = (
@@ -16,7 +17,9 @@ _OPTIONS = (
     click.option("--from", "start", metavar="TIME", help="Only from this time on: seconds, or as 250ms."),
     click.option("--to", "end", metavar="TIME", help="Only up to this time."),
     click.option("--site", metavar="SITE", help="Only this call site: a call's name, file:line or module+offset."),
+    click.option("--function", metavar="NAME", help="Only the calls made in this function or under it."),
     click.option("--context", metavar="NAME", help="Only this context or window, as default or win:1."),
+    click.option("--closeup", metavar="ID", type=int, help="Only this close-up: one exchange, sampled at every call."),
     click.option(
         "--skip-frames",
         metavar="PATTERN",
@@ -44,10 +47,13 @@ def opens_runs(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def with_opener(no_cache: bool, **options: Any) -> None:
-        where = {name: options.pop(name) for name in ("phase", "start", "end", "site", "context")}
+        where = {
+            name: options.pop(name) for name in ("phase", "start", "end", "site", "function", "context", "closeup")
+        }
         how = {name: options.pop(name) for name in ("skip_frames", "calibration", "scheduler")}
 
         def open_run(path: str) -> "pcntr.Run":
+            keep_memory()
             cache = False if no_cache else None
             return pcntr.load(path, cache=cache, progress=progress("reading PE"), **how).select(**where)
 

@@ -67,7 +67,7 @@ def command(
     from pcntr.calibration import FILE_NAME, Calibration, load, save
     from pcntr.calibration.measure import measure
     from pcntr.calibration.storage import to_json
-    from pcntr.calibration.text import describe
+    from pcntr.present.text.calibration import describe
 
     output = output or Path(FILE_NAME)
     calibration = load(output) if output.exists() else Calibration()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Callable
 
@@ -12,6 +13,21 @@ import pcntr
 from pcntr.cli._options import opens_runs
 
 REGRESSION_STATUS = 3
+_BETWEEN_SIDES = "vs"
+
+
+def _sides(paths: tuple[str, ...]) -> list[list[str]]:
+    if _BETWEEN_SIDES not in paths or os.path.isdir(_BETWEEN_SIDES):
+        return [[path] for path in paths]
+    sides: list[list[str]] = [[]]
+    for path in paths:
+        if path == _BETWEEN_SIDES:
+            sides.append([])
+        else:
+            sides[-1].append(path)
+    if not all(sides):
+        raise click.UsageError(f"give at least one run on each side of '{_BETWEEN_SIDES}'")
+    return sides
 
 
 @click.command("compare")
@@ -21,8 +37,8 @@ REGRESSION_STATUS = 3
     "--fail-on",
     metavar="RULE",
     multiple=True,
-    help="Exit with 3 if a later run is worse than the first: seconds:10% (a metric grew by more), major or finding "
-    "(there is a new one), or a finding's id. May be given several times.",
+    help="Exit with 3 if a later run is worse than the first: seconds:10% (a metric grew by more), sites (one got "
+    "slower), major or finding (there is a new one), or a finding's id. May be given several times.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
@@ -30,10 +46,11 @@ def command(
 ) -> None:
     """Set runs side by side: before and after, or a scaling series.
 
-    Changes are measured from the first run.
+    Changes are measured from the first run. To measure the noise, repeat each side and put vs between them:
+    pcntr compare before-* vs after-*
     """
-    from pcntr.cli._compare_text import comparison_lines
-    from pcntr.comparison import RuleError, compare, describe, parse_rule
+    from pcntr.present.comparison import Json, RuleError, compare, describe, parse_rule
+    from pcntr.present.text.comparison import comparison_lines
 
     if len(paths) < 2:
         raise click.UsageError("give at least two runs")
@@ -41,13 +58,14 @@ def command(
         rules = [parse_rule(text) for listed in fail_on for text in listed.split(",")]
     except RuleError as error:
         raise click.BadParameter(str(error), param_hint="--fail-on") from None
-    described = []
-    for path in paths:
+
+    def read(path: str) -> Json:
         try:
-            described.append(describe(open_run(path)))
+            return describe(open_run(path))
         except pcntr.SelectionError as error:
             raise pcntr.SelectionError(f"{path}: {error}") from None
-    comparison = compare(described, rules)
+
+    comparison = compare([[read(path) for path in side] for side in _sides(paths)], rules)
     click.echo(
         json.dumps(comparison, allow_nan=False) if as_json else "\n".join(comparison_lines(comparison, bool(rules)))
     )

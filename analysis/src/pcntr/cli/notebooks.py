@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from pcntr.notebooks import copy_notebooks
+from pcntr.export.notebooks import copy_notebooks
+from pcntr.format.listing import list_run
 from pcntr.units import printable
 
 
@@ -15,8 +16,6 @@ from pcntr.units import printable
 @click.option("--force", is_flag=True, help="Also replace copies that were changed or run since.")
 def command(path: str, output: str | None, force: bool) -> None:
     """Copy the notebooks next to a run, set to open it."""
-    from pcntr.reader.listing import list_run
-
     list_run(os.path.abspath(path))
     directory = Path(output or f"{os.path.abspath(path)}-notebooks")
     written = copy_notebooks(path, directory, force)

@@ -10,6 +10,8 @@ import click
 
 import pcntr
 from pcntr.cli._options import opens_runs, progress
+from pcntr.format.listing import is_empty
+from pcntr.format.schema import REPORT_FILE
 from pcntr.output import replacing
 from pcntr.units import printable
 
@@ -29,13 +31,13 @@ def _parse_grid(_context: click.Context, _option: click.Parameter, text: str | N
 @click.option("--grid", metavar="ROWSxCOLUMNS", callback=_parse_grid, help="The process grid.  [default: inferred]")
 def command(open_run: Callable[[str], pcntr.Run], path: str, output: str | None, grid: tuple[int, int] | None) -> None:
     """Write one HTML page with a run's findings and figures."""
-    from pcntr.report import empty_report, is_empty, report
+    from pcntr.present.page import empty_report, report
 
     page = empty_report(path) if is_empty(path) else report(open_run(path), grid, progress("drawing figure"))
     if output == "-":
         click.echo(page.encode())
         return
-    output = output or os.path.join(path, "report.html")
+    output = output or os.path.join(path, REPORT_FILE)
     with replacing(output) as file:
         file.write(page.encode())
     click.echo(f"pcntr: the report is in {printable(output)}", err=True)

@@ -16,6 +16,8 @@ import click
 from pcntr.cli._launchers import forwarding
 from pcntr.cli._no_data import why_no_data
 from pcntr.errors import PcntrError
+from pcntr.format.listing import find_run
+from pcntr.format.status import write_exit_status
 
 SHIM = "pcntr-exec"
 _RESOLVE_SECONDS = 20
@@ -26,8 +28,15 @@ _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 @click.option("-o", "--output", metavar="RUN", help="The run directory.  [default: pcntr-run-DATE-TIME]")
 @click.option("--interval", metavar="T", help="Time between samples, as 100us or 1ms.  [default: auto]")
 @click.option("--waits", is_flag=True, help="Also record synchronization calls, for the wait-state analysis.")
+@click.option(
+    "--layout",
+    type=click.Choice(["pe", "host"]),
+    help="Files for each PE, or for each host, which suits large jobs.  [default: pe]",
+)
 @click.argument("launcher", nargs=-1, required=True, type=click.UNPROCESSED)
-def command(output: str | None, interval: str | None, waits: bool, launcher: tuple[str, ...]) -> None:
+def command(
+    output: str | None, interval: str | None, waits: bool, layout: str | None, launcher: tuple[str, ...]
+) -> None:
     """Run a job under pcntr, and return its exit status.
 
     For example: pcntr run -- oshrun -n 4 ./app
@@ -39,11 +48,14 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
         settings["PCNTR_INTERVAL"] = interval
     if waits:
         settings["PCNTR_WAITS"] = "1"
+    if layout is not None:
+        settings["PCNTR_LAYOUT"] = layout
     shim, started = find_shim(), time.time()
     words, environment = forwarding(launcher, job_environment() | settings)
     status = run_job([shim, *words], environment)
     written = find_run(directory, run_id)
     for run in written:
+        write_exit_status(run, status)
         _resolve_sites(run)
         click.echo(f"pcntr: the run is in {run}", err=True)
     if not written:
@@ -53,8 +65,8 @@ def command(output: str | None, interval: str | None, waits: bool, launcher: tup
 
 
 def _resolve_sites(run: Path) -> None:
-    """Now, before a rebuild changes the binaries. What is left undone, a later look at the run tries again."""
-    from pcntr.symbols import Symbols
+    """Finds source lines now, before a rebuild changes the binaries. Opening the run resolves any that are left."""
+    from pcntr.callsites import Symbols
 
     with contextlib.suppress(KeyboardInterrupt):
         Symbols(run).resolve_recorded(_RESOLVE_SECONDS)
@@ -66,7 +78,7 @@ def _fresh_directory(run_id: str) -> str:
 
 
 def job_environment() -> dict[str, str]:
-    """Ours, less the LC_CTYPE that Python sets for itself in the C locale."""
+    """This process's environment, without the LC_CTYPE that Python sets for itself in the C locale."""
     environment = dict(os.environ)
     with contextlib.suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
@@ -116,13 +128,3 @@ def _in_foreground() -> bool:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False
-
-
-def find_run(directory: Path, run_id: str) -> list[Path]:
-    """Where the job's steps wrote: the directory itself, or subdirectories if an earlier run owned it."""
-    try:
-        found = sorted(directory.glob(f"{run_id}*/"))
-        owner = directory / "run-id"
-        return [directory, *found] if owner.exists() and owner.read_bytes().startswith(run_id.encode()) else found
-    except OSError:
-        return []

@@ -8,7 +8,6 @@ import click
 
 import pcntr
 from pcntr.cli._options import reads_run
-from pcntr.cli._summary_text import summary_lines
 
 
 @click.command("summary")
@@ -16,7 +15,8 @@ from pcntr.cli._summary_text import summary_lines
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every PE's totals.")
 def command(run: pcntr.Run, as_json: bool) -> None:
     """Say what a run's communication did."""
-    from pcntr.summary import summarize
+    from pcntr.present.results import results_of
+    from pcntr.present.summary import summarize
+    from pcntr.present.text.summary import summary_lines
 
-    summary = summarize(run)
-    click.echo(json.dumps(summary, allow_nan=False) if as_json else "\n".join(summary_lines(summary)))
+    click.echo(json.dumps(summarize(run), allow_nan=False) if as_json else "\n".join(summary_lines(results_of(run))))

@@ -15,7 +15,7 @@ from pcntr.errors import RunError
 from pcntr.units import parse_time, printable
 
 if TYPE_CHECKING:
-    from pcntr.job import Job
+    from pcntr.live.job import Job
 
 
 @click.command("top")
@@ -29,8 +29,8 @@ def command(path: str, pes: list[range] | None, interval: str, once: bool, as_js
 
     It reads only the run directory, so it works wherever that is visible. It ends with the job, or at Ctrl-C.
     """
-    from pcntr.cli._top_text import top_lines
-    from pcntr.job import Job
+    from pcntr.live.job import Job
+    from pcntr.present.text.top import top_lines
 
     pause = min(max(parse_time(interval) / 1e9, 0.05), 3600)
     job = Job(path, pes)
@@ -48,7 +48,7 @@ def _follow(job: Job, pause: float) -> None:
     from rich.live import Live
     from rich.text import Text
 
-    from pcntr.cli._top_text import top_lines
+    from pcntr.present.text.top import top_lines
 
     console = Console()
     with Live(console=console, auto_refresh=False, vertical_overflow="crop") as screen:

@@ -10,7 +10,13 @@ from typing import NamedTuple
 from pcntr import __version__
 from pcntr.doctor import runtime
 from pcntr.doctor.check import Check, output_of
+from pcntr.doctor.safe_list import SafeEntry, safe_list
+from pcntr.format import schema
 
+_HEADERS = {
+    "libfabric": "Debian: libfabric-dev; or give --with-libfabric=PREFIX",
+    "UCX": "Debian: libucx-dev; or give --with-ucx=PREFIX",
+}
 _REINSTALL = "install again from pcntr's sources, with scripts/install PREFIX"
 
 
@@ -39,7 +45,7 @@ def check_libraries(shim: str | None) -> dict[str, list[Check]]:
     libraries = {path.stem.removeprefix("libpcntr-"): path for path in map(Path, filter(None, listed.split(":")))}
     topics = {"Recording": list(_recording(shim, libraries))}
     for api in _APIS:
-        topics[api.title] = list(_served(api, libraries) if api.name in libraries else _not_served(api))
+        topics[api.title] = list(_served(api, shim, libraries) if api.name in libraries else _not_served(api))
     return topics
 
 
@@ -65,7 +71,7 @@ def _not_served(api: _Api) -> Iterator[Check]:
     )
 
 
-def _served(api: _Api, libraries: dict[str, Path]) -> Iterator[Check]:
+def _served(api: _Api, shim: str, libraries: dict[str, Path]) -> Iterator[Check]:
     variables = _pkg_config_variables(libraries[api.name].parent / "pkgconfig" / f"pcntr-{api.name}.pc")
     compiler, include = variables.get("compiler", ""), Path(variables.get("runtime_include") or "/usr/include")
     name = runtime.runtime_name(api.name, include) if variables else None
@@ -86,33 +92,40 @@ def _served(api: _Api, libraries: dict[str, Path]) -> Iterator[Check]:
     if api.name == "shmem" and vendor.get("PCNTR_RUNTIME_HAS_GETTERS") == "1":
         message = "the runtime has counters of its own, which pcntr reads where they work and it is safe"
         yield Check("native-counters", "ok", message)
-    yield _fabric(api, compiler, name or "", "fabric" in libraries)
+    yield _fabric(
+        api, compiler, name or "", runtime.tapped_libraries(libraries["fabric"]) if "fabric" in libraries else []
+    )
     if api.name == "mpi" and name:
-        if name.startswith("Open MPI"):
-            yield Check("queue-depths", "ok", "unexpected and posted messages, with --mca pml ob1")
-        else:
-            message = "only where the library has MPI_T variables for them; a run's report says whether it did"
-            yield Check("queue-depths", "unknown", message)
+        yield _queue_depths(name, safe_list(shim))
 
 
-def _fabric(api: _Api, compiler: str, name: str, has_tap: bool) -> Check:
+def _queue_depths(name: str, entries: list[SafeEntry]) -> Check:
+    if not any(entry.action == schema.TOOL_INTERFACE and entry.covers(name) for entry in entries):
+        message = f"{name} is not on the safe list, so pcntr leaves its MPI_T interface alone"
+        return Check("queue-depths", "absent", message, f"use a library that is listed for {schema.TOOL_INTERFACE}")
+    if name.startswith("Open MPI"):
+        return Check("queue-depths", "ok", "unexpected and posted messages, with --mca pml ob1")
+    message = "only where the library has MPI_T variables for them; a run's report says whether it did"
+    return Check("queue-depths", "unknown", message)
+
+
+def _fabric(api: _Api, compiler: str, name: str, taps: list[str]) -> Check:
     open_mpi = name.startswith("Open MPI")
-    uses = runtime.uses_libfabric(compiler, open_mpi and api.name == "shmem") if compiler else None
-    if uses is False:
-        choices = "MPICH with ch4:ofi, or Open MPI with its ofi transport" if api.name == "mpi" else "Sandia OpenSHMEM"
-        return Check("fabric-layer", "absent", "this runtime does not use libfabric", f"use one that does: {choices}")
-    if not has_tap:
-        remedy = (
-            "install libfabric's headers (Debian: libfabric-dev), or give --with-libfabric=PREFIX; then " + _REINSTALL
-        )
-        return Check("fabric-layer", "absent", "pcntr was built without libfabric", remedy)
+    uses = runtime.network_libraries(compiler, open_mpi and api.name == "shmem") if compiler else None
+    if uses == []:
+        remedy = "use one that does, such as Open MPI, MPICH, Intel MPI or Sandia OpenSHMEM"
+        return Check("fabric-layer", "absent", "this runtime uses neither libfabric nor UCX", remedy)
+    wanted = uses or ["libfabric", "UCX"]
+    if not (both := " or ".join(library for library in wanted if library in taps)):
+        headers = " or ".join(f"{library}'s headers ({_HEADERS[library]})" for library in wanted)
+        message = f"pcntr was built without {' and '.join(wanted)}"
+        return Check("fabric-layer", "absent", message, f"install {headers}; then {_REINSTALL}")
     if uses is None:
-        return Check(
-            "fabric-layer", "unknown", "only if the runtime uses libfabric; a run's report says whether it did"
-        )
-    how = "--mca osc rdma --mca btl ofi,self,tcp" if open_mpi else "within a host it may not"
-    message = f"when transfers go over libfabric ({how}); the target counter needs a provider that counts remote events"
-    return Check("fabric-layer", "ok", message)
+        return Check("fabric-layer", "unknown", f"only if the runtime uses {both}; a run's report says whether it did")
+    how = " (--mca osc ucx, or --mca osc rdma --mca btl ofi,self,tcp)" if open_mpi else "; within a host they may not"
+    if open_mpi and api.name == "shmem":
+        how = ", as all of them do"
+    return Check("fabric-layer", "ok", f"when transfers go over {both}{how}")
 
 
 def _pkg_config_variables(path: Path) -> dict[str, str]:

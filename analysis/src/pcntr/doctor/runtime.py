@@ -54,15 +54,27 @@ def include_directory(compiler: str, api: str) -> Path | None:
     return Path(match[1]) if match else None
 
 
-def uses_libfabric(compiler: str, open_mpi_shmem: bool) -> bool | None:
-    """Whether the runtime loads libfabric; None if its libraries cannot be found."""
+def network_libraries(compiler: str, open_mpi_shmem: bool) -> list[str] | None:
+    """Which of libfabric and UCX the runtime can load; None if its libraries cannot be found."""
     if open_mpi_shmem:  # Its transfers go over UCX, whatever the MPI beside it has.
-        return False
+        return ["UCX"]
     libraries = list(_libraries(compiler))
     if not libraries:
         return None
-    components = (library.parent.glob("openmpi*/mca_btl_ofi.so") for library in libraries if _is_open_mpi(library))
-    return any(_mentions(library, b"libfabric.so") for library in libraries) or any(map(any, components))
+    folders = [library.parent for library in libraries if _is_open_mpi(library)]
+    signs = {"libfabric": (b"libfabric.so", "mca_btl_ofi.so"), "UCX": (b"libucp.so", "mca_osc_ucx.so")}
+    return [
+        name
+        for name, (needed, component) in signs.items()
+        if any(_mentions(library, needed) for library in libraries)
+        or any(any(folder.glob(f"openmpi*/{component}")) for folder in folders)
+    ]
+
+
+def tapped_libraries(tap: Path) -> list[str]:
+    """Those for which libpcntr-fabric was built with a tap."""
+    sources = {"libfabric": b"libfabric calls", "UCX": b"UCX calls"}
+    return [name for name, source in sources.items() if _mentions(tap, source)]
 
 
 def _is_open_mpi(library: Path) -> bool:
@@ -76,7 +88,7 @@ def _libraries(compiler: str) -> Iterator[Path]:
         return
     folders = [Path(word[2:]) for word in words if word.startswith("-L")]
     for name in (word[2:] for word in words if word.startswith("-l")):
-        names = [f"lib{name}.so", *["libopen-pal.so"] * (name == "mpi")]
+        names = ["libmpi.so", "libopen-pal.so"] if name == "mpi" else [f"lib{name}.so"]
         yield from (path for folder in folders for one in names if (path := folder / one).is_file())
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from pcntr import schema
-from pcntr.analyses.counters import Ints
-from pcntr.analyses.digest import Progress
-from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, WAIT, WAIT_PART, Timeline, timelines
+from pcntr.engine.counters import Ints
+from pcntr.engine.digest import Progress
+from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, STATE, WAIT, WAIT_PART, PETimeline, timelines
+from pcntr.format import schema
 from pcntr.output import replacing
 from pcntr.run import Run
 from pcntr.units import printable
@@ -21,8 +21,10 @@ from pcntr.units import printable
 FIRST_TYPE = 87_000_000
 SPAN_TYPES = {kind: FIRST_TYPE + number for number, kind in enumerate((PHASE, STANDING_CALL, WAIT, WAIT_PART), 1)}
 CAUSE_TYPE = FIRST_TYPE + 5
+SPAN_TYPES[STATE] = FIRST_TYPE + 6
 _STATE, _EVENT = 1, 2
 _RUNNING = 1
+_STATE_NUMBERS = {"outside": _RUNNING, "library": 2, "waiting": 3}
 _KIND, _TASK, _THREAD, _TIME = range(4)
 _FIELDS = 6
 """Of a record: those four, then an event's type and value, or a state's end and number."""
@@ -68,8 +70,9 @@ class _Names:
         yield from ("DEFAULT_OPTIONS", "", "LEVEL THREAD", "UNITS NANOSEC", "LOOK_BACK 100", "SPEED 1")
         yield from ("FLAG_ICONS ENABLED", "NUM_OF_STATE_COLORS 1000", "YMAX_SCALE 37", "", "")
         yield from ("DEFAULT_SEMANTIC", "", "THREAD_FUNC State As Is", "", "")
-        yield from ("STATES", "0 Idle", f"{_RUNNING} Running", "", "")
-        yield from ("STATES_COLOR", "0 {117,195,255}", f"{_RUNNING} {{0,0,255}}", "", "")
+        yield from ("STATES", "0 Idle", f"{_RUNNING} Running", "2 In the library", "3 Waiting", "", "")
+        yield from ("STATES_COLOR", "0 {117,195,255}", f"{_RUNNING} {{0,0,255}}")
+        yield from ("2 {255,174,0}", "3 {255,0,0}", "", "")
         for kind, values in self.values.items():
             yield from ("EVENT_TYPE", f"0 {SPAN_TYPES[kind]} {kind}", "VALUES", "0 none")
             yield from (f"{value} {printable(name).strip() or '(no name)'}" for name, value in values.items())
@@ -80,10 +83,16 @@ class _Names:
             yield from ("EVENT_TYPE", f"0 {FIRST_TYPE + LEVEL_NUMBERS[name]} {name}", "", "")
 
 
-def _records(timeline: Timeline, names: _Names) -> Ints:
+def _records(timeline: PETimeline, names: _Names) -> Ints:
     task = timeline.pe + 1
     threads = {thread: place for place, thread in enumerate(sorted({0, *(span.thread for span in timeline.spans)}), 1)}
-    listed = [(_STATE, task, thread, timeline.start, timeline.end, _RUNNING) for thread in threads.values()]
+    listed = [
+        (_STATE, task, threads[span.thread], span.start, span.end, _STATE_NUMBERS[str(span.details["state"])])
+        for span in timeline.spans
+        if span.kind == STATE
+    ]
+    unsampled = sorted(set(threads.values()) - {record[_THREAD] for record in listed})
+    listed += [(_STATE, task, thread, timeline.start, timeline.end, _RUNNING) for thread in unsampled]
     # Where one span ends as the next begins, the later value takes the place of the end.
     edges = {(span.kind, span.thread, span.end): 0 for span in timeline.spans}
     edges |= {(span.kind, span.thread, span.start): names.value(span.kind, span.name) for span in timeline.spans}

@@ -10,13 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from pcntr import __version__, schema
-from pcntr.analyses import messages
-from pcntr.analyses.digest import Progress
-from pcntr.analyses.frames import frame_of
-from pcntr.analyses.view import PEView
+from pcntr import __version__
+from pcntr.analyses import closeups, messages
+from pcntr.engine.digest import Progress
+from pcntr.engine.frames import frame_of
+from pcntr.engine.view import PEView
 from pcntr.errors import PcntrError
+from pcntr.export.closeups import closeup_views
 from pcntr.export.timeline import views
+from pcntr.format import schema
 from pcntr.output import replacing
 from pcntr.run import Run
 
@@ -28,7 +30,8 @@ def write(run: Run, path: Path, progress: Progress | None) -> list[Path]:
     if not alone:
         _check_directory(path)
     about = {"version": __version__, "run_id": run.run_id, "command": run.overview.command, "pes": run.pes}
-    about |= {"complete": run.complete, "selection": str(run.selection), "warnings": run.warnings}
+    about |= {"complete": run.complete, "lower_bounds": run.lower_bounds}
+    about |= {"selection": str(run.selection), "warnings": run.warnings}
     tables: dict[str, _TableFile] = {}
     with contextlib.ExitStack() as stack:
 
@@ -85,7 +88,7 @@ class _TableFile:
 
 def _file_rows(view: PEView, kind: schema.TableSchema) -> pa.Table:
     """The selected rows of a CSV file, with phases by name and `time` in seconds on the run's time line."""
-    table = view.files.table(kind)
+    table = view.samples if kind is schema.SAMPLES else view.files.table(kind)
     keep = np.ones(table.rows, bool)
     columns: dict[str, pa.Array] = {}
     for name in kind.columns:
@@ -131,6 +134,19 @@ def _sites(run: Run) -> pa.Table:
     return pa.Table.from_pandas(frame, preserve_index=False).append_column("sizes", sizes)
 
 
+def _account_sites(run: Run) -> pa.Table:
+    frame = run.account().sites
+    table = pa.Table.from_pandas(frame.drop(columns="waits_for"), preserve_index=False)
+    return table.append_column("waits_for", pa.array(frame["waits_for"].tolist(), pa.list_(pa.int64())))
+
+
+def _closeups(run: Run) -> pa.Table | None:
+    """The samples of every close-up, under its `id`."""
+    parts = ((id, _file_rows(part, schema.SAMPLES)) for view in run.views() for id, part in closeup_views(run, view))
+    tables = [rows.add_column(0, "id", pa.array(np.full(rows.num_rows, id))) for id, rows in parts]
+    return pa.concat_tables(tables) if tables else None
+
+
 def _findings(run: Run) -> pd.DataFrame:
     dtypes = dict.fromkeys(("id", "severity", "site", "call", "message", "advice"), "string")
     dtypes |= dict.fromkeys(("seconds", "share"), "Float64")
@@ -142,14 +158,21 @@ _PER_PE: dict[str, Callable[[PEView], pa.Table]] = {
     "peers": lambda view: _file_rows(view, schema.PEERS),
     "calls": lambda view: _file_rows(view, schema.CALLS),
     "phases": _phase_spans,
-    "messages": lambda view: _file_rows(view, messages.MESSAGES),
-    "queues": lambda view: _file_rows(view, messages.QUEUES),
+    "messages": lambda view: _file_rows(view, schema.MESSAGES),
+    "queues": lambda view: _file_rows(view, schema.QUEUES),
 }
 _WHOLE: dict[str, Callable[[Run], pd.DataFrame | pa.Table | None]] = {
     "pes": _pes,
     "totals": Run.totals,
     "sites": _sites,
     "findings": _findings,
+    "account_sites": _account_sites,
+    "account_waits": lambda run: run.account().waits,
+    "account_stretches": lambda run: run.account().stretches,
+    "account_pes": lambda run: run.account().pes,
+    "states": Run.states,
+    "closeups": lambda run: run.closeups() if closeups.found(run) else None,
+    "closeup_samples": _closeups,
     "waits": lambda run: run.waits().instances if run.waits().available else None,
     "synchronizations": lambda run: run.waits().synchronizations if run.waits().available else None,
 }

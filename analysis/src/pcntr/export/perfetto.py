@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pcntr import __version__
-from pcntr.analyses.digest import Progress
-from pcntr.export.timeline import PHASE, Timeline, timelines
+from pcntr.engine.digest import Progress
+from pcntr.export.timeline import PHASE, PETimeline, timelines
 from pcntr.output import replacing
 from pcntr.run import Run
 from pcntr.units import printable
@@ -21,20 +21,21 @@ def write(run: Run, path: Path, progress: Progress | None) -> list[Path]:
         "command": shlex.join(run.overview.command),
         "run_id": run.run_id,
         "selection": str(run.selection),
+        "lower_bounds": run.lower_bounds,
         "warnings": run.warnings,
     }
     with replacing(path) as plain:
         file = gzip.GzipFile("", "wb", 3, plain) if path.suffix == ".gz" else plain
         file.write(b'{"traceEvents":[')
         for number, timeline in enumerate(timelines(run, progress)):
-            file.write(("," * (number > 0) + "\n" + ",\n".join(_events(timeline, run.pes))).encode())
+            file.write(((",\n" if number else "\n") + ",\n".join(_events(timeline, run.pes))).encode())
         file.write(f'\n],"displayTimeUnit":"ns","metadata":{json.dumps(about)}}}\n'.encode())
         if file is not plain:
             file.close()
     return [path]
 
 
-def _events(timeline: Timeline, pes: int) -> Iterator[str]:
+def _events(timeline: PETimeline, pes: int) -> Iterator[str]:
     pid = timeline.pe + 1  # Perfetto takes 0 for the idle process.
 
     def event(phase: str, name: str, **keys: Any) -> str:
@@ -42,7 +43,8 @@ def _events(timeline: Timeline, pes: int) -> Iterator[str]:
         named = {"ph": phase, "name": printable(name), "pid": pid}
         return json.dumps(named | keys, separators=(",", ":"), ensure_ascii=False)
 
-    yield event("M", "process_name", args={"name": f"PE {timeline.pe}" + f" ({timeline.host})" * bool(timeline.host)})
+    host = f" ({timeline.host})" if timeline.host else ""
+    yield event("M", "process_name", args={"name": f"PE {timeline.pe}{host}"})
     yield event("M", "process_sort_index", args={"sort_index": timeline.pe})
     tracks: dict[tuple[str, int], int] = {}
     for span in timeline.spans:

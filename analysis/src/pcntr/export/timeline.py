@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pcntr import schema
 from pcntr.analyses import messages
-from pcntr.analyses.counters import DIRECTIONS, ROW, Counters, Ints
-from pcntr.analyses.digest import Progress
-from pcntr.analyses.frames import records
-from pcntr.analyses.view import PEView
 from pcntr.analyses.waits.charges import PART_OF
-from pcntr.reader.jsonfile import mapping, nanoseconds
+from pcntr.engine.counters import DIRECTIONS, ROW, Counters, Ints
+from pcntr.engine.digest import Progress
+from pcntr.engine.frames import records
+from pcntr.engine.view import PEView
+from pcntr.export.closeups import closeup_views
+from pcntr.format import schema
 from pcntr.run import Run
 
 PHASE, STANDING_CALL, WAIT, WAIT_PART = "phase", "standing in", "wait state", "part of a wait state"
+STATE = "sampled state"
+_STATE_NAMES = {"outside": "outside the library", "library": "{}", "waiting": "waiting in {}"}
 _TOTALS = {
     "issued_write": "writes issued",
     "issued_read": "reads issued",
@@ -32,10 +35,11 @@ _PER_LAYER = (
     *_TOTALS.values(),
 )
 _REPEATED = ("fabric", _TOTALS["library_ns"])
-"""It is the PE's figure, which the call layer has too."""
+"""Time in the library belongs to the PE, not to a layer, so only the call layer gets a track for it."""
 _TWO_SIDED = {name: name.replace("_", " ") for name in messages.COUNTERS}
 _QUEUES = {name: f"{name} queue" for name in messages.DEPTHS}
 _GROUPS = {**dict.fromkeys(schema.LAYERS, _PER_LAYER), "messages": (*_QUEUES.values(), *_TWO_SIDED.values())}
+_GROUPS |= {f"{layer}-close-ups": _PER_LAYER[: len(DIRECTIONS)] for layer in schema.LAYERS}
 LEVEL_NUMBERS = {
     f"{group}: {name}": 100 * place + number
     for place, (group, names) in enumerate(_GROUPS.items(), 1)
@@ -60,7 +64,7 @@ class Span(NamedTuple):
 
 
 @dataclass
-class Timeline:
+class PETimeline:
     """Times are nanoseconds on the run's time line."""
 
     pe: int
@@ -79,11 +83,13 @@ def views(run: Run, progress: Progress | None) -> Iterator[PEView]:
             progress(done, total)
 
 
-def timelines(run: Run, progress: Progress | None) -> Iterator[Timeline]:
+def timelines(run: Run, progress: Progress | None) -> Iterator[PETimeline]:
     waits = run.waits().instances
     waits_of = waits.groupby("pe").indices
+    states = run.states()
+    states_of = states.groupby("pe").indices
     for view in views(run, progress):
-        timeline = Timeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
+        timeline = PETimeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
         groups = {layer: _levels(view, counters) for layer in schema.LAYERS if (counters := view.counters(layer))}
         for group, curves in (groups | {"messages": _message_levels(view)}).items():
             levels = (
@@ -92,10 +98,13 @@ def timelines(run: Run, progress: Progress | None) -> Iterator[Timeline]:
                 if (group, name) != _REPEATED
             )
             timeline.levels += [level for level in levels if level.value.any()]
+        timeline.levels += _closeup_levels(run, view)
         for span in (*_phases(view), *_standing_calls(view)):
             timeline.spans += _clipped(view, span)
         if view.pe in waits_of:
             timeline.spans += _waits(waits.iloc[waits_of[view.pe]])
+        if view.pe in states_of:
+            timeline.spans += _states(states.iloc[states_of[view.pe]])
         yield timeline
 
 
@@ -117,15 +126,30 @@ def _levels(view: PEView, counters: Counters) -> Iterator[Level]:
             yield Level(name, *counters.summed(values))
 
 
+def _closeup_levels(run: Run, view: PEView) -> Iterator[Level]:
+    """What was pending in each close-up, and 0 between them."""
+    parts = [] if view.selection.closeup else [part for _, part in closeup_views(run, view)]
+    for layer, direction in product(schema.LAYERS, DIRECTIONS):
+        times, levels = [], []
+        for part in parts:
+            if counters := part.counters(layer):
+                time, pending = counters.summed(counters.pending(direction))
+                times += [time, time[-1:] + 1]
+                levels += [pending, np.zeros(1, np.int64)]
+        if any(level.any() for level in levels):
+            order = np.argsort(time := np.concatenate(times), kind="stable")
+            yield _changes(view, f"{layer}-close-ups: pending {direction}s", time[order], np.concatenate(levels)[order])
+
+
 def _message_levels(view: PEView) -> Iterator[Level]:
     if view.selection.context is not None or view.selection.site is not None:
         return
-    table = view.files.table(messages.MESSAGES)
+    table = view.files.table(schema.MESSAGES)
     order = np.argsort(table.signed("time_ns"), kind="stable")
     time = table.signed("time_ns")[order] + view.files.offset_ns
     for column, name in _TWO_SIDED.items() if table.rows else ():
         yield Level(name, time, np.cumsum(table.signed(column)[order]))
-    if view.files.path(messages.QUEUES.suffix):
+    if view.files.path(schema.QUEUES.suffix):
         time, depths = messages.queue_depths(view)
         yield from (Level(name, time, depth) for name, depth in zip(_QUEUES.values(), depths, strict=True))
 
@@ -135,8 +159,8 @@ def _peaks(view: PEView, counters: Counters, direction: str, time: Ints, pending
     peaks = np.zeros((len(time), 2), np.int64)
     np.maximum.at(peaks[:, 0], np.searchsorted(time, counters.time), counters.peaks(direction))
     peaks[:, 1] = np.minimum(peaks[:, 0], pending)
-    collector = mapping(view.metadata.raw.get("collector"))
-    interval = max(nanoseconds(collector.get(key)) or 0 for key in ("interval_ns", "median_interval_ns"))
+    collector = view.metadata.collector
+    interval = max(collector.interval_ns or 0, collector.median_interval_ns or 0)
     starts = np.append(view.files.offset_ns, time[:-1])
     if interval and view.metadata.time_series:
         starts = np.where(time - starts > 2 * interval, time - interval, starts)
@@ -181,6 +205,20 @@ def _waits(instances: pd.DataFrame) -> Iterator[Span]:
             yield Span(
                 WAIT_PART if wait["pattern"] in PART_OF else WAIT, wait["thread"], start, end, wait["pattern"], known
             )
+
+
+def _states(rows: pd.DataFrame) -> list[Span]:
+    """One span for each series of equal samples. They come by thread, in the order of time."""
+    spans: list[Span] = []
+    for row in records(rows):
+        name = _STATE_NAMES[row["state"]].format(row["call"] or "an unknown call")
+        details = {"state": row["state"], "after" if row["state"] == "outside" else "site": row["site"]}
+        known = {key: value for key, value in (details | {"cause_pe": row["cause_pe"]}).items() if value is not None}
+        span = Span(STATE, row["thread"], round(row["start"] * 1e9), round(row["end"] * 1e9), name, known)
+        if spans and spans[-1].end == span.start and spans[-1]._replace(start=span.start, end=span.end) == span:
+            span = span._replace(start=spans.pop().start)
+        spans.append(span)
+    return spans
 
 
 def _clipped(view: PEView, span: Span) -> Iterator[Span]:

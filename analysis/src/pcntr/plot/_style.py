@@ -1,40 +1,57 @@
 """What the figures share."""
 
-import io
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from pcntr.engine.selection import Selection
 from pcntr.run import Run
-from pcntr.selection import Selection
 from pcntr.units import format_seconds, printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import Formatter, Locator
 
 WRITE, READ, MUTED = "#0072b2", "#d55e00", "#777777"
 PALE = {WRITE: "#b8d8ea", READ: "#f3d2b8"}
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
-HEAT = LinearSegmentedColormap.from_list("heat", ("#d3e7f4", "#4f9fce", "#0a3a61"))
-"""It starts above white, which stands for nothing at all."""
+HEAT = ("#d3e7f4", "#4f9fce", "#0a3a61")
+"""The colours of a heat map. They start above white, which stands for nothing at all."""
 
 
-class _NotebookFigure(Figure):
-    """Shows itself in a notebook. pyplot would too, but it keeps every figure alive and picks a GUI."""
+def heat() -> Colormap:
+    from matplotlib.colors import LinearSegmentedColormap
 
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+    return LinearSegmentedColormap.from_list("heat", HEAT)
+
+
+def whole_ticks(most: int, least: int = 1) -> Locator:
+    """Ticks at whole numbers, with at `most` that many steps and at `least` that many ticks."""
+    from matplotlib.ticker import MaxNLocator
+
+    return MaxNLocator(most, integer=True, min_n_ticks=least)
+
+
+def in_units(unit: str = "") -> Formatter:
+    """Labels such as `1.5 kB`. The unit `%` shows a share as a percentage."""
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+
+    return PercentFormatter(1) if unit == "%" else EngFormatter(unit)
 
 
 def new_figure(
     run: Run, title: str, layer: str, rows: int = 1, columns: int = 1, height: float = 4.0, sharex: bool = False
 ) -> tuple[Figure, list[Axes]]:
-    figure = _NotebookFigure(figsize=(9, height), layout="constrained")
+    from pcntr.plot._figure import NotebookFigure
+
+    figure = NotebookFigure(figsize=(9, height), layout="constrained")
     scope = "" if run.selection == Selection() else f", {textwrap.shorten(printable(str(run.selection)), 70)}"
     figure.suptitle(f"{title} ({layer} layer{scope})", parse_math=False)
     axes = list(figure.subplots(rows, columns, sharex=sharex, squeeze=False).flat)
@@ -99,3 +116,19 @@ def cut_idle_time(panels: Sequence[Axes], time: NDArray[np.float64], scale: floa
             }
             label = f"{format_seconds((end - start) / scale)} cut"
             axes.text((start + end) / 2, 0.04, label, transform=axes.get_xaxis_transform(), **style)
+
+
+def drop_empty_panels(figure: Figure) -> None:
+    """Remove the panels that only `say` why they are empty, if any other is left, and spread those over the figure."""
+    panels = [axes for axes in figure.axes if axes.get_subplotspec() and axes.get_label() != "<colorbar>"]
+    kept = [axes for axes in panels if axes.axison]
+    if not 0 < len(kept) < len(panels) or (spec := panels[0].get_subplotspec()) is None:
+        return
+    rows, columns = spec.get_geometry()[:2]
+    needed = 1 if columns > 1 else len(kept)
+    grid = figure.add_gridspec(needed, len(kept) // needed)
+    for axes in set(panels) - set(kept):
+        axes.remove()
+    for number, axes in enumerate(kept):
+        axes.set_subplotspec(grid[number])
+    figure.set_figheight(figure.get_figheight() * (needed + 0.3) / (rows + 0.3))

@@ -1,43 +1,57 @@
 """Writes against reads, and where the time with operations pending went."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+import pandas as pd
 
 from pcntr.analyses.overlap import Overlap
-from pcntr.plot._style import MUTED, WRITE, new_figure, say
+from pcntr.plot import _closeup
+from pcntr.plot._open import by_wake_up, draw_path
+from pcntr.plot._style import WRITE, in_units, new_figure, say, whole_ticks
 from pcntr.run import Run
 from pcntr.units import format_seconds
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 def overlap(run: Run, layer: str | None = None, **where: Any) -> Figure:
+    """Returns a figure of `run` at `layer`: writes against reads, and pending time outside the library.
+
+    `where` narrows the run, as in `Run.select`.
+    """
     run = run.select(**where)
     result = run.overlap(layer)
+    if run.selection.closeup:
+        return _closeup.overlap(run, result.layer)
     figure, (left, right) = new_figure(run, "Overlap", result.layer, columns=2)
-    _writes_against_reads(left, result)
+    _writes_against_reads(left, by_wake_up(run, result.curve))
     _outside_the_library(right, result)
     return figure
 
 
-def _writes_against_reads(axes: Axes, result: Overlap) -> None:
-    reads, writes = (np.append(0, result.curve[name].to_numpy(float)) for name in ("completed_read", "issued_write"))
+def _writes_against_reads(axes: Axes, curve: pd.DataFrame) -> None:
+    reads, writes = (np.append(0, curve[name].to_numpy(float)) for name in ("completed_read", "issued_write"))
     if not (reads[-1] and writes[-1]):
         say(axes, "the samples do not show both reads and writes")
         return
-    axes.plot([0, reads[-1]], [0, writes[-1]], color=MUTED, linestyle=":", linewidth=1)
-    axes.plot(reads, writes, color=WRITE, marker="." if len(reads) < 100 else "")
+    draw_path(axes, reads, writes)
     axes.set(xlabel="completed reads", ylabel="issued writes")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(EngFormatter())
-    axes.set_title("An L: reads, then writes. A diagonal: interleaved", fontsize="medium")
+        axis.set_major_formatter(in_units())
+    axes.set_title("All rounds, summed over the job\nInside a shaded box the order is unknown", fontsize="medium")
 
 
 def _outside_the_library(axes: Axes, result: Overlap) -> None:
     if result.outside_share is None:
         say(axes, "no time with operations pending was sampled")
+        return
+    if not result.outside_share:
+        say(axes, "nothing was pending outside the library at any sample")
         return
     table = result.table
     shares = (table["outside_seconds"] / table["pending_seconds"]).to_numpy(float, na_value=np.nan)
@@ -46,8 +60,8 @@ def _outside_the_library(axes: Axes, result: Overlap) -> None:
     else:
         axes.plot(table["pe"], shares, ".", color=WRITE, markersize=2, rasterized=True)
     axes.set(xlabel="PE", ylabel="pending time spent outside the library", ylim=(0, 1))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(whole_ticks(6))
+    axes.yaxis.set_major_formatter(in_units("%"))
     title = f"{result.outside_label.capitalize()}: {result.outside_share:.0%}"
     if result.layer == "call" and result.issuing_seconds is not None and result.completing_seconds is not None:
         issuing, completing = format_seconds(result.issuing_seconds), format_seconds(result.completing_seconds)

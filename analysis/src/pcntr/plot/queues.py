@@ -1,17 +1,23 @@
 """The depth of the message queues over time, on the PEs where they were deepest."""
 
-from typing import Any
+from __future__ import annotations
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from typing import TYPE_CHECKING, Any
 
-from pcntr.plot._style import SERIES, new_figure, say, time_axis
+from pcntr.plot._style import SERIES, new_figure, say, time_axis, whole_ticks
 from pcntr.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TITLES = {"unexpected": "unexpected messages", "posted": "posted receives"}
 
 
 def queues(run: Run, **where: Any) -> Figure:
+    """Returns a figure of the depths of the message queues over time, on the PEs of `run` where they were deepest.
+
+    `where` narrows the run, as in `Run.select`.
+    """
     run = run.select(**where)
     result = run.messages()
     peaks = result.queue_peaks
@@ -31,6 +37,6 @@ def queues(run: Run, **where: Any) -> Figure:
             time = curve["time"].to_numpy(float) * scale
             axes.step([*time[:1], *time], [0, *curve[queue]], where="post", color=colour, label=f"PE {pe}")
         axes.set(ylabel=_TITLES[queue], ylim=(0, peaks[queue].max() * 1.25))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_locator(whole_ticks(5, least=2))
         axes.legend(loc="upper right", ncols=len(SERIES), frameon=False, fontsize="small")
     return figure

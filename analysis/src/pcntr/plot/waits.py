@@ -1,20 +1,28 @@
 """Who waited, and for whom."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from pcntr.analyses.waits.charges import PART_OF, PATTERNS
-from pcntr.plot._style import new_figure, say
+from pcntr.plot._style import in_units, new_figure, say, whole_ticks
 from pcntr.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_BARS = 128
 
 
 def waits(run: Run, **where: Any) -> Figure:
+    """Returns a figure of `run.waits()`: how long each PE waited, and made others wait.
+
+    `where` narrows the run, as in `Run.select`.
+    """
+    from matplotlib import colormaps
+
     run = run.select(**where)
     result = run.waits()
     rows = result.instances[~result.instances["pattern"].isin(list(PART_OF))]
@@ -35,7 +43,7 @@ def waits(run: Run, **where: Any) -> Figure:
                 below += seconds
         axes.set_title(title, fontsize="medium")
         axes.set(xlabel="PE" if block == 1 else f"PE, summed in blocks of {block}", ylim=(0, below.max() * 1.05 or 1))
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        axes.yaxis.set_major_formatter(EngFormatter("s"))
+        axes.xaxis.set_major_locator(whole_ticks(6))
+        axes.yaxis.set_major_formatter(in_units("s"))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return figure

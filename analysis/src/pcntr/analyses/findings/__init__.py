@@ -1,21 +1,34 @@
 """What to change in a program, and why. Each module in `rules` has a `find(facts)` that yields findings."""
 
-import importlib
-import pkgutil
+from collections.abc import Collection
 
-from pcntr.analyses.findings import rules
 from pcntr.analyses.findings.facts import Facts
-from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.source import Source
+from pcntr.analyses.findings.finding import IDS, Finding
+from pcntr.analyses.findings.functions import within_functions
+from pcntr.analyses.findings.rules import RULES
 from pcntr.calibration import Calibration
+from pcntr.callsites.source import Source
 
-__all__ = ["Facts", "Finding", "findings"]
+__all__ = ["IDS", "Facts", "Finding", "findings"]
+
+_SPOILING_SHARE = 0.1
 
 
-def findings(source: Source, calibration: Calibration | None = None) -> list[Finding]:
+def findings(
+    source: Source, calibration: Calibration | None = None, *, set_aside: Collection[str] = ()
+) -> list[Finding]:
+    """`set_aside` are ids to leave out. Their time goes to no other finding."""
     facts = Facts(source, calibration)
-    modules = [
-        importlib.import_module(found.name) for found in pkgutil.iter_modules(rules.__path__, f"{rules.__name__}.")
-    ]
-    found: list[Finding] = [finding for module in modules for finding in module.find(facts)]
-    return sorted(filter(facts.concerns_selection, found), key=lambda of: (-(of.seconds or 0), of.id, of.site or ""))
+    found: list[Finding] = []
+    for tier in RULES:
+        found += [finding for find in tier for finding in find(facts) if finding.id not in set_aside]
+        facts.end_tier()
+    if source.selection.functions:
+        return sorted(within_functions(source, facts, found), key=_rank)
+    return sorted(filter(facts.concerns_selection, found), key=_rank)
+
+
+def _rank(of: Finding) -> tuple[bool, bool, float, int, str]:
+    """A stall, and then a serious lack of CPUs, lead whatever their size: they spoil the other times."""
+    spoils = of.id == "shared-cpu" and (of.share or 0) >= _SPOILING_SHARE
+    return of.id != "stalled", not spoils, -(of.seconds or 0), IDS.index(of.id), of.site or ""

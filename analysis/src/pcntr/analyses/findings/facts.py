@@ -1,66 +1,45 @@
-"""What the rules have in common: a run's sites, and how far its sampled times can be trusted."""
+"""What the rules have in common: a run's lines, why their time was spent, and which of it has a finding."""
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
+import pandas as pd
+
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.causes import Causes
+from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, IN_CALL, NO_COST, NO_CPU, OWN, Cost, Pool, network_seconds
+from pcntr.analyses.findings.epochs import Epochs
 from pcntr.analyses.findings.finding import MAJOR, MAJOR_SHARE, NOTE, Finding
+from pcntr.analyses.findings.middleware_advice import advice_through
 from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
-from pcntr.analyses.site_lines import NEARLY_ALL, Charges, Line, Part
-from pcntr.analyses.source import Source
-from pcntr.analyses.view import original
 from pcntr.calibration import Calibration, transfer_kind
-from pcntr.reader.sites import SiteKey
+from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
+from pcntr.callsites.source import Source
+from pcntr.engine.view import original
+from pcntr.format.sites import SiteKey
+
+__all__ = ["FEWEST_WAKEUPS", "NO_COST", "Cost", "Facts", "network_seconds"]
 
 NOTE_SHARE = 0.01
-FEWEST_WAKEUPS = 10
-_STANDARD_ERRORS = 3
-# What a fast network takes. They only decide whether a pattern that is cheap here deserves a note.
-_NETWORK_SECONDS_PER_OPERATION = 1e-6
-_NETWORK_SECONDS_PER_BYTE = 1e-10
 _LEAST_OWN_SHARE = 0.1
-_CLOSES_EPOCH = ("MPI_Win_fence", "MPI_Win_complete")
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Seconds on the average PE, and how many of the collector's wake-ups they rest on; infinite for a timed call."""
-
-    seconds: float = 0.0
-    wakeups: float = math.inf
-
-    def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, self.wakeups + other.wakeups)
-
-    def __mul__(self, factor: float) -> "Cost":
-        return Cost(self.seconds * factor, self.wakeups * factor) if factor > 0 else NO_COST
-
-    @property
-    def at_least(self) -> float:
-        """The seconds that chance in the sampling cannot explain."""
-        if self.wakeups < FEWEST_WAKEUPS:
-            return 0.0
-        return self.seconds * (1 - _STANDARD_ERRORS / 2 / math.sqrt(self.wakeups)) ** 2
-
-
-NO_COST = Cost(0.0, 0.0)
-
-
-def network_seconds(operations: float, size: float = 0) -> float:
-    return operations * _NETWORK_SECONDS_PER_OPERATION + size * _NETWORK_SECONDS_PER_BYTE
+_NOTABLE_PART = 0.1
 
 
 class Facts:
+    """What each rule is given: the selection's lines, their times, and `finding` to report with."""
+
     def __init__(self, source: Source, calibration: Calibration | None) -> None:
         # A finding at one site rests on what happens at the others, so a site or a context only filters the result.
         chosen = source.selection
-        self.source = source.with_selection(replace(chosen, site=None, site_keys=(), context=None))
+        self.source = source.with_selection(replace(chosen, site=None, earlier_sites=(), site_keys=(), context=None))
         self._chosen_sites: set[str] | None = None
         if chosen != self.source.selection:
-            self._chosen_sites = {line.place.name for line in source.derived(Charges).lines(chosen.site)}
+            self._chosen_sites = {line.place.name for line in source.derived(Charges).lines(chosen.sites)}
         self._in_phases: dict[frozenset[str], list[Line]] = {}
         self.calibration = calibration
         self._charges = self.source.derived(Charges)
@@ -70,6 +49,13 @@ class Facts:
         """The selected time of the average PE."""
         self.transfers = [line for line in self.lines if line.is_transfer and line.remote_share > 1 - NEARLY_ALL]
         """The lines that transfer, without those that a PE aims at itself."""
+        self._by_name = {(line.place.name, line.call): line for line in self.lines}
+        self._taken: Counter[Pool] = Counter()
+        self._claimed: dict[Pool, float] = {}
+        self.named: set[tuple[str | None, str | None]] = set()
+        """The site and call of each line that has a finding so far."""
+        self.mentioned: set[tuple[str | None, str | None]] = set()
+        """The same, with the lines whose time a finding includes."""
 
     @cached_property
     def shmem_version(self) -> tuple[int, int]:
@@ -82,7 +68,7 @@ class Facts:
         return site_classes(self.source)
 
     def schedule_of(self, part: Part) -> str | None:
-        """Orders are recorded per address, so one that several lines share speaks for none of them."""
+        """The schedule class of a part. Orders are recorded per address, so it is None if lines share one."""
         key = original(part.key, self.source.copies)
         return self._classes.get((key, part.phase)) if part.share >= NEARLY_ALL else None
 
@@ -100,28 +86,99 @@ class Facts:
             self._in_phases[phases] = self.beside(line, self.lines)
         return self._in_phases[phases]
 
+    def line_at(self, site: str, call: str) -> Line | None:
+        return self._by_name.get((site, call))
+
+    @cached_property
+    def epochs(self) -> Epochs:
+        return Epochs(self.beside)
+
+    @cached_property
+    def causes(self) -> Causes:
+        return Causes(self.source, self.lines, self.seconds)
+
+    def cost_of(self, rows: pd.DataFrame) -> Cost:
+        """The cost of some rows of `causes.table`."""
+        pools = rows.groupby(list(Pool._fields))["seconds"].sum() / self.pes
+        cost = self._sampled({Pool(*key): part for key, part in zip(pools.index, pools, strict=True)})
+        variance = float((rows["error"] ** 2).sum()) / self.pes**2
+        if not cost.seconds or not math.isfinite(variance):
+            return cost
+        return replace(cost, wakeups=min(cost.wakeups, cost.seconds**2 / variance) if variance else math.inf)
+
+    def _sampled(self, claims: Mapping[Pool, float]) -> Cost:
+        wakeups = sum(seconds * self._wakeups_per_second.get(pool[:2], 0.0) for pool, seconds in claims.items())
+        return Cost(sum(claims.values(), 0.0), wakeups, claims)
+
+    @cached_property
+    def _wakeups_per_second(self) -> Mapping[tuple[str, ...], float]:
+        timed = {key: line for key, line in self._by_name.items() if line.total("wall_ns")}
+        return {key: line.total("wakeups") / line.total("wall_ns") * self.pes * 1e9 for key, line in timed.items()}
+
+    @cached_property
+    def _pools(self) -> Mapping[Pool, float]:
+        return self.cost_of(self.causes.table).claims
+
+    @cached_property
+    def _pools_of(self) -> Mapping[tuple[str, str], list[Pool]]:
+        """For each line, the pools that are spent in it or that it causes."""
+        pools = defaultdict(list)
+        for pool in self._pools:
+            for line in {(pool.site, pool.call), (pool.root_site, pool.root_call)}:
+                pools[line].append(pool)
+        return pools
+
+    def from_pools(self, pools: Iterable[Pool]) -> Cost:
+        return self._sampled({pool: self._pools[pool] for pool in pools})
+
+    def _part_of(self, line: Line, pools: Iterable[Pool]) -> Cost:
+        """Pools are those of the whole line, of which this may be a few phases."""
+        whole = self._by_name[line.place.name, line.call]
+        return self.from_pools(pools) * (line.ns / whole.ns if whole.ns else 1)
+
     def time_in(self, *lines: Line) -> Cost:
-        return sum((Cost(line.total("wall_ns") / self.pes / 1e9, line.total("wakeups")) for line in lines), NO_COST)
+        """All the time in these lines, whatever its cause."""
 
-    def transfer_time(self, line: Line) -> Cost:
-        """The time in the call and its share of the calls that complete it, for the operations aimed at other PEs."""
-        cost = self.time_in(line)
-        if not (line.blocking and line.kind == "read"):
-            others = [other for other in self.beside(line) if other.api == line.api]
-            waiting = [other for other in others if other.is_transfer and not (other.blocking and other.kind == "read")]
-            weight = sum(network_seconds(other.calls, other.bytes) for other in waiting)
-            completing = sum(map(self._completing_time, others), NO_COST)
-            cost += completing * (network_seconds(line.calls, line.bytes) / weight if weight else 0)
-        return cost * line.remote_share
+        def of(line: Line) -> Cost:
+            key = line.place.name, line.call
+            return self._part_of(line, (pool for pool in self._pools_of.get(key, ()) if pool[:2] == key))
 
-    def _completing_time(self, line: Line) -> Cost:
-        if line.kind == "complete" or line.call.startswith("MPI_Win_unlock"):
-            return self.time_in(line)
-        if line.call in _CLOSES_EPOCH and line.ns:
-            # The rest of the time in these is spent waiting for other PEs.
-            times = line.per_pe("wall_ns")
-            return self.time_in(line) * float(times.min() / times.mean() if times.any() else 0)
-        return NO_COST
+        return sum(map(of, lines), NO_COST)
+
+    def own_time(self, *lines: Line) -> Cost:
+        """The time in these lines that is not waiting, and the time for which other PEs wait for them."""
+
+        def of(line: Line) -> Cost:
+            key = line.place.name, line.call
+            pools = self._pools_of.get(key, ())
+            wanted = (pool for pool in pools if pool.reason == OWN or (pool.reason == IN_CALL and pool[3:] == key))
+            return self._part_of(line, wanted)
+
+        return sum(map(of, lines), NO_COST)
+
+    def transfer_time(self, line: Line, *, to_self: bool = False) -> Cost:
+        """The own time of a transfer and its share of the calls that complete it. By default, only for other PEs."""
+        parts = (self.own_time(other) * share for other, share in self.epochs.completing(line))
+        return sum(parts, self.own_time(line)) * (1 if to_self else line.remote_share)
+
+    def without_cpu(self, seconds: float) -> Cost:
+        """The cost of `shared-cpu`: these seconds, and a claim on the time that the lack of CPUs put into calls."""
+        return Cost(seconds, claims={pool: part for pool, part in self._pools.items() if pool.reason == NO_CPU})
+
+    def unclaimed(self, cost: Cost) -> Cost:
+        """What the findings of earlier tiers have left of a cost."""
+        claims = {
+            pool: min(part, max(self._pools[pool] - self._taken[pool], 0.0)) for pool, part in cost.claims.items()
+        }
+        seconds = max(cost.seconds - sum(part - claims[pool] for pool, part in cost.claims.items()), 0.0)
+        if seconds == cost.seconds:
+            return cost
+        return Cost(seconds, cost.wakeups * seconds / cost.seconds if seconds else 0.0, claims)
+
+    def end_tier(self) -> None:
+        """From here on, the time of the findings so far is taken."""
+        self._taken.update(self._claimed)
+        self._claimed = {}
 
     def model_seconds(self, line: Line, batches: float | None = None) -> float | None:
         """By the calibration, what an origin's remote operations take; or their bytes in `batches` transfers."""
@@ -143,7 +200,7 @@ class Facts:
 
     @cached_property
     def _share_on_host(self) -> float | None:
-        """Of all operations between PEs, since peers are not kept per site."""
+        """The share of operations between PEs that stay within a host. It is the run's, since sites keep no peers."""
         if len(self.source.hosts) == 1:
             return 1.0
         hosts = matrix(self.source).by_host
@@ -152,15 +209,22 @@ class Facts:
         between = float(operations.sum()) - sum(own for own, _ in self.source.digest(MatrixDigest).to_self.values())
         return max(1 - across / between, 0.0) if between > 0 else None
 
+    def is_large(self, cost: Cost) -> bool:
+        """Whether what is left of a cost is surely enough for a major finding."""
+        return self.unclaimed(cost).at_least >= MAJOR_SHARE * self.seconds > 0
+
     def matters(self, cost: Cost, on_a_network: float) -> bool:
-        """Whether a pattern surely costs time here, or would where latency is higher."""
-        least = NOTE_SHARE * self.seconds
-        return least > 0 and (cost.at_least >= least or on_a_network >= NOTE_SHARE * self._own_seconds)
+        """Whether a pattern surely costs time here, or would where latency is higher, and has no finding yet."""
+        least, left = NOTE_SHARE * self.seconds, self.unclaimed(cost)
+        if least <= 0 or 2 * left.seconds < cost.seconds:
+            return self.is_large(cost)
+        return left.at_least >= least or on_a_network >= NOTE_SHARE * self._own_seconds
 
     @cached_property
     def _own_seconds(self) -> float:
         """The time outside the library, which a network would not change, and which a busy host stretches least."""
-        return max(self.seconds - self.time_in(*self.lines).seconds, _LEAST_OWN_SHARE * self.seconds)
+        inside = sum(line.total("wall_ns") for line in self.lines) / self.pes / 1e9
+        return max(self.seconds - inside, _LEAST_OWN_SHARE * self.seconds)
 
     def finding(
         self,
@@ -174,15 +238,26 @@ class Facts:
         pes: Iterable[int] = (),
         related: Iterable[Line] = (),
     ) -> Finding:
-        """Without a line, give `site` and `call` through `dataclasses.replace`."""
+        """Makes a finding at the line `where`. Without a line, set `site` and `call` through `dataclasses.replace`.
+
+        The finding gets what earlier tiers have left of `cost`, and takes that from later ones.
+        """
+        cost = self.unclaimed(cost)
+        for pool, part in cost.claims.items():
+            self._claimed[pool] = self._claimed.get(pool, 0.0) + part
         timed = self.seconds > 0 and (self._charges.digest.wakeups > 0 or cost.seconds > 0)
         seconds = min(cost.seconds, self.seconds) if timed else None
         share = None if seconds is None else seconds / self.seconds
+        included = [line for line in self._main_lines(cost) if not where or not line.is_same(where)]
+        if unsaid := [line for line in included if line.place.name not in message]:
+            message += f" The time at stake includes time in {wording.listed(map(wording.at, unsaid))}."
+        related = [*related, *included]
+        self.named |= {(where.place.name, where.call)} if where else set()
+        self.mentioned |= {(line.place.name, line.call) for line in (where, *included) if line}
         if where and where.place.through:
-            advice = (
-                f"This line reaches {where.call} through {where.place.through}, at {where.place.made_at}. "
-                f"Make the change there, or with that library's own calls. {advice}"
-            )
+            advice = advice_through(where, id, advice)
+        if self.source.pe_word == "rank":
+            message, advice = wording.with_ranks(message), wording.with_ranks(advice)
         site = where.place.name if where else None
         return Finding(
             id=id,
@@ -197,6 +272,15 @@ class Facts:
             pes=tuple(sorted(map(int, pes))),
             related_sites=tuple(dict.fromkeys(line.place.name for line in related if line.place.name != site)),
         )
+
+    def _main_lines(self, cost: Cost) -> list[Line]:
+        """The lines that hold a notable part of a cost, and of the run."""
+        parts: dict[tuple[str, str], float] = defaultdict(float)
+        for pool, part in cost.claims.items():
+            parts[pool.site, pool.call] += part
+        least = max(min(_NOTABLE_PART * cost.seconds, MAJOR_SHARE * self.seconds), NOTE_SHARE * self.seconds)
+        ranked = sorted(parts, key=lambda key: -parts[key])
+        return [self._by_name[key] for key in ranked if parts[key] >= least and key in self._by_name]
 
     def concerns_selection(self, finding: Finding) -> bool:
         return self._chosen_sites is None or not self._chosen_sites.isdisjoint((finding.site, *finding.related_sites))

@@ -5,10 +5,22 @@ from dataclasses import dataclass, field
 MAJOR, NOTE = "major", "note"
 MAJOR_SHARE = 0.05
 
+IDS = (
+    *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "uneven-work"),
+    *("wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete", "wait-at-fence", "early-fence"),
+    *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
+    *("noncontiguous", "window-churn", "window-setup", "unexpected-queue", "hot-target", "load-imbalance"),
+    *("blocking-exchange", "no-read-write-overlap", "incast", "unneeded-sync", "frequent-sync", "small-messages"),
+    *("slow-transport", "emulated-rma", "costly-call"),
+)
+
 
 @dataclass(frozen=True)
 class Finding:
+    """A pattern that costs time, with its place and the change to try. `Run.findings` returns a list of them."""
+
     id: str
+    """The kind of finding, as `incast`. docs/findings.md lists them."""
     severity: str
     """`major` from 5% of the run; otherwise `note`."""
     message: str
@@ -16,12 +28,14 @@ class Finding:
     advice: str
     """The change to try."""
     site: str | None
+    """Where to make the change: file:line, or module+offset without debug information."""
     call: str | None
     seconds: float | None
     """An estimate of the time at stake, on the average PE. None if no time was sampled."""
     share: float | None
     """`seconds` as a share of the selected time."""
     evidence: dict[str, int | float] = field(default_factory=dict)
+    """The figures behind `message`, by name."""
     pes: tuple[int, ...] = ()
     """The PEs that it singles out, if any."""
     related_sites: tuple[str, ...] = ()

@@ -8,12 +8,13 @@ import pandas as pd
 PATTERNS = (
     *("late_post", "early_transfer", "early_wait", "late_complete", "wait_at_fence", "early_fence"),
     *("wait_at_barrier", "wait_at_create", "wait_at_free", "lock_contention", "wait_for_progress"),
-    *("wait_for_signal", "late_sender"),
+    *("wait_for_signal", "late_sender", "wait_at_collective", "late_receiver"),
 )
 PART_OF = {"late_complete": "early_wait", "early_fence": "wait_at_fence"}
 """Patterns whose time is also in another's."""
 
 CALL = ["pe", "thread", "key", "site", "start", "end"]
+CALL_ID = ["pe", "thread", "start"]
 CAUSE = ["awaited", "cause_pe", "cause_site"]
 WAIT_COLUMNS = ("pattern", *CALL, "cause_pe", "cause_site")
 EPOCH_COLUMNS = (*CALL, "pairs", "needed")
@@ -24,8 +25,11 @@ def no_rows(columns: tuple[str, ...]) -> pd.DataFrame:
 
 
 @dataclass
-class Charges:
+class FoundWaits:
+    """The waits found so far. Each pattern adds its own with `charge`."""
+
     slack_ns: int
+    """How far two PEs' clocks can be apart."""
     waits: list[pd.DataFrame] = field(default_factory=lambda: [no_rows(WAIT_COLUMNS)])
     epochs: list[pd.DataFrame] = field(default_factory=lambda: [no_rows(EPOCH_COLUMNS)])
     """The calls that closed an exposure epoch, with how many other PEs each synchronized and how many had to."""
@@ -33,7 +37,7 @@ class Charges:
     """Calls whose counterparts on other PEs are not all in the records."""
 
     def in_progress(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """Those during which the `awaited` instant came."""
+        """The calls during which the `awaited` instant came."""
         return calls[(calls["awaited"] > calls["start"]) & (calls["awaited"] <= calls["end"] + self.slack_ns)]
 
     def charge(self, pattern: str, calls: pd.DataFrame) -> pd.DataFrame:

@@ -133,7 +133,7 @@ def _fit(bounds: _Bounds, since: float, until: float, splits: int) -> list[_Line
 
 
 def _roomiest_drift(bounds: _Bounds, limit: float) -> float:
-    """The room is concave in the drift, and its slope is the time between the two bounds that are tightest."""
+    """The drift that leaves the widest range of offsets. That width is concave in the drift, so bisection finds it."""
     low, high = -limit, limit
     for _ in range(_SEARCH_STEPS):
         drift = (low + high) / 2
@@ -151,8 +151,10 @@ def _furthest_drift(bounds: _Bounds, possible: float, limit: float) -> float:
 
 
 def _line(bounds: _Bounds, possible: float, limit: float, since: float, until: float) -> _Line:
-    """Ranks leave a collective at nearly one instant, so that is the estimate. The middle of the bounds would be off by
-    half of every wait where one host is always the late one."""
+    """Fits the line to the exits from collectives, which ranks make at nearly the same instant.
+
+    The middle of the bounds would be off by half of every wait if one host were always the late one.
+    """
     extremes = _furthest_drift(bounds, possible, -limit), _furthest_drift(bounds, possible, limit)
     stretches = np.array_split(np.arange(len(bounds.time)), min(len(bounds.time), _STRETCHES))
     time, likely = (np.array([np.median(of[rows]) for rows in stretches]) for of in (bounds.time, bounds.likely))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.waits.charges import CALL, CAUSE, EPOCH_COLUMNS, Charges, latest, longest_calls
+from pcntr.analyses.waits.charges import CALL, CAUSE, EPOCH_COLUMNS, FoundWaits, latest, longest_calls
 from pcntr.analyses.waits.records import NONE, Records
 
 _EPOCH = ["key", "pe", "sequence"]
@@ -12,7 +12,7 @@ _EXPOSURE = ["key", "target", "exposure"]
 _PAIR = ["key", "origin", "target", "turn"]
 
 
-def charge_neighbours(records: Records, charges: Charges) -> None:
+def charge_neighbours(records: Records, charges: FoundWaits) -> None:
     starts = _per_member(records, "start", "origin", "target", "access")
     posts = _per_member(records, "post", "target", "origin", "exposure")
     transfers = records["start_transfers"].rename(columns={"peer": "target"})
@@ -46,12 +46,12 @@ def _whole(pairs: pd.DataFrame, epoch: list[str]) -> pd.DataFrame:
     return pairs[pairs.groupby(epoch, sort=False)["members"].transform("size") == pairs["members"]]
 
 
-def _count_unmatched(records: Records, charges: Charges, event: str, matched: int) -> None:
+def _count_unmatched(records: Records, charges: FoundWaits, event: str, matched: int) -> None:
     with_members = records[event].merge(records.members[["pe", "detail"]].drop_duplicates(), on=["pe", "detail"])
     charges.unmatched += max(len(with_members) - matched, 0)
 
 
-def _charge_origins(records: Records, charges: Charges, pairs: pd.DataFrame, transfers: pd.DataFrame) -> None:
+def _charge_origins(records: Records, charges: FoundWaits, pairs: pd.DataFrame, transfers: pd.DataFrame) -> None:
     last_post = latest(_whole(pairs, _ACCESS), _ACCESS, "awaited")[[*_ACCESS, *CAUSE]]
     last_post = last_post.set_axis([*_EPOCH, *CAUSE], axis=1)
     _count_unmatched(records, charges, "start", len(last_post))
@@ -61,7 +61,7 @@ def _charge_origins(records: Records, charges: Charges, pairs: pd.DataFrame, tra
     charges.charge("early_transfer", longest_calls(transfers).merge(each_post, on=[*_ACCESS, "target"]))
 
 
-def _charge_targets(records: Records, charges: Charges, pairs: pd.DataFrame) -> None:
+def _charge_targets(records: Records, charges: FoundWaits, pairs: pd.DataFrame) -> None:
     pairs = _whole(pairs, _EXPOSURE)
     remote = pairs["origin"] != pairs["target"]
     totals = pairs.assign(pairs=remote, needed=pairs["needed"] & remote).groupby(_EXPOSURE, sort=False)

@@ -7,39 +7,28 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pcntr import schema
-from pcntr.analyses.counters import Ints
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.view import PEView
-from pcntr.reader.jsonfile import mapping, nanoseconds, text
-from pcntr.reader.metadata import Metadata
-from pcntr.reader.sites import SiteKey
-from pcntr.reader.table import Table
+from pcntr.engine.counters import Ints
+from pcntr.engine.digest import Digest
+from pcntr.engine.view import PEView
+from pcntr.format import schema
+from pcntr.format.schema import WAITS
+from pcntr.format.sites import SiteKey
+from pcntr.format.table import Table
 
-WAITS = schema.TableSchema(
-    "waits.csv",
-    (
-        *("time_ns", "pe", "thread", "event", "site", "ns", "key", "sequence", "peer", "detail"),
-        *("longest_time_ns", "longest_ns", "longest_site"),
-    ),
-    text=("event",),
-    required=("time_ns", "pe", "event"),
-)
 EVENTS = (
     *("create", "free", "barrier", "allreduce", "fence", "post", "start", "complete", "wait"),
     *("lock", "unlock", "flush", "fence_transfers", "start_transfers", "lock_transfers"),
-    *("outside", "signal", "send", "receive", "probe"),
+    *("outside", "signal", "send", "receive", "probe", "sent", "collective"),
 )
 NONE = -1
-"""In `peer`, `detail` and the site columns."""
+"""Stands for no value in `peer`, `detail` and the site columns."""
 
-_KEY_MASK = 2**48 - 1
 _COLUMNS = ("pe", "thread", "start", "end", "site", "key", "sequence", "peer", "detail")
 _LONGEST = ("longest_start", "longest_end", "longest_site")
 TIMES = ("start", "end", "longest_start", "longest_end")
 
 
-class Place(NamedTuple):
+class WaitSite(NamedTuple):
     """A call site, with what is needed to select by it."""
 
     key: SiteKey
@@ -54,14 +43,10 @@ class PERecords:
     stopped_ns: int | None
     contexts: dict[int, str]
     """The names of its windows, by their keys."""
-    places: list[Place] = field(default_factory=list)
+    places: list[WaitSite] = field(default_factory=list)
     events: dict[str, dict[str, Ints]] = field(default_factory=dict)
     """Sites are indexes into `places`."""
     groups: dict[int, Ints] = field(default_factory=dict)
-
-
-def was_recorded(metadata: Metadata) -> bool:
-    return isinstance(metadata.raw.get("waits"), dict)
 
 
 class RecordsDigest(Digest):
@@ -74,32 +59,36 @@ class RecordsDigest(Digest):
         """Kept here by the analysis, since every selection of a run shares it."""
 
     def add(self, pe: PEView) -> None:
-        if was_recorded(pe.metadata) or pe.files.path(WAITS.suffix):
+        if pe.metadata.records_waits or pe.files.path(WAITS.suffix):
             self.pes.append(_read(pe))
 
     def merge(self, other: "RecordsDigest") -> None:
         self.pes += other.pes
 
 
+def _column_names(event: str) -> tuple[str, ...]:
+    return _COLUMNS + _LONGEST if event.endswith("_transfers") or event in ("receive", "sent") else _COLUMNS
+
+
 def _read(pe: PEView) -> PERecords:
     anchor = pe.metadata.anchor()
-    stopped = nanoseconds(mapping(pe.metadata.raw.get("waits")).get("stopped_ns"))
+    stopped = pe.metadata.waits_stopped_ns
     records = PERecords(
         pe.pe,
         anchor.domain if anchor else f"PE {pe.pe}",
         None if stopped is None else stopped + pe.files.offset_ns,
-        _window_names(pe.metadata),
+        pe.metadata.window_names(),
     )
     table = pe.files.table(WAITS)
     sites = {site.id: site for site in pe.files.sites.sites if site.id}
     records.places = [
-        Place(site.key, site.kind, pe.metadata.phase_paths.get(site.phase, ())) for site in sites.values()
+        WaitSite(site.key, site.kind, pe.metadata.phase_paths.get(site.phase, ())) for site in sites.values()
     ]
     columns = _columns(table, pe.files.offset_ns, pd.Index(list(sites), dtype="uint64"))
     for code, event in enumerate(table.labels["event"]):
         if event in EVENTS:
             rows = np.flatnonzero(table.codes["event"] == code)
-            names = _COLUMNS + _LONGEST * event.endswith("_transfers")
+            names = _column_names(event)
             records.events[event] = {name: columns[name][rows] for name in names}
     for event in {"post", "start"} & records.events.keys():
         for index in np.unique(records.events[event]["detail"]).tolist():
@@ -123,22 +112,12 @@ def _columns(table: Table, offset_ns: int, site_ids: "pd.Index[int]") -> dict[st
     return columns
 
 
-def _window_names(metadata: Metadata) -> dict[int, str]:
-    names = {}
-    for name, context in metadata.contexts.items():
-        try:
-            names[int(text(context.get("key")) or "", 16) & _KEY_MASK] = name
-        except ValueError:
-            continue
-    return names
-
-
 class Records:
     """`records[event]` has that event's rows of all PEs. Times are nanoseconds on the run's time line."""
 
     def __init__(self, pes: list[PERecords]) -> None:
         self.pes = pes
-        numbers: dict[Place, int] = {}
+        numbers: dict[WaitSite, int] = {}
         parts: dict[str, list[dict[str, Ints]]] = {event: [] for event in EVENTS}
         for pe in pes:
             known = np.array([*(numbers.setdefault(place, len(numbers)) for place in pe.places), NONE], np.int64)
@@ -171,6 +150,6 @@ class Records:
 
 
 def _join(event: str, parts: list[dict[str, Ints]]) -> pd.DataFrame:
-    names = _COLUMNS + _LONGEST * event.endswith("_transfers")
+    names = _column_names(event)
     columns = {name: np.concatenate([np.empty(0, np.int64), *(part[name] for part in parts)]) for name in names}
     return pd.DataFrame(columns, copy=False)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.counters import Ints
-from pcntr.analyses.site_names import site_names
-from pcntr.analyses.source import Source
-from pcntr.analyses.waits import clocks, collectives, neighbours, passive, senders
-from pcntr.analyses.waits.charges import PART_OF, PATTERNS, Charges
-from pcntr.analyses.waits.records import NONE, WAITS, Place, Records, RecordsDigest, was_recorded
-from pcntr.selection import Selection
+from pcntr.analyses.waits import clocks, collectives, messages, neighbours, passive, senders
+from pcntr.analyses.waits.charges import PART_OF, PATTERNS, FoundWaits
+from pcntr.analyses.waits.records import NONE, Records, RecordsDigest, WaitSite
+from pcntr.callsites.names import site_names
+from pcntr.callsites.source import Source
+from pcntr.engine.counters import Ints
+from pcntr.engine.selection import Selection
+from pcntr.format.schema import WAITS
 from pcntr.units import format_pes, format_seconds
 
 NOT_RECORDED = "the run was made without --waits"
@@ -20,7 +21,7 @@ NOT_RECORDED = "the run was made without --waits"
 
 @dataclass(frozen=True)
 class Waits:
-    """Without `--waits` the tables are empty, the counts None, and `reason` says so."""
+    """The result of `Run.waits`. Without `--waits` the tables are empty, the counts None, and `reason` says so."""
 
     instances: pd.DataFrame
     """Each wait: `pattern`, `pe`, `thread`, `start` and `seconds` on the run's time line, the `call` and `site` that
@@ -30,6 +31,7 @@ class Waits:
     synchronized, the `unneeded` ones, the `seconds` in the call over all PEs, and on how many `pes`."""
     reason: str | None = None
     records: int | None = None
+    """How many wait records the whole run has."""
     unmatched: int | None = None
     """Calls of the whole run that could not be judged, because a counterpart's record is missing."""
     capped: tuple[int, ...] = ()
@@ -37,9 +39,11 @@ class Waits:
     clock_error: float | None = None
     """The most, in seconds, that two PEs' clocks still differ: 0 on one host, None if unknown."""
     notes: tuple[str, ...] = ()
+    """Sentences on what is missing or uncertain."""
 
     @property
     def available(self) -> bool:
+        """Whether the run has wait records."""
         return self.reason is None
 
     @cached_property
@@ -63,14 +67,17 @@ class Waits:
 
     @property
     def pairs(self) -> int | None:
+        """How many times a fence or an exposure epoch synchronized a PE with another."""
         return int(self.synchronizations["pairs"].sum()) if self.available else None
 
     @property
     def unneeded(self) -> int | None:
+        """How many of `pairs` had no transfer to complete."""
         return int(self.synchronizations["unneeded"].sum()) if self.available else None
 
     @property
     def unneeded_share(self) -> float | None:
+        """`unneeded` as a share of `pairs`; None without any."""
         return (self.unneeded or 0) / self.pairs if self.pairs else None
 
 
@@ -86,11 +93,11 @@ class _Matched:
         records = Records(digest.pes)
         self.records = len(records)
         self.clock_error, self.unaligned = clocks.align(records)
-        charges = Charges(records.slack_ns)
+        charges = FoundWaits(records.slack_ns)
         collectives.charge_collectives(records, charges)
         neighbours.charge_neighbours(records, charges)
         passive.charge_passive(records, charges)
-        senders.charge_late_senders(records, charges)
+        messages.charge_messages(records, charges)
         if len(records["signal"]):
             senders.charge_signals(records, charges, whole.digest(senders.WritersDigest))
         self.waits = pd.concat(charges.waits).sort_values("start", kind="stable", ignore_index=True)
@@ -142,11 +149,11 @@ class _Matched:
 def waits(source: Source) -> Waits:
     whole = source.with_selection(Selection())
     first = whole.files(whole.present[0])
-    if first.metadata.raw and not was_recorded(first.metadata) and not first.path(WAITS.suffix):
-        return _unavailable(source)
+    if first.metadata.exists and not first.metadata.records_waits and not first.path(WAITS.suffix):
+        return whole.derived(_unavailable)
     digest = whole.digest(RecordsDigest)
     if not digest.pes:
-        return _unavailable(source)
+        return whole.derived(_unavailable)
     if not isinstance(digest.matched, _Matched):
         digest.matched = _Matched(whole, digest)
     matched = digest.matched
@@ -167,12 +174,12 @@ def waits(source: Source) -> Waits:
 
 
 def _unavailable(source: Source) -> Waits:
-    nothing = Charges(0)
+    nothing = FoundWaits(0)
     return Waits(*_tables(source, [], nothing.waits[0], nothing.epochs[0]), reason=NOT_RECORDED)
 
 
 def _tables(
-    source: Source, places: list[Place], waits: pd.DataFrame, epochs: pd.DataFrame
+    source: Source, places: list[WaitSite], waits: pd.DataFrame, epochs: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     names = site_names(source.with_selection(Selection()), {place.key for place in places})
     calls, sites = [place.key.call for place in places], [names[place.key] for place in places]

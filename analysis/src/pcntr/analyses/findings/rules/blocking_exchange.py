@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from pcntr.analyses.findings.epochs import distance
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.site_lines import NEARLY_ALL, Line
+from pcntr.callsites.lines import NEARLY_ALL, Line
 from pcntr.units import format_bytes
 
 _OLD_ATOMICS = {"fadd": "fetch_add", "finc": "fetch_inc", "cswap": "compare_swap", "swap": "swap", "fetch": "fetch"}
@@ -20,9 +21,9 @@ def find(facts: Facts) -> Iterator[Finding]:
         operations = round(line.calls * line.remote_share)
         schedule = facts.schedule_of(line.parts[0])
         how = f"is completed by {completer.call} before the next" if completer else "blocks"
-        cost = facts.transfer_time(line) if completer else facts.time_in(line) * line.remote_share
+        cost = facts.transfer_time(line) if completer else facts.own_time(line) * line.remote_share
         if completer and completer.kind == "request":
-            cost += facts.time_in(completer) * min(line.calls / completer.calls, 1)
+            cost += facts.own_time(completer) * min(line.calls / completer.calls, 1)
         yield facts.finding(
             "blocking-exchange",
             line,
@@ -73,13 +74,7 @@ def _completer(facts: Facts, line: Line) -> Line | None:
             or (other.kind == "request" and line.call.startswith("MPI_R"))
         )
     ]
-    return min(candidates, key=lambda other: _distance(line, other), default=None)
-
-
-def _distance(line: Line, other: Line) -> tuple[bool, bool, int]:
-    """The nearest later line in the same file comes first."""
-    lines = (other.place.line or other.parts[0].key.offset) - (line.place.line or line.parts[0].key.offset)
-    return other.place.file != line.place.file, lines < 0, abs(lines)
+    return min(candidates, key=lambda other: distance(line, other), default=None)
 
 
 def _mpi_advice(line: Line, completer: Line) -> str:

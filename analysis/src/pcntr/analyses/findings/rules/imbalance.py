@@ -1,15 +1,16 @@
 """A few PEs that issue, or are the target of, far more than the rest. What a PE aims at itself is left out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcntr.analyses.findings.facts import NO_COST, Cost, Facts, network_seconds
+from pcntr.analyses.findings.cost import NO_COST, OWN, Cost, network_seconds
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.imbalance import imbalance
 from pcntr.analyses.matrix import MatrixDigest
-from pcntr.analyses.site_lines import NEARLY_ALL, Floats, Line
+from pcntr.callsites.lines import NEARLY_ALL, Floats, Line
 from pcntr.units import format_bytes, format_pes
 
 # The inner PEs of a stencil on an open grid reach 1.5 times the mean, and twice the median.
@@ -69,7 +70,7 @@ def _skew(operations_and_bytes: Floats) -> _Skew | None:
     found = []
     for metric, values in zip(_ROW_VALUE, operations_and_bytes, strict=True):
         high = np.flatnonzero((values > OVER_MEAN * values.mean()) & (values >= OVER_MEDIAN * np.median(values)))
-        # More than a third are not outliers but a role, such as the senders of a benchmark in pairs.
+        # If over a third of the PEs stand out, they have a role of their own, as the senders in a pairwise benchmark.
         if 0 < 3 * len(high) <= len(values) and values.max() - values.mean() >= _LEAST_EXCESS[metric]:
             found.append(_Skew(metric, values, high.tolist()))
     return max(found, key=lambda skew: skew.on_a_network, default=None)
@@ -82,25 +83,33 @@ def _load_imbalance(facts: Facts, skew: _Skew) -> Iterator[Finding]:
 
     value = _ROW_VALUE[skew.metric]
     main = max(facts.transfers, key=lambda line: excess(line, value) * line.remote_share)
-    # The others wait for the busiest PE, so its extra time is everybody's.
+    # The others wait for the busiest PE, so its extra time is everybody's, whether or not that waiting was seen.
     times = (
-        facts.transfer_time(line) * (excess(line, value) * facts.pes / total)
+        _without_waiters(facts.transfer_time(line)) * (excess(line, value) * facts.pes / total)
         for line in facts.transfers
         if (total := line.total(value))
     )
     cost = sum(times, NO_COST)
-    cost = Cost(cost.seconds, cost.wakeups / facts.pes)
+    seen = sum((facts.transfer_time(line) for line in facts.transfers if excess(line, value) > 0), NO_COST)
+    cost = replace(
+        seen * min(cost.seconds / (seen.seconds or 1), 1), seconds=cost.seconds, wakeups=cost.wakeups / facts.pes
+    )
     if facts.matters(cost, skew.on_a_network):
         yield facts.finding(
             "load-imbalance",
             main,
             cost,
             skew.describe("issues"),
-            f"Spread the transfers that {format_pes(skew.pes)} make{'s' * (len(skew.pes) == 1)} here over all PEs: "
-            "divide the data more evenly, or let each peer issue its own part.",
+            f"Spread the transfers that {format_pes(skew.pes)} make{'s' if len(skew.pes) == 1 else ''} here "
+            "over all PEs: divide the data more evenly, or let each peer issue its own part.",
             skew.evidence(),
             pes=skew.pes,
         )
+
+
+def _without_waiters(cost: Cost) -> Cost:
+    own = sum(part for pool, part in cost.claims.items() if pool.reason == OWN)
+    return Cost(own, cost.wakeups * own / cost.seconds) if own else NO_COST
 
 
 def _hot_target(facts: Facts, skew: _Skew) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from pcntr.analyses.findings.facts import NO_COST, Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.orders import INCAST
-from pcntr.analyses.site_lines import Line
+from pcntr.analyses.schedule.orders import INCAST
+from pcntr.callsites.lines import Line
 
 
 def find(facts: Facts) -> Iterator[Finding]:

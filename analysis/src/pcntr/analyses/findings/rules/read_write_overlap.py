@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from pcntr.analyses.closeups import Closeup, found, typical
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.site_lines import Line
+from pcntr.callsites.lines import Line
+from pcntr.engine.view import original
 
 _BATCHED = 0.4
 """A batch has earlier reads pending for all but its first, and the smallest batch has two."""
@@ -19,13 +21,20 @@ def find(facts: Facts) -> Iterator[Finding]:
         if not reads:
             continue
         read = min(reads, key=lambda line: abs(line.parts[0].key.offset - write.parts[0].key.offset))
+        seen = _closeups_of(facts, read, write)
+        # The tallies are sampled once a site is busy, but a close-up has every call.
+        if any(
+            one.exchange.during_reads[original(part.key, facts.source.copies)] for one in seen for part in write.parts
+        ):
+            continue
         yield facts.finding(
             "no-read-write-overlap",
             write,
             # A pipeline can hide the shorter stage behind the longer.
             min(facts.transfer_time(read), facts.transfer_time(write), key=lambda cost: cost.seconds),
             f"All reads of the exchange ({read.call} at {read.place.name}) complete before its first {write.call}: "
-            f"{round(write.tally('during_reads') or 0):,} of {write.calls:,} writes were issued while one was pending.",
+            f"{round(write.tally('during_reads') or 0):,} of {write.calls:,} writes were issued while one was pending."
+            + (f" Close-up {seen[0].id} shows the two stages." if seen else ""),
             _advice(read),
             {
                 "reads": read.calls,
@@ -34,6 +43,13 @@ def find(facts: Facts) -> Iterator[Finding]:
             },
             related=[read],
         )
+
+
+def _closeups_of(facts: Facts, *lines: Line) -> list[Closeup]:
+    """The whole exchanges that have all these lines, a typical one first."""
+    keys = [{original(part.key, facts.source.copies) for part in line.parts} for line in lines]
+    every = (*facts.source.derived(typical), *found(facts.source))
+    return [one for one in every if one.exchange.whole and not any(map(one.sites.isdisjoint, keys))]
 
 
 def _is_batch_before(read: Line, write: Line) -> bool:

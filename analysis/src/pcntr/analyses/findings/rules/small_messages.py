@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
+from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts, network_seconds
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.site_lines import NEARLY_ALL, Line
+from pcntr.callsites.lines import NEARLY_ALL, Line
 from pcntr.units import format_bytes, format_seconds
 
 SMALL_BYTES = 256
 FEWEST_PER_ORIGIN = 1000
 FEWEST_PER_BATCH = 8
 _BATCH_BYTES = 8192
-_MEETS_OTHERS = ("barrier", "collective", "wait", "test")
-_MEETING_CALLS = ("MPI_Win_fence", "MPI_Win_start", "shmem_set_lock", "MPI_Recv", "MPI_Sendrecv")
 _POLLS_OR_LOCKS = ("swap", "_fetch", "swap_nbi", "_fetch_nbi")
 
 
@@ -23,19 +22,20 @@ def find(facts: Facts) -> Iterator[Finding]:
         few = min(operations, line.surely_remote) < FEWEST_PER_ORIGIN * origins
         if few or not _is_small(line) or line.call.endswith(_POLLS_OR_LOCKS):
             continue
-        peers = max(max(part.usage.peers for part in line.parts) / origins, 1)
-        batches = peers * max(_meetings(facts, line), origins)
-        cost = facts.transfer_time(line)
-        if operations < FEWEST_PER_BATCH * batches or not facts.matters(cost, network_seconds(operations / origins)):
+        batch = facts.epochs.to_each_peer(line)
+        cost = facts.transfer_time(line, to_self=True)
+        if batch.value < FEWEST_PER_BATCH or not facts.matters(cost, network_seconds(operations / origins)):
             continue
+        batches = operations / batch.value
         message = (
-            f"{line.call} made {operations:,.0f} operations of {format_bytes(line.bytes / line.calls)} on average: "
-            f"about {operations / batches:,.0f} to each peer between two synchronizations."
+            f"{line.call} made {line.calls:,} operations of {format_bytes(line.bytes / line.calls)} on average: "
+            f"{'' if batch.measured else 'at least '}{wording.about(batch.value)} to each peer between two "
+            "synchronizations."
         )
         evidence = {
             "operations": round(operations),
             "mean_size": line.bytes / line.calls,
-            "operations_per_peer_and_sync": operations / batches,
+            "operations_per_peer_and_sync": batch.value,
         }
         now = facts.model_seconds(line)
         after = facts.model_seconds(line, max(batches, line.bytes * line.remote_share / _BATCH_BYTES) / origins)
@@ -56,24 +56,21 @@ def _is_small(line: Line) -> bool:
     )
 
 
-def _meetings(facts: Facts, line: Line) -> float:
-    """How often the line's origins wait for other PEs. Operations cannot be held back across that."""
-    meetings = 0.0
-    for other in facts.beside(line):
-        polls_itself = other.kind == "read" and other.remote_share <= 1 - NEARLY_ALL
-        if other.kind in _MEETS_OTHERS or other.call.startswith(_MEETING_CALLS) or polls_itself:
-            meetings += other.calls * min(len(line.pes) / len(other.pes), 1)
-    return meetings
-
-
 def _advice(line: Line) -> str:
     put, get = ("MPI_Put", "MPI_Get") if line.api == "mpi" else ("shmem_putmem_nbi", "shmem_getmem_nbi")
     if line.atomic and line.kind == "read":
-        return "Make fewer of them: claim a range of items with one fetch-and-add, and hand them out locally."
+        return (
+            "If this hands out work or space, claim a range with one fetch-and-add and share it out locally. If it "
+            f"updates a table, collect the updates for each target, send each batch with one {put}, and let the "
+            "target apply them. If its result is not used, an atomic that fetches nothing need not wait."
+        )
     if line.atomic and line.api == "mpi":
         return "Collect the updates for each target, and send each batch as one indexed MPI_Accumulate."
     if line.atomic:
         return f"Collect the updates for each target, send each batch with one {put}, and let the target apply them."
     if line.kind == "read":
-        return f"Fetch what is needed from each peer with one {get}, and read the local copy."
+        return (
+            f"If the addresses are known in advance, fetch what is needed from each peer with one {get} and read the "
+            "local copy. If each depends on the last result, send the whole question to the PE that has the data."
+        )
     return f"Pack what goes to each peer into one buffer, and send it with one {put}."

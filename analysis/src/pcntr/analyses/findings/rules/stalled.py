@@ -1,13 +1,15 @@
-"""A run that ended, or stands, with PEs stuck in a call."""
+"""A run that ended, or hangs, with PEs stuck in a call."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pcntr.analyses.findings.facts import Cost, Facts
+from pcntr.analyses.findings.cost import STALL, Cost
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import MAJOR, Finding
-from pcntr.analyses.site_names import site_names
-from pcntr.analyses.stalls import Stall, find_stall
+from pcntr.analyses.findings.stalls import FINALIZE, INIT, RUN, Stall, find_stall
+from pcntr.callsites.names import site_names
+from pcntr.format.sites import SiteKey
 from pcntr.units import format_pes, format_seconds
 
 _MOST_PLACES = 4
@@ -17,42 +19,88 @@ def find(facts: Facts) -> Iterator[Finding]:
     stall = find_stall(facts.source)
     if stall is None or not _is_selected(facts, stall):
         return
-    names = site_names(facts.source, {thread.key for thread in stall.threads})
+    keys = {thread.key for thread in stall.threads} | {poll.key for poll in stall.polls.values()}
+    names = site_names(facts.source, {key for key in keys if key.module})
     places: dict[tuple[str, str | None], set[int]] = defaultdict(set)
     for thread in stall.threads:
-        places[thread.key.call, names[thread.key] if thread.key.module else None].add(thread.pe)
+        places[thread.key.call, names.get(thread.key)].add(thread.pe)
     ranked = sorted(places.items(), key=lambda item: (-len(item[1]), min(item[1])))
     (call, site), there = ranked[0]
     stuck = {thread.pe for thread in stall.threads}
     inside = [f"{format_pes(pes)} in {name}" + (f" at {at}" if at else "") for (name, at), pes in ranked[:_MOST_PLACES]]
     if len(ranked) > _MOST_PLACES:
         inside.append(f"others at {len(ranked) - _MOST_PLACES:,} more sites")
-    message = (
-        f"No counter has moved for {format_seconds(stall.seconds)}, since {format_seconds(stall.since)} into the run. "
-        f"Stuck: {'; '.join(inside)}."
-    )
+    message = f"{_opening(stall)} Stuck: {'; '.join(inside)}."
+    if stall.polls:
+        message += f" Only polling: {'; '.join(_pollers(stall, names)[:_MOST_PLACES])}."
     if stall.pending_write is not None and stall.pending_read is not None:
         message += f" Pending there: {stall.pending_write:,} writes and {stall.pending_read:,} reads."
     if stall.elsewhere:
-        others = "; ".join(f"{format_pes(pes)} ({where})" for where, pes in stall.elsewhere.items())
-        message += f" Not there: {others}."
+        away = "; ".join(f"{format_pes(pes)} ({where})" for where, pes in stall.elsewhere.items())
+        message += f" Not there: {away}."
     absent = sorted({pe for pes in stall.elsewhere.values() for pe in pes}) or sorted(stuck - there)
-    advice = (
-        f"Find out what keeps {format_pes(absent)} from the call, write or release that {call} waits for."
-        if absent
-        else f"Every PE waits in {call}: check that what each waits for is issued, and completed, before it."
-    )
+    advice = _advice(stall, call, absent)
     evidence = {
         "since_seconds": stall.since,
         "stuck_pes": len(stuck),
         "absent_pes": facts.source.pes - len(stuck),
+        "polling_pes": len(stall.polls) or None,
         "pending_write": stall.pending_write,
         "pending_read": stall.pending_read,
     }
-    finding = facts.finding("stalled", None, Cost(stall.seconds), message, advice, evidence, pes=stuck)
-    related = tuple(at for (_, at), _ in ranked[1:] if at and at != site)
+    table = facts.causes.table
+    cost = Cost(stall.seconds, claims=facts.cost_of(table[table["reason"] == STALL]).claims)
+    finding = facts.finding("stalled", None, cost, message, advice, evidence, pes=stuck)
+    others = [*(at for (_, at), _ in ranked), *(names.get(poll.key) for poll in stall.polls.values())]
+    related = tuple(dict.fromkeys(at for at in (*others, *finding.related_sites) if at and at != site))
+    if stall.stage != RUN:
+        # Init and finalize stand beside the run, so their time is not within its length.
+        finding = replace(finding, seconds=stall.seconds, share=stall.seconds / (stall.seconds + facts.seconds))
     # However long the job ran before, it does not end.
     yield replace(finding, severity=MAJOR, site=site, call=call, related_sites=related)
+
+
+def _opening(stall: Stall) -> str:
+    seconds = format_seconds(stall.seconds)
+    if stall.stage == INIT:
+        return f"Init has not returned after {seconds}."
+    what = "Finalize has not returned" if stall.stage == FINALIZE else "No counter has moved"
+    what = "Nothing but polling has happened" if stall.polls else what
+    return f"{what} for {seconds}, since {format_seconds(stall.since)} into the run."
+
+
+def _pollers(stall: Stall, names: Mapping[SiteKey, str]) -> list[str]:
+    groups: dict[str, list[int]] = defaultdict(list)
+    for pe, poll in stall.polls.items():
+        whom = "own memory" if poll.target == pe else f"PE {poll.target}"
+        groups[f"{whom}, with {poll.key.call} at {names.get(poll.key, poll.key.address)}"].append(pe)
+    return [f"{format_pes(pes)} ({what})" for what, pes in groups.items()]
+
+
+def _advice(stall: Stall, call: str, absent: list[int]) -> str:
+    if stall.stage == INIT:
+        if absent:
+            return (
+                f"Find out what keeps {format_pes(absent)} from {call}: a slow start, a failed one, or code before it."
+            )
+        return (
+            f"Every PE waits in {call}, so the runtime's start-up is slow or stuck. Check that the launcher belongs to "
+            "this library and that the hosts can reach each other, and turn on the runtime's verbose output."
+        )
+    if stall.polls:
+        remedy = "call MPI_Iprobe in the loop" if call.startswith("MPI_") else "wait with shmem_wait_until instead"
+        return (
+            f"A loop that only polls may never serve other PEs' operations. If {call} needs {format_pes(stall.polls)} "
+            f"to make progress, {remedy}. Otherwise check what should set the polled value before {call}."
+        )
+    if absent:
+        return f"Find out what keeps {format_pes(absent)} from the call, write or release that {call} waits for."
+    if stall.stage == FINALIZE:
+        return (
+            f"Look for what {call} still waits for: unfinished operations or requests, or a callback that it runs. If "
+            "there is none, the runtime's own shutdown hangs; try another transport or version."
+        )
+    return f"Every PE waits in {call}: check that what each waits for is issued, and completed, before it."
 
 
 def _is_selected(facts: Facts, stall: Stall) -> bool:

@@ -27,7 +27,7 @@ def find(facts: Facts) -> Iterator[Finding]:
     receiving = [line for line in facts.lines if "recv" in line.call.lower() and deepest in line.pes]
     line = max(receiving, key=lambda line: line.calls, default=None)
     # Only a receive that does not block is sure to spend its time on the queue, and not on waiting for a sender.
-    cost = facts.time_in(line) if line and line.call.startswith("MPI_Irecv") else NO_COST
+    cost = facts.own_time(line) if line and line.call.startswith("MPI_Irecv") else NO_COST
     yield facts.finding(
         "unexpected-queue",
         line,

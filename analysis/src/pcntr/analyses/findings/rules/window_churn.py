@@ -1,14 +1,15 @@
-"""A window that is created, used and freed over and over."""
+"""Many windows: one that is created, used and freed over and over, or many that last."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from pcntr.analyses.digest import Digest
-from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.facts import NO_COST, Cost, Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.view import PEView
-from pcntr.reader.jsonfile import count, nanoseconds
-from pcntr.reader.sites import SiteKey
+from pcntr.callsites.lines import Line
+from pcntr.engine.digest import Digest
+from pcntr.engine.view import PEView
+from pcntr.format.sites import SiteKey
 
 FEWEST_WINDOWS = 8
 _NETWORK_SECONDS_PER_WINDOW = 1e-3
@@ -26,10 +27,10 @@ class LiveWindowsDigest(Digest):
             return
         events = [
             (instant, step, key)
-            for context in pe.metadata.contexts.values()
-            if (key := keys.get(count(context.get("site"))))
-            for name, step in (("created_ns", 1), ("removed_ns", -1))
-            if (instant := nanoseconds(context.get(name))) is not None
+            for site, created, removed in pe.metadata.context_lifetimes()
+            if (key := keys.get(site))
+            for instant, step in ((created, 1), (removed, -1))
+            if instant is not None
         ]
         alive: Counter[SiteKey] = Counter()
         most: Counter[SiteKey] = Counter()
@@ -43,29 +44,63 @@ class LiveWindowsDigest(Digest):
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    creating = [line for line in facts.lines if line.kind == "create" and line.api == "mpi"]
-    for line in creating:
-        pes = len(line.pes)
-        frees = [other for other in facts.beside(line) if other.call == "MPI_Win_free"]
-        freed = sum(other.calls for other in frees)
+    lasting = []
+    for line in (line for line in facts.lines if line.kind == "create" and line.api == "mpi"):
         most_alive = facts.source.digest(LiveWindowsDigest).most_alive
         alive = sum(most_alive[key] for key in {part.key for part in line.parts})
-        # Many arrays, each with a window that lasts, are made on one line too.
-        if line.calls < FEWEST_WINDOWS * pes or 2 * freed < line.calls or not 0 < 4 * alive <= line.calls:
-            continue
-        cost = facts.time_in(line) + facts.time_in(*frees) * min(line.calls / freed, 1)
-        if not facts.matters(cost, _NETWORK_SECONDS_PER_WINDOW * line.calls / pes):
-            continue
-        advice = "Create the window once, before the loop, at the largest size needed, and reuse it."
-        if line.call in ("MPI_Win_create", "MPI_Win_create_c"):
-            advice += " If the buffer changes, use one MPI_Win_create_dynamic window and MPI_Win_attach."
-        yield facts.finding(
-            "window-churn",
-            line,
-            cost,
-            f"Each PE made {line.calls / pes:,.0f} windows with {line.call}, and had at most {alive / pes:,.0f} of "
-            "them at a time. Making and freeing one are both collective.",
-            advice,
-            {"windows_per_pe": line.calls / pes, "most_alive": alive / pes},
-            related=[other for other in frees if 2 * other.calls >= line.calls],
-        )
+        freed = sum(other.calls for other in _frees(facts, line))
+        if line.calls >= FEWEST_WINDOWS * len(line.pes) and 2 * freed >= line.calls and 0 < 4 * alive <= line.calls:
+            yield from _churn(facts, line, alive)
+        else:
+            lasting.append(line)
+    if lasting:
+        yield from _setup(facts, lasting)
+
+
+def _frees(facts: Facts, line: Line) -> list[Line]:
+    return [other for other in facts.beside(line) if other.call == "MPI_Win_free"]
+
+
+def _cost(facts: Facts, line: Line, frees: list[Line]) -> Cost:
+    freed = sum(other.calls for other in frees)
+    return facts.own_time(line) + facts.own_time(*frees) * min(line.calls / max(freed, 1), 1)
+
+
+def _churn(facts: Facts, line: Line, alive: int) -> Iterator[Finding]:
+    pes, frees = len(line.pes), _frees(facts, line)
+    cost = _cost(facts, line, frees)
+    if not facts.matters(cost, _NETWORK_SECONDS_PER_WINDOW * line.calls / pes):
+        return
+    advice = "Create the window once, before the loop, at the largest size needed, and reuse it."
+    if line.call in ("MPI_Win_create", "MPI_Win_create_c"):
+        advice += " If the buffer changes, use one MPI_Win_create_dynamic window and MPI_Win_attach."
+    yield facts.finding(
+        "window-churn",
+        line,
+        cost,
+        f"Each PE made {line.calls / pes:,.0f} windows with {line.call}, and had at most {alive / pes:,.0f} of "
+        "them at a time. Making and freeing one are both collective.",
+        advice,
+        {"windows_per_pe": line.calls / pes, "most_alive": alive / pes},
+        related=[other for other in frees if 2 * other.calls >= line.calls],
+    )
+
+
+def _setup(facts: Facts, lines: list[Line]) -> Iterator[Finding]:
+    windows = sum(line.calls / len(line.pes) for line in lines)
+    frees = [line for line in facts.lines if line.call == "MPI_Win_free"]
+    cost = sum((_cost(facts, line, frees) for line in lines), NO_COST)
+    if windows < FEWEST_WINDOWS or not facts.is_large(cost):
+        return
+    main = max(lines, key=lambda line: line.ns)
+    each = facts.own_time(main).seconds * facts.pes / main.calls
+    yield facts.finding(
+        "window-setup",
+        main,
+        cost * (1 - 1 / windows),
+        f"Each PE made {windows:,.0f} windows, {main.calls / len(main.pes):,.0f} of them with this {main.call} at "
+        f"{wording.about_seconds(each)} each. Making and freeing one are both collective.",
+        "Let the arrays share one window: allocate it once and give each array an offset in it, or attach them to one "
+        "window from MPI_Win_create_dynamic.",
+        {"windows_per_pe": windows, "seconds_per_window": each},
+    )

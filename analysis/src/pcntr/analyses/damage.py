@@ -1,0 +1,141 @@
+"""What is wrong with a run's files. Every file of every PE is checked, so the answer is the same for any selection."""
+
+from collections import Counter, defaultdict
+
+from pcntr.callsites.source import Source
+from pcntr.engine.digest import GroupDigest
+from pcntr.engine.group import PEGroup
+from pcntr.engine.view import PEView
+from pcntr.errors import RunError
+from pcntr.format import schema
+from pcntr.units import format_pes, format_seconds
+
+_CONSEQUENCES = {
+    schema.SAMPLES: "totals may be too low",
+    schema.PHASES: "the time line lacks some phases",
+    schema.MESSAGES: "the two-sided totals are too low",
+    schema.QUEUES: "the queues may have been deeper",
+    schema.WAITS: "waits are missing",
+    **dict.fromkeys((schema.CLOSEUPS, schema.EXCHANGES), "close-ups are missing"),
+}
+_ALWAYS_IN_WAITS = ("MPI_Win_fence", "MPI_Win_lock", "MPI_Win_post", "MPI_Win_start", "shmem_barrier_all")
+_SAME_WRITE_NS = 100_000_000
+"""The files of one write bear instants that are less than this apart."""
+
+
+class DamageDigest(GroupDigest):
+    def __init__(self) -> None:
+        self.problems: dict[str, list[int]] = defaultdict(list)
+        """The PEs that have each problem. Its text starts with the suffix of the file."""
+        self.suspects: dict[tuple[str, int], int] = {}
+        """For `send` or `recv` and a PE whose call sites made more such calls than it has messages: those messages."""
+        self.seen_by_peers: Counter[tuple[str, int]] = Counter()
+        """For `send` or `recv` and a PE: how many its peers received from it, or sent to it."""
+        self.lags: dict[int, tuple[int, int]] = {}
+        """For each PE that did not finish: how much older than its totals its sites are, and their own instant."""
+
+    def add_group(self, group: PEGroup) -> None:
+        for pe, peers_lost in zip(group.views, group.peers_lost, strict=True):
+            self._check(pe, peers_lost)
+
+    def _check(self, pe: PEView, peers_lost: bool) -> None:
+        files, sites = pe.files, pe.files.sites.sites
+        for kind in schema.TABLES:
+            if problem := _problem(pe, kind, peers_lost):
+                files.problems.add(f"{kind.suffix}: {problem}")
+        if pe.metadata.finished and files.table(schema.PEERS).rows and not files.path(schema.SITES_SUFFIX):
+            what = "record" if files.has_file(schema.SITES_SUFFIX) else "file"
+            files.problems.add(f"{schema.SITES_SUFFIX}: the {what} is missing, so the call sites are unknown")
+        written_ns = files.sites.time_ns
+        if written_ns is not None and not pe.metadata.finished:
+            written_ns += files.offset_ns
+            if pe.end_ns - written_ns > _SAME_WRITE_NS:
+                self.lags[pe.pe] = pe.end_ns - written_ns, written_ns
+        for problem in files.problems:
+            self.problems[problem].append(pe.pe)
+        unchecked = pe.metadata.expected_rows(schema.MESSAGES) is None and not files.is_damaged(schema.MESSAGES)
+        if unchecked and pe.metadata.finished and files.path(schema.MESSAGES.suffix):
+            table = files.table(schema.MESSAGES)
+            peers = table.frame(("peer", "issued_send", "completed_receive")).groupby("peer").sum()
+            for side, own, theirs in (
+                ("send", "issued_send", "completed_receive"),
+                ("recv", "issued_receive", "issued_send"),
+            ):
+                counted = int(table.numbers[own].sum())
+                if counted < sum(of.calls for of in sites if of.kind == "message" and side in of.key.call.lower()):
+                    self.suspects[side, pe.pe] = counted
+                self.seen_by_peers.update({(side, int(str(peer))): int(seen) for peer, seen in peers[theirs].items()})
+
+    def merge(self, other: "DamageDigest") -> None:
+        for problem, pes in other.problems.items():
+            self.problems[problem] += pes
+        self.suspects |= other.suspects
+        self.lags |= other.lags
+        self.seen_by_peers.update(other.seen_by_peers)
+
+
+def _problem(pe: PEView, kind: schema.TableSchema, peers_lost: bool) -> str | None:
+    """What is wrong with a table, unless reading it has said so already."""
+    try:
+        rows = pe.files.table(kind).rows
+    except RunError as error:
+        return f"cannot be used ({error})"
+    if kind is schema.SAMPLES and pe.samples_lost and not pe.selection.closeup:
+        return "the samples are missing, so the totals are unknown"
+    if pe.files.is_damaged(kind):
+        return None
+    if kind is schema.PEERS:
+        return "per-peer counts are missing, so targets are unknown" if peers_lost else None
+    expected = pe.metadata.expected_rows(kind)
+    if kind is schema.SAMPLES and rows < (expected or 0) and pe.metadata.has_warning("directory-deleted"):
+        return "lost its first rows, so the curves and early phases are wrong; the totals of the whole run are right"
+    if rows < (int(_has_rows_by_other_files(pe, kind)) if expected is None else expected):
+        return _too_few_rows(kind, exists=pe.files.has_file(kind.suffix))
+    return None
+
+
+def _too_few_rows(kind: schema.TableSchema, exists: bool = True) -> str:
+    what = "has fewer rows than were written" if exists else "the file is missing"
+    return f"{what}, so {_CONSEQUENCES.get(kind, 'part of the run is lost')}"
+
+
+def _has_rows_by_other_files(pe: PEView, kind: schema.TableSchema) -> bool:
+    """For runs whose metadata does not give each table's rows."""
+    metadata, sites = pe.metadata, pe.files.sites
+    if not metadata.finished or metadata.has_warning("phases-thinned", "max-waits"):
+        return False
+    if kind is schema.MESSAGES:
+        return metadata.reads_queues is not None
+    if kind is schema.PHASES:
+        return metadata.time_series and any(phase.phase and phase.entries for phase in sites.phases)
+    if kind is schema.WAITS and metadata.records_waits:
+        return any(site.calls and site.key.call in _ALWAYS_IN_WAITS for site in sites.sites)
+    return False
+
+
+def damage(source: Source) -> list[str]:
+    """A message for each problem, which names the files that have it."""
+    digest = source.on_all_pes().digest(DamageDigest)
+    problems = dict(digest.problems)
+    # Calls to MPI_PROC_NULL carry no message, and a message may never be received, so it takes both signs.
+    if short := {pe for (side, pe), counted in digest.suspects.items() if counted < digest.seen_by_peers[side, pe]}:
+        problem = f"{schema.MESSAGES.suffix}: {_too_few_rows(schema.MESSAGES)}"
+        problems[problem] = [*problems.get(problem, ()), *short]
+    messages = []
+    for problem, pes in sorted(problems.items()):
+        suffix, _, what = problem.partition(": ")
+        first, *rest = sorted(pes)
+        messages.append(f"{source.files(first).describe(suffix, rest)}: {what}")
+    return messages
+
+
+def warnings(source: Source) -> list[str]:
+    """What cost data in the job, the damage since, and how old the sites of an unfinished job are."""
+    messages = [*source.overview.warnings, *damage(source)]
+    if lags := source.on_all_pes().digest(DamageDigest).lags:
+        lag, written = (format_seconds(ns / 1e9) for ns in max(lags.values()))
+        messages.append(
+            f"{format_pes(lags)}: call sites and peers are {'up to ' * (len(lags) > 1)}{lag} older than the totals "
+            f"(written {written} into the run), so they lack the calls made since"
+        )
+    return messages

@@ -1,0 +1,170 @@
+"""Groups waits by their cause, and says who waits for whom and where."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, Cost
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import MAJOR_SHARE
+from pcntr.analyses.findings.waiting import NOBODY
+from pcntr.analyses.waits.charges import PART_OF
+from pcntr.callsites.lines import Line
+from pcntr.units import format_pes, format_seconds
+
+LEAST_SECONDS = 0.05
+"""A shorter wait can be the skew with which PEs start, or a few time slices on a busy host."""
+
+_LINE = ["site", "call"]
+_BEFORE = ["before_site", "before_call"]
+
+
+def largest(rows: pd.DataFrame, keys: list[str]) -> tuple[Any, ...]:
+    """The values of `keys` that have the most seconds."""
+    sums = rows.groupby(keys, as_index=False)["seconds"].sum()
+    return tuple(sums[keys].iloc[int(sums["seconds"].argmax())])
+
+
+@dataclass(frozen=True)
+class Blame:
+    """Some rows of `Causes.table` that have one cause."""
+
+    facts: Facts
+    rows: pd.DataFrame
+    later: pd.DataFrame
+    """Waits of the same kind that follow from other waits. Those that follow from `rows` add to the cost."""
+
+    @cached_property
+    def cost(self) -> Cost:
+        roots = pd.MultiIndex.from_frame(self.later[["root_site", "root_call"]])
+        following = self.later[roots.isin(pd.MultiIndex.from_frame(self.rows[_LINE]))]
+        return self.facts.cost_of(pd.concat([self.rows, following]))
+
+    @cached_property
+    def by_waiter(self) -> "pd.Series[float]":
+        return self.rows.groupby("pe")["measured"].sum()
+
+    @cached_property
+    def by_cause(self) -> "pd.Series[float]":
+        return self.rows[self.rows["cause_pe"] != NOBODY].groupby("cause_pe")["measured"].sum()
+
+    @property
+    def is_large(self) -> bool:
+        """Surely 5% of the run; or, by fewer samples, 10%."""
+        left = self.facts.unclaimed(self.cost)
+        probably = left.seconds >= 2 * MAJOR_SHARE * self.facts.seconds and left.wakeups >= FEWEST_WAKEUPS
+        return (probably or self.facts.is_large(left)) and self.by_waiter.max() >= LEAST_SECONDS
+
+    @cached_property
+    def line(self) -> Line | None:
+        """Where most of the waiting is."""
+        return self.facts.line_at(*largest(self.rows, _LINE))
+
+    @cached_property
+    def pattern(self) -> str:
+        """The main pattern of the recorded waits, or nothing if nearly all waits were sampled."""
+        seconds = self.rows.groupby("pattern")["seconds"].sum()
+        recorded = seconds.drop("", errors="ignore")
+        if recorded.sum() <= seconds.sum() / 4:
+            return ""
+        # A pattern that is part of another says more.
+        return str((recorded * [2 if name in PART_OF else 1 for name in recorded.index]).idxmax())
+
+    @property
+    def longest(self) -> int:
+        """The PE that waits longest."""
+        return int(self.by_waiter.index[int(self.by_waiter.argmax())])
+
+    @property
+    def waiters(self) -> list[int]:
+        return _leaders(self.by_waiter)
+
+    @property
+    def causes(self) -> list[int]:
+        return _leaders(self.by_cause)
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether those that wait are those that are waited for."""
+        return len(self.waiters) > 1 and self.waiters == self.causes
+
+    @property
+    def who(self) -> str:
+        return format_pes(self.causes) if self.causes else "the late PEs"
+
+    @cached_property
+    def stretch(self) -> tuple[str, str, str, str]:
+        """The site and call after which, and before which, the awaited PEs mostly were. Unknown ones are empty."""
+        before = largest(self.rows, _BEFORE)
+        there = self.rows[(self.rows[_BEFORE] == list(before)).all(axis=1)]
+        after_site, after_call = largest(there, ["after_site", "after_call"])
+        return after_site, after_call, before[0], before[1]
+
+    @property
+    def next_call(self) -> str:
+        site, call = self.stretch[2:]
+        return f"{call} at {site}" if site else "its call"
+
+    @property
+    def place(self) -> str:
+        """Where the awaited PEs were, as ` between A and B`; nothing if that is unknown."""
+        after_site, after_call, before_site, _ = self.stretch
+        if after_site and self.stretch[:2] == self.stretch[2:]:
+            return f" between two calls of {self.next_call}"
+        if after_site and before_site:
+            return f" between {after_call} at {after_site} and {self.next_call}"
+        if before_site:
+            return f" before {self.next_call}"
+        return f" after {after_call} at {after_site}" if after_site else ""
+
+    @property
+    def related(self) -> list[Line]:
+        lines = self.facts.line_at(*self.stretch[2:]), self.facts.line_at(*self.stretch[:2])
+        return [line for line in lines if line]
+
+    def describe(self, awaited: str) -> str:
+        """`PE 1 waits 2 s in MPI_Recv for …`, with what is awaited."""
+        longest, seconds = self.longest, float(self.by_waiter.max())
+        time = format_seconds(seconds) if self.pattern else wording.about_seconds(seconds)
+        call = self.line.call if self.line else "a call"
+        if len(self.waiters) == 1:
+            return f"PE {longest} waits {time} in {call} {awaited}."
+        return f"{format_pes(self.waiters)} wait in {call} {awaited}, PE {longest} the longest with {time}."
+
+    @property
+    def evidence(self) -> dict[str, int | float | None]:
+        seconds = float(self.rows["measured"].sum())
+        return {
+            "waits": round(self.rows["count"].sum()) if self.pattern else None,
+            "seconds_on_all_pes": seconds,
+            "pe": self.longest,
+            "longest_seconds": float(self.by_waiter.max()),
+            "cause_pe": int(self.by_cause.index[int(self.by_cause.argmax())]) if self.causes else None,
+            "cause_share": float(self.by_cause.max()) / seconds if self.causes else None,
+        }
+
+
+def _leaders(seconds: "pd.Series[float]") -> list[int]:
+    return [int(pe) for pe in seconds.index[seconds >= seconds.max() / 2]]
+
+
+def blames(facts: Facts, rows: pd.DataFrame) -> Iterator[Blame]:
+    """The large groups of these waits. Lines that wait for one stretch of code are one group, and the rest another."""
+    follows = rows["root_site"] != ""
+    rows, later = rows[~follows], rows[follows]
+    if rows.empty or not Blame(facts, rows, later).is_large:
+        return
+    groups = defaultdict(list)
+    for line, of_line in rows.groupby(_LINE):
+        before = largest(of_line, _BEFORE)
+        groups[before if any(before) else line].append(of_line)
+    found = [Blame(facts, pd.concat(group), later) for group in groups.values()]
+    yield from (blame for blame in found if blame.is_large)
+    rest = [blame.rows for blame in found if not blame.is_large]
+    if len(rest) > 1 and (together := Blame(facts, pd.concat(rest), later)).is_large:
+        yield together

@@ -1,0 +1,46 @@
+"""Operations that a PE aims at itself, where a copy would do."""
+
+from collections.abc import Iterator
+
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import Finding
+from pcntr.callsites.lines import Line
+from pcntr.units import format_bytes
+
+_MOSTLY = 0.75
+"""Time is not measured by target, so a line with more remote operations says too little about the local ones."""
+_LARGEST_FLAG = 8
+_COPY_SECONDS_PER_BYTE = 2e-10
+
+
+def may_poll(line: Line) -> bool:
+    return line.kind == "read" and line.bytes <= _LARGEST_FLAG * line.calls
+
+
+def find(facts: Facts) -> Iterator[Finding]:
+    for line in facts.lines:
+        local = 1 - line.remote_share
+        if not line.is_transfer or local < _MOSTLY or may_poll(line):
+            continue
+        cost = facts.transfer_time(line, to_self=True) * local
+        copying = _COPY_SECONDS_PER_BYTE * line.bytes * local / facts.pes
+        # A large transfer already is a copy, and the change would gain nothing.
+        if cost.seconds < 2 * copying or not facts.is_large(cost := cost * (1 - copying / (cost.seconds or 1))):
+            continue
+        some = "All" if local == 1 else f"{wording.about(100 * local).capitalize()}%"
+        if line.atomic:
+            advice = "If no other PE updates these words at the same time, use plain arithmetic on the local memory."
+        else:
+            advice = "Where the target is the PE itself, copy with an assignment or memcpy."
+        if line.api == "mpi":
+            advice += " One lock or MPI_Win_sync around the whole loop keeps the window consistent."
+        yield facts.finding(
+            "self-traffic",
+            line,
+            cost,
+            f"{some} of the {line.calls:,} operations of this {line.call}, of {format_bytes(line.bytes / line.calls)} "
+            "on average, are aimed at the PE that makes them.",
+            advice,
+            {"operations": line.calls, "self_share": local, "mean_size": line.bytes / line.calls},
+        )

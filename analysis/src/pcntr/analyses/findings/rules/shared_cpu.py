@@ -1,0 +1,112 @@
+"""PEs, or their threads, were runnable but had no CPU."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from pcntr.analyses.edges import edges
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import MAJOR_SHARE, Finding
+from pcntr.analyses.totals import times
+from pcntr.engine.frames import records
+from pcntr.units import format_pes, format_seconds, format_share, plural
+
+_LEAST_SHARE = 0.1
+# A scheduler's turn is a few milliseconds, so less than this can happen on any host.
+_LEAST_SECONDS = 0.03
+# Where the job has CPUs enough, less than this is a passing burst of another program.
+_LEAST_SECONDS_OF_LOAD = 0.25
+
+
+class Cause(NamedTuple):
+    message: str
+    advice: str
+    least_seconds: float = _LEAST_SECONDS
+
+
+def find(facts: Facts) -> Iterator[Finding]:
+    pes = edges(facts.source).merge(times(facts.source), on="pe")
+    pes = pes[pes["no_cpu_seconds"].notna() & (pes["seconds"] > 0)]
+    pes = pes.astype(dict.fromkeys(("no_cpu_seconds", "seconds", "library_seconds"), "float64"))
+    pes["share"] = (pes["no_cpu_seconds"] / pes["seconds"]).clip(upper=1)
+    short = pes[(pes["share"] >= _LEAST_SHARE) & (pes["no_cpu_seconds"] >= _LEAST_SECONDS)]
+    if short.empty or (stake := _at_stake(pes)) < MAJOR_SHARE * facts.seconds:
+        return
+    (worst,) = records(short.nlargest(1, "no_cpu_seconds"))
+    everyone = edges(facts.source.on_all_pes())
+    neighbours = everyone[everyone["host"].fillna("") == (worst["host"] or "")]
+    cause = _cause(worst, neighbours.dropna(subset=["cpus", "threads"]))
+    if worst["no_cpu_seconds"] < cause.least_seconds:
+        return
+    message = (
+        f"{format_pes(short['pe'])} could have run but had no CPU for {'up to ' if len(short) > 1 else ''}"
+        f"{format_seconds(worst['no_cpu_seconds'])}, {format_share(worst['share'])} of the run. {cause.message}"
+    )
+    evidence = {
+        "no_cpu_seconds": worst["no_cpu_seconds"],
+        "no_cpu_share": worst["share"],
+        "pes_on_host": len(neighbours),
+        "threads": worst["threads"],
+        "allowed_cpus": len(worst["cpus"]) if worst["cpus"] else None,
+        "host_cpus": worst["host_cpus"],
+    }
+    advice = f"{cause.advice} Until then, the run's other times are distorted."
+    yield facts.finding("shared-cpu", None, facts.without_cpu(stake), message, advice, evidence, pes=short["pe"])
+
+
+def _at_stake(pes: pd.DataFrame) -> float:
+    """What the average PE lost: its own time without a CPU, and its time in calls while the worst PE had none."""
+    lacked, library = pes["no_cpu_seconds"], pes["library_seconds"].fillna(0).clip(upper=pes["seconds"])
+    lost = lacked + (library - lacked).clip(0, lacked.max())
+    # PEs that wait for one that has all the CPU it wants, as one that sleeps, would only wait on a CPU.
+    needed = (pes["seconds"] - library) * (1 - pes["share"])
+    return float(min(lost.mean(), (pes["seconds"].max() - needed.max())))
+
+
+def _name_cpus(cpus: tuple[int, ...]) -> str:
+    return format_pes(cpus, word="CPU")
+
+
+def _cause(own: dict[str, Any], on_host: pd.DataFrame) -> Cause:
+    """Why the PE whose row is `own` lacked a CPU, from the masks and working threads of the PEs on its host."""
+    if not own["cpus"] or not own["threads"]:
+        return Cause("Its affinity mask is unknown.", "Check the launcher's binding, and what else runs on the host.")
+    host, cpus, threads = own["host"] or "its host", own["cpus"], own["threads"]
+    all_threads, online = int(on_host["threads"].sum()), own["host_cpus"] or 0
+    binding = "--bind-to core with Open MPI or MPICH, --cpu-bind=cores with srun"
+    if len(on_host) > online > 0:
+        return Cause(
+            f"The job has {plural(len(on_host), 'PE')} on {host}, which has {plural(online, 'CPU')}.",
+            f"Start at most {plural(online, 'PE')} on each such host: use fewer PEs, or more hosts.",
+        )
+    if all_threads > online > 0:
+        return Cause(
+            f"The job has {all_threads:,} working threads in {plural(len(on_host), 'PE')} on {host}, which has "
+            f"{plural(online, 'CPU')}.",
+            f"Run at most {plural(online // len(on_host), 'thread')} in each PE (OMP_NUM_THREADS, and the like for a "
+            "threaded library), or fewer PEs on each host. A runtime's progress thread that spins counts as one.",
+        )
+    if threads > len(cpus):
+        return Cause(
+            f"PE {own['pe']} has {threads:,} working threads, and is bound to {_name_cpus(cpus)} of {host}.",
+            f"Give each PE {threads:,} CPUs (--map-by slot:PE={threads} with Open MPI, --cpus-per-task={threads} with "
+            "srun), or run fewer threads.",
+        )
+    mask = frozenset(cpus)
+    sharing = on_host[[mask.issuperset(theirs) for theirs in on_host["cpus"]]]
+    if sharing["threads"].sum() > len(cpus):
+        return Cause(
+            f"{format_pes(sharing['pe'])} are bound to the same {_name_cpus(cpus)}"
+            + (f" of the {online:,} on {host}." if online else "."),
+            f"Give each PE a CPU of its own for each thread ({binding}), and check that taskset, a cpuset or the batch "
+            "job does not hold the launcher to fewer.",
+        )
+    advice = "See what else runs there, and whether a container's CPU quota holds the job back; or ask for whole hosts."
+    if sum(not mask.isdisjoint(theirs) for theirs in on_host["cpus"]) > 1:
+        advice += f" The PEs are not bound apart, so they may also have met on one CPU: bind them ({binding})."
+    return Cause(
+        f"The job has a CPU for each of its working threads on {host}, so other programs probably took the time.",
+        advice,
+        _LEAST_SECONDS_OF_LOAD,
+    )

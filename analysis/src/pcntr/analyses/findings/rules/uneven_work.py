@@ -1,0 +1,96 @@
+"""PEs that wait for others which are still in the program's own code."""
+
+import math
+from collections.abc import Iterator
+
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.blame import Blame, blames
+from pcntr.analyses.findings.cost import LATE
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.rules.wait_for_signal import is_for_flag
+from pcntr.units import format_pes
+
+_BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."
+_POST_EARLY = "Have {who} reach {where} as soon as its buffer is free. With a second buffer it can post a step early."
+# For the patterns of `--waits` that have ids of their own: what the PEs wait for, and the advice.
+_TEXTS = {
+    "late_post": ("for a target to post", _POST_EARLY),
+    "early_transfer": ("for its target to post", _POST_EARLY),
+    "early_wait": (
+        "for an origin to complete",
+        "Have {who} reach {where} sooner, or do the work that needs no incoming data before this call.",
+    ),
+    "late_complete": (
+        "after all data was sent, for an origin to complete",
+        "Move {where} up to just after the last transfer of {who}.",
+    ),
+    "wait_at_fence": (
+        "for the last rank to arrive",
+        f"{_BALANCE} With post/start/complete/wait only its neighbours would wait.",
+    ),
+    "early_fence": (
+        "while data for them was still being issued",
+        "Have {who} issue the transfers at {where} before its other work.",
+    ),
+    "wait_at_barrier": ("for the last PE to arrive", _BALANCE),
+    "wait_at_create": ("for the last rank to arrive", f"{_BALANCE} Or create the window once, at the start."),
+    "wait_at_free": ("for the last rank to arrive", f"{_BALANCE} Or keep the window until the end."),
+    "late_sender": (
+        "for a message that was not yet sent",
+        "Have {who} reach {where} before its other work, or use MPI_Irecv and wait only when the data is needed.",
+    ),
+}
+
+
+def find(facts: Facts) -> Iterator[Finding]:
+    table = facts.causes.table
+    for blame in blames(facts, table[(table["reason"] == LATE) & ~is_for_flag(facts)]):
+        yield _recorded(facts, blame) if blame.pattern in _TEXTS else _uneven_work(facts, blame)
+
+
+def _recorded(facts: Facts, blame: Blame) -> Finding:
+    awaited, advice = _TEXTS[blame.pattern]
+    pe, share = blame.evidence["cause_pe"], blame.evidence["cause_share"] or 0
+    return facts.finding(
+        blame.pattern.replace("_", "-"),
+        blame.line,
+        blame.cost,
+        f"{blame.describe(awaited)} PE {pe} causes {share:.0%} of it, in {blame.next_call}.",
+        advice.format(who=f"PE {pe}" if share > 0.5 else "the late PEs", where=blame.next_call),
+        blame.evidence,
+        pes=blame.waiters,
+        related=blame.related,
+    )
+
+
+def _uneven_work(facts: Facts, blame: Blame) -> Finding:
+    useful = facts.causes.useful
+    late, early = useful.reindex(blame.causes).mean(), useful.reindex(blame.waiters).mean()
+    extra = float(late - early)
+    who = "each other in turn" if blame.in_turn else blame.who if blame.causes else "a PE that pcntr cannot name"
+    message = blame.describe(f"for {who}")
+    if blame.place:
+        message += f" That time goes to the program's own code{blame.place}."
+    # PEs that work equally long in all can still wait for each other, if they do not work at the same time.
+    if extra >= blame.by_waiter.max() / 3:
+        message += (
+            f" Outside the library, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
+            f"{wording.about_seconds(late)} and {format_pes(blame.waiters)} {wording.about_seconds(early)}."
+        )
+        advice = (
+            f"Move some of the work{blame.place} from {blame.who} to the others. If it cannot be divided, give them "
+            "work that does not depend on it before they wait. If the work is already equal, look for a slower "
+            "core or more distant memory there."
+        )
+    else:
+        if math.isfinite(extra):
+            message += " Over the whole run the late PEs work little or no longer than those that wait."
+        advice = (
+            f"If the work{blame.place} varies from step to step, even out each step or synchronize less often. If one "
+            "PE needs another's result, pass it on in smaller pieces, so that both work at once."
+        )
+    evidence = blame.evidence | {"extra_seconds": extra if math.isfinite(extra) else None}
+    return facts.finding(
+        "uneven-work", blame.line, blame.cost, message, advice, evidence, pes=blame.causes, related=blame.related
+    )

@@ -1,0 +1,44 @@
+"""Calls that need nothing from their peer's program, and yet end only when that peer enters the library."""
+
+from collections.abc import Iterator
+
+from pcntr.analyses.findings.blame import Blame, blames
+from pcntr.analyses.findings.cost import PROGRESS
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import Finding
+
+_ONE_SIDED_KINDS = ("write", "read", "complete", "lock", "sync")
+
+
+def find(facts: Facts) -> Iterator[Finding]:
+    table = facts.causes.table
+    for blame in blames(facts, table[table["reason"] == PROGRESS]):
+        who = blame.who if blame.causes else "the target"
+        yield facts.finding(
+            "wait-for-progress",
+            blame.line,
+            blame.cost,
+            blame.describe(f"for {who} to enter the library")
+            + f" The call needs nothing more from the program there, which meanwhile runs its own code{blame.place}.",
+            _advice(facts, blame, who),
+            blame.evidence,
+            pes=blame.waiters,
+            related=blame.related,
+        )
+
+
+def _advice(facts: Facts, blame: Blame, who: str) -> str:
+    if blame.line and blame.line.api == "shmem":
+        return (
+            "If the remote variable is static or global, put it on the symmetric heap with shmem_malloc. Otherwise "
+            f"turn on the library's progress thread, or have {who} call shmem_quiet now and then{blame.place}."
+        )
+    if not blame.line or blame.line.kind not in _ONE_SIDED_KINDS:
+        return (
+            f"Have {who} call MPI_Test on its pending requests now and then{blame.place}, or turn on the library's "
+            "asynchronous progress."
+        )
+    advice = f"Have {who} call MPI_Iprobe now and then{blame.place}, or turn on the library's asynchronous progress."
+    if any(line.call.startswith("MPI_Win_create") for line in facts.lines):
+        advice += " A window from MPI_Win_allocate, in place of MPI_Win_create, often needs no help from its target."
+    return advice

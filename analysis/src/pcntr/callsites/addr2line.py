@@ -1,0 +1,58 @@
+"""Asks addr2line where return addresses lie."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from pcntr.format.binary import inside_functions
+from pcntr.format.symbols import Location
+
+TOOLS = ("addr2line", "llvm-addr2line")
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
+_PLACE = re.compile(r"(.*?):([0-9]+)(?: \(discriminator [0-9]+\))?")
+
+
+def find_tool() -> str | None:
+    return next(filter(None, map(shutil.which, TOOLS)), None)
+
+
+def locate(path: str, offsets: Sequence[int], seconds: float) -> dict[int, tuple[Location, ...]]:
+    """Each call's line, then the lines that its function was inlined into. Empty if the tool fails or is absent."""
+    if not (tool := find_tool()):
+        return {}
+    try:
+        answer = subprocess.run(
+            [tool, "-a", "-f", "-i", "-C", "-e", path],
+            # A return address can belong to the next line, or to the next function.
+            input="".join(f"{max(offset - 1, 0):#x}\n" for offset in offsets).encode(),
+            env=os.environ | {"DEBUGINFOD_URLS": "", "LC_ALL": "C"},
+            capture_output=True,
+            timeout=seconds,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return {}
+    chains = _parse(answer.stdout.decode(errors="replace").split("\n")[:-1])
+    found = dict(zip(offsets, chains, strict=True)) if len(chains) == len(offsets) else {}
+    # Without debug information addr2line names the nearest symbol before the address, even one that ended long before.
+    if guessed := {offset - 1 for offset, chain in found.items() if not any(level.file for level in chain)}:
+        found |= {address + 1: (Location(),) for address in guessed - inside_functions(path, guessed)}
+    return found
+
+
+def _parse(lines: list[str]) -> list[tuple[Location, ...]]:
+    chains: list[tuple[Location, ...]] = []
+    remaining = iter(lines)
+    for line in remaining:
+        if _ADDRESS.fullmatch(line):
+            chains.append(())
+        elif chains:
+            function = None if line == "??" else line
+            place = _PLACE.fullmatch(next(remaining, ""))
+            if place and place[1] not in ("", "??") and int(place[2]):
+                chains[-1] += (Location(function, os.path.normpath(place[1]), int(place[2])),)
+            else:
+                chains[-1] += (Location(function),)
+    return chains

@@ -1,0 +1,43 @@
+"""What every analysis takes: a selection of a run, its digests, and the source lines of its addresses."""
+
+import os
+from collections.abc import Iterable
+
+from pcntr.callsites.patterns import FramePattern
+from pcntr.callsites.store import Symbols
+from pcntr.engine.digest import Progress
+from pcntr.engine.digester import Digester
+from pcntr.format import schema
+from pcntr.format.listing import list_run
+from pcntr.units import format_pes
+
+
+class Source(Digester):
+    """The base of `pcntr.Run`. It takes the arguments of `pcntr.load`."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        skip_frames: str | Iterable[str] = (),
+        scheduler: str | None = None,
+        cache: bool | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        path = os.path.abspath(path)
+        listing = list_run(path)
+        self.skip_frames = tuple(map(FramePattern, [skip_frames] if isinstance(skip_frames, str) else skip_frames))
+        self.symbols = Symbols(path)
+        sites = listing.first_file(schema.SITES_SUFFIX)
+        if sites and (not self.symbols.known or self.symbols.is_older_than(sites)):
+            self.symbols.resolve_recorded()
+        super().__init__(path, listing, self.symbols.copies(), scheduler, cache, progress)
+
+    @property
+    def pe_word(self) -> str:
+        """The word for a process in text about this run: `rank` if the program uses only MPI, else `PE`."""
+        return self.overview.pe_word
+
+    def name_pes(self, pes: Iterable[int]) -> str:
+        """Returns the numbers in `pes` as text in this run's words, such as `rank 3` or `PEs 0-3, 8`."""
+        return format_pes(pes, word=self.pe_word)

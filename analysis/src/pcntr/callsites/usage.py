@@ -1,0 +1,160 @@
+"""What all PEs did at each return address, and through which stacks they came to it."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pcntr.engine.digest import Digest
+from pcntr.engine.view import PEView
+from pcntr.format.binary import Binary
+from pcntr.format.sites import Site, SiteKey, Stack
+
+Address = tuple[str, int]
+
+ROW_VALUES = ("pe", "calls", "bytes", "ns", "wall_ns", "wakeups")
+"""`ns` adds up over a PE's threads and `wall_ns` is their mean. `wakeups` is how many samples that time rests on."""
+
+_SAMPLED_ENOUGH = 0.9
+
+
+@dataclass
+class Usage:
+    """One return address and call in one phase, over all PEs and threads."""
+
+    kind: str
+    atomic: bool
+    blocking: bool
+    calls: int = 0
+    bytes: int = 0
+    ns: int = 0
+    tallies: dict[str, int] = field(default_factory=dict)
+    """Those of `format.sites.TALLIES` that the run has."""
+    sizes: Counter[int] = field(default_factory=Counter)
+    measures: Counter[str] = field(default_factory=Counter)
+    """Sums of `format.sites.MEASURES`."""
+    completed_by: Counter[SiteKey] = field(default_factory=Counter)
+    peers: int = 0
+    """How many other PEs each origin visits, summed over origins."""
+    only_peers: Counter[int] = field(default_factory=Counter)
+    """The calls of origins that have a single peer here, by peer."""
+    stacks: dict[Stack, "array[float]"] = field(default_factory=dict)
+    """For each stack, its rows of `ROW_VALUES` in one flat array. Calls without a sampled stack are under `()`."""
+
+    def merge(self, other: "Usage") -> None:
+        self.calls += other.calls
+        self.bytes += other.bytes
+        self.ns += other.ns
+        self.peers += other.peers
+        for name, tally in other.tallies.items():
+            self.tallies[name] = self.tallies.get(name, 0) + tally
+        self.sizes.update(other.sizes)
+        self.measures.update(other.measures)
+        self.completed_by.update(other.completed_by)
+        self.only_peers.update(other.only_peers)
+        for stack, rows in other.stacks.items():
+            self.stacks.setdefault(stack, array("d")).extend(rows)
+
+
+class UsageDigest(Digest):
+    def __init__(self) -> None:
+        self.usage: dict[tuple[SiteKey, str], Usage] = {}
+        self.binaries: dict[str, set[Binary]] = {}
+        """The program's own modules. A path has several if the PEs did not all load the same file."""
+        self.plumbing: set[str] = set()
+        """The modules of the runtime and the system, which are never named as the place of a call."""
+        self.pes = 0
+        self.ns = 0
+        """The time that the sites cover, summed over `pes`."""
+        self.wakeups = 0.0
+
+    def add(self, pe: PEView) -> None:
+        if not pe.metadata.exists:
+            return
+        paths = self._add_modules(pe)
+        covered = sum(phase.ns for phase in pe.phase_times) or pe.selected_ns
+        rate = _wakeups_per_ns(pe)
+        self.pes += 1
+        self.ns += covered
+        self.wakeups += covered * rate
+        sites = [site for site in pe.sites if site.calls or site.ns]
+        threads = Counter((site.key, site.phase) for site in sites)
+        keys = {site.id: site.key for site in pe.files.sites.sites}
+        for site in sites:
+            where = site.key, pe.metadata.phase_name(site.phase)
+            if not (usage := self.usage.get(where)):
+                usage = self.usage[where] = Usage(site.kind, site.atomic, site.blocking)
+            usage.calls += site.calls
+            usage.bytes += site.all_bytes
+            usage.sizes.update(site.sizes)
+            usage.measures.update(site.measures)
+            for completer, operations in site.completed_by.items():
+                if completer in keys:
+                    usage.completed_by[keys[completer]] += operations
+            usage.ns += site.ns
+            if site.is_transfer:
+                _add_transfers(usage, site, pe)
+            wall_ns = min(site.ns, covered) / threads[site.key, site.phase]
+            for stack, calls, size in stack_shares(site, paths):
+                if (rows := usage.stacks.get(stack)) is None:
+                    rows = usage.stacks[stack] = array("d")
+                ns = site.ns * calls
+                rows.extend((pe.pe, site.calls * calls, site.all_bytes * size, ns, wall_ns * calls, ns * rate))
+
+    def _add_modules(self, pe: PEView) -> dict[int, str]:
+        paths = {}
+        for index, binary, is_plumbing in pe.metadata.binaries():
+            if path := pe.metadata.module_path(index):
+                paths[index] = path
+                if is_plumbing:
+                    self.plumbing.add(path)
+                else:
+                    self.binaries.setdefault(path, set()).add(binary)
+        return paths
+
+    def merge(self, other: "UsageDigest") -> None:
+        self.pes += other.pes
+        self.ns += other.ns
+        self.wakeups += other.wakeups
+        self.plumbing |= other.plumbing
+        for path, binaries in other.binaries.items():
+            self.binaries.setdefault(path, set()).update(binaries)
+        for where, usage in other.usage.items():
+            if self.usage.setdefault(where, usage) is not usage:
+                self.usage[where].merge(usage)
+
+
+def _wakeups_per_ns(pe: PEView) -> float:
+    collector = pe.metadata.collector
+    # The count of wake-ups is only brought up to date when the PE stops.
+    if pe.metadata.ended_by is None and collector.interval_ns:
+        return 1 / collector.interval_ns
+    return (collector.wakeups or 0) / max(pe.end_ns - pe.files.offset_ns, 1)
+
+
+def _add_transfers(usage: Usage, site: Site, pe: PEView) -> None:
+    for name, tally in site.tallies.items():
+        usage.tallies[name] = usage.tallies.get(name, 0) + tally
+    order = site.order
+    peers = set(order)
+    # An order that was cut off before any peer came twice is taken to go on to all PEs.
+    goes_on = not site.order_complete and len(peers) == len(order)
+    peers.discard(pe.pe)
+    usage.peers += pe.pes - 1 if goes_on else len(peers)
+    if len(peers) == 1:
+        usage.only_peers[peers.pop()] += site.calls
+
+
+def stack_shares(site: Site, paths: dict[int, str]) -> list[tuple[Stack, float, float]]:
+    """Each stack's share of the site's calls and of its bytes."""
+    sampled = site.stacks(paths)
+    calls, size = sum(stack[1] for stack in sampled), sum(stack[2] for stack in sampled)
+    if not calls:
+        return [((), 1.0, 1.0)]
+    # Sampled calls add up to a little less than all calls; to much less only if some stacks were not kept.
+    covered = 1.0 if calls >= _SAMPLED_ENOUGH * site.calls else calls / site.calls
+    bytes_covered = covered if covered == 1 or not size else size / max(site.bytes, size)
+    shares = [
+        (stack, covered * its_calls / calls, bytes_covered * (its_size / size if size else its_calls / calls))
+        for stack, its_calls, its_size in sampled
+    ]
+    return shares if covered == 1 else [*shares, ((), 1 - covered, 1 - bytes_covered)]

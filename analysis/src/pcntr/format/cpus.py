@@ -1,0 +1,46 @@
+"""What a PE's sites file says about its CPUs."""
+
+import functools
+from typing import NamedTuple
+
+from pcntr.format.values import count, mapping, nanoseconds, sequence
+
+_MOST_CPUS = 1 << 16
+
+
+class Reading(NamedTuple):
+    """The kernel's times up to an instant. docs/run-format.md defines them."""
+
+    time_ns: int
+    running_ns: int
+    no_cpu_ns: int
+    pcntr_ns: int
+
+
+class Cpus(NamedTuple):
+    """All is None or empty in an older run."""
+
+    online: int | None = None
+    allowed: tuple[int, ...] | None = None
+    threads: int | None = None
+    readings: tuple[Reading, ...] = ()
+    """In time order. There are none where the kernel does not keep the times."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _expand(ranges: tuple[tuple[int, int], ...]) -> tuple[int, ...]:
+    """PEs with the same mask share one tuple."""
+    cpus: list[int] = []
+    for first, last in sorted(ranges):
+        cpus += range(max(first, cpus[-1] + 1 if cpus else 0), last + 1)
+    return tuple(cpus)
+
+
+def parse_cpus(value: object) -> Cpus:
+    raw = mapping(value)
+    pairs = [[count(cpu, _MOST_CPUS) for cpu in sequence(pair)] for pair in sequence(raw.get("allowed"))]
+    allowed = _expand(tuple(tuple(pair) for pair in pairs if len(pair) == 2 and None not in pair))
+    rows = (sequence(row)[: len(Reading._fields)] for row in sequence(raw.get("readings")))
+    whole = (row for row in rows if len(row) == len(Reading._fields) and None not in map(nanoseconds, row))
+    readings = tuple(sorted({row[0]: Reading(*row) for row in whole}.values()))
+    return Cpus(count(raw.get("online"), _MOST_CPUS), allowed or None, count(raw.get("threads"), 2**31), readings)

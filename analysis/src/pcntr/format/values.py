@@ -1,0 +1,34 @@
+"""Typed access to values that a damaged or edited file may have in any shape."""
+
+from typing import Any
+
+from pcntr.format import schema
+
+Json = dict[str, Any]
+
+
+def count(value: object, most: int = 2**64 - 1) -> int | None:
+    return value if type(value) is int and 0 <= value <= most else None
+
+
+def nanoseconds(value: object) -> int | None:
+    return count(value, schema.MAX_TIME_NS)
+
+
+def text(value: object) -> str | None:
+    """A string without the lone surrogates that JSON can hold and UTF-8 cannot."""
+    if not isinstance(value, str):
+        return None
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def objects(value: object) -> list[Json]:
+    return [item for item in sequence(value) if isinstance(item, dict)]

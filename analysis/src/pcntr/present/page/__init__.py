@@ -1,0 +1,109 @@
+"""One self-contained HTML page about a run."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pcntr.engine.digest import Progress
+from pcntr.engine.selection import Selection
+from pcntr.present.details import details_of
+from pcntr.present.labels import reworded
+from pcntr.present.page import account, closeups, counters, limits, network, program, waiting
+from pcntr.present.page.blocks import UNKNOWN, Fact, Section, Text, or_unknown
+from pcntr.present.page.render import Page, render
+from pcntr.present.results import Results, results_of
+from pcntr.run import Run
+from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural
+
+__all__ = ["empty_report", "report"]
+
+_MOST_NOTICES = 12
+
+
+def report(run: Run, grid: tuple[int, int] | None = None, progress: Progress | None = None) -> str:
+    """Returns the HTML page for `run`, or for its selected part.
+
+    `grid` is as in `Run.imbalance`. `progress(done, total)` is called as figures are drawn.
+    """
+    of = results_of(run, grid)
+    details = details_of(run, of.findings)
+    sections = [
+        account.account(of, details),
+        program.findings(of, details),
+        account.causes(of, details),
+        closeups.section(of),
+        *counters.sections(of, details, grid),
+        program.phases(of),
+        program.sites(of, details),
+        program.time_tree(details),
+        waiting.waits(of, details),
+        waiting.messages(of),
+        network.network(of),
+        program.costs(of, details),
+        limits.unavailable(of, details),
+        limits.about(of, details),
+    ]
+    name = os.path.basename(of.command[0] if of.command and of.command[0] else of.path)
+    heading = list(_about(of)), list(_headline(of)), list(_notices(of))
+    page = Page(name, sections, shlex.join(of.command), *heading, of.site_labels)
+    return render(page, run, progress)
+
+
+def empty_report(path: str | os.PathLike[str]) -> str:
+    """Returns the page for the directory at `path`, to which no PE wrote."""
+    causes = (
+        "The job may not have started yet, or ended before it initialized MPI or OpenSHMEM; or pcntr was not loaded "
+        "into it. pcntr doctor checks the installation."
+    )
+    blocks = [Text("No PE wrote anything to this directory, so nothing is known about the job."), Text(causes, "hint")]
+    return render(Page(Path(path).resolve().name, [Section("unavailable", "The run is empty", [*blocks])]))
+
+
+def _about(of: Results) -> Iterator[str]:
+    yield from of.runtimes
+    if of.hosts:
+        yield f"{len(of.hosts):,} hosts" if len(of.hosts) > 1 else f"host {of.hosts[0]}"
+    if of.start_realtime_ns is not None:
+        yield time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(of.start_realtime_ns // 10**9))
+    yield "complete" if of.complete else "incomplete"
+
+
+def _headline(of: Results) -> Iterator[Fact]:
+    yield Fact("PE" if of.pes == 1 else "PEs", format_count(of.pes))
+    label = "run time" if of.complete else "recorded"
+    if of.selection.phase is not None or of.selection.has_time_range:
+        label = f"selected, of {format_seconds(of.time.run_seconds)}"
+    yield Fact(label, or_unknown(format_seconds, of.time.selected_seconds))
+    yield Fact("in the library", or_unknown(format_share, of.time.library_share))
+    if of.account.efficiency and of.pes > 1:
+        yield Fact("parallel efficiency", f"{of.account.efficiency.parallel:.0%}")
+    bound = "≥ " if of.lower_bounds or not of.complete else ""
+    traffic = of.traffic
+    figures: list[tuple[str, Callable[[float], str], int | None]] = []
+    if traffic.one_sided_operations != 0 or not (traffic.messages or traffic.collective_calls):
+        figures += [(f"{kind}s", format_count, of.call_sums[f"issued_{kind}"]) for kind in ("write", "read")]
+        mixed = traffic.message_bytes or traffic.collective_bytes
+        figures.append(("moved one-sided" if mixed else "moved", format_bytes, traffic.one_sided_bytes))
+    if traffic.messages:
+        figures.append((f"in {plural(traffic.messages, 'message')}", format_bytes, traffic.message_bytes))
+    if traffic.collective_bytes:
+        figures.append(("in collectives", format_bytes, traffic.collective_bytes))
+    for label, show, total in figures:
+        yield Fact(label, UNKNOWN if total is None else bound + show(total))
+
+
+def _notices(of: Results) -> Iterator[str]:
+    if of.selection != Selection():
+        yield f"This report shows {of.selection}."
+    if of.exit_status:
+        yield f"The job failed, with exit status {of.exit_status}."
+    if not of.complete:
+        yield "The run is incomplete."
+    yield from (f"All counts are lower bounds, because {reason}." for reason in of.cut_reasons)
+    yield from (f"{text[:1].upper()}{text[1:]}." for text in of.selection_notes)
+    warnings = [reworded(warning, of.pe_word) for warning in (*of.warnings, *of.wait_notes)]
+    yield from warnings[:_MOST_NOTICES]
+    if len(warnings) > _MOST_NOTICES:
+        yield f"{len(warnings) - _MOST_NOTICES:,} more warnings: see pcntr summary."

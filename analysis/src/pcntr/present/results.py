@@ -1,0 +1,303 @@
+"""A run's results as plain data. The summary's text and JSON, the report and `compare` all take their figures here.
+
+Tables are lists of rows with the columns of the analysis that they come from. None is unknown.
+"""
+
+import re
+from dataclasses import dataclass, fields
+from operator import itemgetter
+from typing import Any
+
+from pcntr.analyses.account import Efficiency
+from pcntr.analyses.findings import Finding
+from pcntr.analyses.totals import COLUMNS, why_unavailable
+from pcntr.engine.frames import records, share
+from pcntr.engine.selection import Selection
+from pcntr.format import schema
+from pcntr.format.metadata import LeftOut, Tap
+from pcntr.present.closeups import CloseupResults, closeup_results
+from pcntr.present.labels import site_labels
+from pcntr.present.network import NetworkResults, network_of
+from pcntr.run import Run
+
+Row = dict[str, Any]
+Sums = dict[str, int | None]
+
+_SEND = re.compile(r"MPI_I?[bsr]?send(recv(_replace)?)?(_c)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LayerResults:
+    totals: list[Row]
+    """A row per PE."""
+    sums: Sums
+    """The columns of `totals` over those PEs, and `operations` and `bytes` both ways. Peaks are the highest."""
+    has_traffic: bool
+    pending: Row
+    """The single figures of `Pending`, by their names. So is `overlap` of `Overlap`."""
+    overlap: Row
+    imbalance: dict[str, Row]
+    """`Imbalance.metrics`, by metric."""
+    grid: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class WaitResults:
+    by_pe: list[Row]
+    seconds: float | None
+    """Over all PEs."""
+    details: Row
+    """The counts of `Waits`, as `wait_details` in the summary's JSON."""
+
+
+@dataclass(frozen=True)
+class MessageResults:
+    totals: list[Row]
+    sums: dict[str, int]
+    queue_peaks: list[Row]
+    deepest: dict[str, Row]
+    """For `unexpected` and `posted`, the row of `queue_peaks` in which it is highest; empty if they are unknown."""
+    queues_reason: str | None
+    lower_bounds: bool
+    """Whether some may be missing. Direct access to another PE's memory hides no message."""
+    imbalance: dict[str, Row]
+    """The `Imbalance.metrics` of the messages' `operations`, `bytes` and `target`; empty without messages."""
+    grid: tuple[int, int] | None
+    spans_hosts: bool
+    """Whether there are several hosts, and several PEs on one of them."""
+
+
+@dataclass(frozen=True)
+class TimeResults:
+    run_seconds: float
+    selected_seconds: float | None
+    """The run's; or, in a phase or a time range, the slowest PE's."""
+    seconds_on_all_pes: float
+    library_seconds: float | None
+    """On the average PE."""
+    library_share: float | None
+
+
+@dataclass(frozen=True)
+class AccountResults:
+    """The figures of `Account`, by their names there."""
+
+    seconds: float
+    library_share: float | None
+    waiting_share: float | None
+    init_seconds: float | None
+    finalize_seconds: float | None
+    efficiency: Efficiency | None
+    method: str | None
+    notes: list[str]
+    sites: list[Row]
+    """By falling time."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What all PEs moved, kept apart by how. None is unknown."""
+
+    one_sided_operations: int | None
+    one_sided_bytes: int | None
+    messages: int
+    message_bytes: int | None
+    """Each message counts once, where it was sent."""
+    collective_calls: int
+    collective_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Results:
+    path: str
+    run_id: str | None
+    command: list[str]
+    runtimes: list[str]
+    pes: int
+    pe_word: str
+    """`rank` or `PE`."""
+    hosts: list[str]
+    start_realtime_ns: int | None
+    selection: Selection
+    complete: bool
+    exit_status: int | None
+    lower_bounds: bool
+    direct_access: bool
+    cut_reasons: list[str]
+    left_out: list[LeftOut]
+    warnings: list[str]
+    wait_notes: list[str]
+    selection_notes: list[str]
+    time: TimeResults
+    account: AccountResults
+    site_labels: dict[str, str]
+    """What people are shown in place of a site's module and offset."""
+    sources: list[Row]
+    """The rows of `Run.sources`."""
+    layers: dict[str, LayerResults]
+    """Those that have data."""
+    why_unavailable: dict[str, str]
+    """For each of the other layers."""
+    tap: Tap | None
+    network: NetworkResults
+    schedule: str | None
+    schedule_site: str | None
+    closeups: CloseupResults
+    phases: list[Row]
+    waits: WaitResults | None
+    messages: MessageResults
+    findings: list[Finding]
+
+    @property
+    def call_sums(self) -> Sums:
+        """`LayerResults.sums` of the call layer; zeros if no PE is selected."""
+        return self.layers["call"].sums if "call" in self.layers else _layer_sums([])
+
+    @property
+    def traffic(self) -> Traffic:
+        """One-sided operations, two-sided messages and collectives, side by side."""
+        collectives = [site for site in self.account.sites if site["kind"] == "collective"]
+        messages = self.messages.sums["issued_send"]
+        size: int | None = self.messages.sums["bytes_sent"]
+        if self.selection.site is not None:  # The table of messages has no sites.
+            sends = [site for site in self.account.sites if _SEND.fullmatch(site["call"])]
+            # The bytes of an MPI_Sendrecv include what it received.
+            one_way = not any("recv" in site["call"] for site in sends)
+            messages, size = sum(site["calls"] for site in sends), _known_bytes(sends) if one_way else None
+        return Traffic(
+            one_sided_operations=self.call_sums["operations"],
+            one_sided_bytes=self.call_sums["bytes"],
+            messages=messages,
+            message_bytes=size,
+            collective_calls=sum(site["calls"] for site in collectives),
+            collective_bytes=_known_bytes(collectives),
+        )
+
+
+def _known_bytes(sites: list[Row]) -> int | None:
+    """None if none of the sites has any, as in a run from a release that did not count them."""
+    return sum(site["bytes"] or 0 for site in sites) or (None if sites else 0)
+
+
+def results_of(run: Run, grid: tuple[int, int] | None = None) -> Results:
+    """Returns the results of `run`, or of its selected part. `grid` is as in `Run.imbalance`."""
+    overview, schedule = run.overview, run.schedule()
+    return Results(
+        path=run.path,
+        run_id=run.run_id,
+        command=overview.command,
+        runtimes=overview.runtimes,
+        pes=run.pes,
+        pe_word=run.pe_word,
+        hosts=run.hosts[: len(set(overview.hosts.values()))],
+        start_realtime_ns=overview.start_realtime_ns,
+        selection=run.selection,
+        complete=run.complete,
+        exit_status=run.exit_status,
+        lower_bounds=run.lower_bounds,
+        direct_access=bool(overview.direct_access),
+        cut_reasons=run.cut_reasons,
+        left_out=list(overview.left_out),
+        warnings=run.warnings,
+        wait_notes=list(run.waits().notes),
+        selection_notes=selection_notes(run),
+        time=_time(run),
+        account=_account(run),
+        site_labels=site_labels(run),
+        sources=records(run.sources),
+        layers={layer: _layer(run, layer, grid) for layer in run.layers},
+        why_unavailable={layer: why_unavailable(run, layer) for layer in schema.LAYERS if layer not in run.layers},
+        tap=run.files(run.present[0]).metadata.tap if "fabric" in run.layers else None,
+        network=network_of(run),
+        schedule=schedule.kind,
+        schedule_site=schedule.site,
+        closeups=closeup_results(run),
+        phases=records(run.phase_totals()),
+        waits=_waits(run),
+        messages=_messages(run, grid),
+        findings=run.findings(),
+    )
+
+
+def selection_notes(run: Run) -> list[str]:
+    """What the selection could not narrow, because the run does not record it that finely."""
+    notes = []
+    if run.selection.has_time_range:
+        notes.append("call sites and peers are kept per phase: sites cover the phases that the time range touches")
+        if (run.selection.start_ns or 0) / 1e9 >= run.seconds:
+            notes.append("the time range starts after the run's end")
+    if run.selection.site is not None:
+        notes.append("only issued operations, bytes and time are kept per call site; curves cover all sites")
+    return notes
+
+
+def _fields(result: object, *names: str) -> Row:
+    return {name: getattr(result, name) for name in names}
+
+
+def _sum(values: list[Any]) -> int | None:
+    return None if None in values else sum(values)
+
+
+def _layer_sums(rows: list[Row]) -> Sums:
+    columns = {name: [row[name] for row in rows] for name in COLUMNS}
+    sums = {name: _sum(values) for name, values in columns.items()}
+    sums |= {name: None if sums[name] is None else max(columns[name], default=None) for name in schema.PEAKS}
+    operations, size = [sums["issued_write"], sums["issued_read"]], [sums["bytes_written"], sums["bytes_read"]]
+    return sums | {"operations": _sum(operations), "bytes": _sum(size)}
+
+
+def _layer(run: Run, layer: str, grid: tuple[int, int] | None) -> LayerResults:
+    rows, imbalance = records(run.totals(layer)), run.imbalance(layer, grid)
+    shares = ("read_write_share", "read_write_bounds", "outside_share")
+    return LayerResults(
+        totals=rows,
+        sums=_layer_sums(rows),
+        has_traffic=any(row["issued_write"] or row["issued_read"] or row["target"] for row in rows),
+        pending=_fields(run.pending(layer), "peak_write", "peak_read", "mean_write", "mean_read", "peak_is_bound"),
+        overlap=_fields(run.overlap(layer), *shares, "issuing_seconds", "completing_seconds"),
+        imbalance=dict(zip(imbalance.metrics.index, records(imbalance.metrics), strict=True)),
+        grid=imbalance.grid,
+    )
+
+
+def _time(run: Run) -> TimeResults:
+    times = run.times()
+    timed = times.dropna()
+    is_whole = run.selection.phase is None and not run.selection.has_time_range
+    return TimeResults(
+        run_seconds=run.seconds,
+        selected_seconds=run.seconds if is_whole else max(times["seconds"].tolist(), default=None),
+        seconds_on_all_pes=float(times["seconds"].sum()),
+        library_seconds=float(timed["library_seconds"].mean()) if 0 < len(timed) == len(times) else None,
+        library_share=share(float(timed["library_seconds"].sum()), float(timed["seconds"].sum())),
+    )
+
+
+def _account(run: Run) -> AccountResults:
+    account = run.account()
+    figures = _fields(account, *(field.name for field in fields(AccountResults)))
+    figures["sites"] = records(account.sites)
+    return AccountResults(**figures)
+
+
+def _waits(run: Run) -> WaitResults | None:
+    if not (waits := run.waits()).available:
+        return None
+    details = _fields(waits, "pairs", "unneeded", "unneeded_share", "records", "unmatched")
+    details |= {"capped": list(waits.capped), "clock_error_seconds": waits.clock_error}
+    return WaitResults(records(waits.by_pe), waits.seconds, details)
+
+
+def _messages(run: Run, grid: tuple[int, int] | None) -> MessageResults:
+    messages = run.messages()
+    totals, peaks = records(messages.totals), records(messages.queue_peaks)
+    sums = {name: sum(row[name] for row in totals) for name in schema.MESSAGE_COUNTERS}
+    deepest = {queue: max(peaks, key=itemgetter(queue)) for queue in schema.QUEUE_DEPTHS if peaks}
+    metrics: dict[str, Row] = {}
+    if totals:
+        imbalance = run.imbalance(grid=grid, two_sided=True)
+        rows = imbalance.metrics.drop("library_seconds")
+        metrics, grid = dict(zip(rows.index, records(rows), strict=True)), imbalance.grid
+    is_bound, spans_hosts = bool(run.cut_reasons) or not run.complete, 1 < len(run.hosts) < run.pes
+    return MessageResults(totals, sums, peaks, deepest, messages.queues_reason, is_bound, metrics, grid, spans_hosts)

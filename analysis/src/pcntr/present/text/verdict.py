@@ -1,0 +1,56 @@
+"""The summary's first sections: where the time went, and what to change."""
+
+import textwrap
+from collections.abc import Iterator
+
+from pcntr.present import verdict
+from pcntr.present.labels import labelled, reworded
+from pcntr.present.results import Results
+from pcntr.present.text.columns import aligned
+from pcntr.units import format_bytes, format_count, format_seconds, format_share
+
+_WIDTH = 116
+
+
+def _wrapped(text: str, indent: int = 0) -> list[str]:
+    lines = textwrap.wrap(text, _WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+    return [" " * indent + line for line in lines]
+
+
+def verdict_lines(of: Results) -> Iterator[str]:
+    efficiency = verdict.efficiency(of)
+    for sentence in (verdict.library_time(of), verdict.edges(of), efficiency):
+        yield from _wrapped(sentence or "")
+    if efficiency:
+        yield from _wrapped(verdict.USEFUL_TIME, 2)
+    yield from _wrapped(verdict.moved(of) or "")
+
+
+def sites_lines(of: Results) -> Iterator[str]:
+    if sites := verdict.dearest_sites(of):
+        yield f"Dearest call sites (time on the average {of.pe_word}; calls and bytes of all)"
+        columns = {
+            "site": [site["site"] for site in sites],
+            "call": [site["call"] for site in sites],
+            "time": [format_seconds(site["seconds"]) for site in sites],
+            "share": [format_share(site["share"]) for site in sites],
+            "calls": [format_count(site["calls"]) for site in sites],
+            "bytes": [format_bytes(site["bytes"]) if site["bytes"] else "" for site in sites],
+            "time waiting": [site["waiting"] if of.pes > 1 else "" for site in sites],
+            "for": [site["waits_for"] for site in sites],
+        }
+        shown = {title: cells for title, cells in columns.items() if any(cells)}
+        left = [number for number, title in enumerate(shown) if title in ("site", "call", "for")]
+        yield from (f"  {line}" for line in aligned([list(shown), *zip(*shown.values(), strict=True)], left))
+    for note in verdict.notes(of):
+        yield from _wrapped(reworded(note, of.pe_word), 2 if sites else 0)
+
+
+def findings_lines(of: Results) -> Iterator[str]:
+    yield f"Findings (by time at stake per {of.pe_word})" if of.findings else "No findings."
+    for finding in of.findings:
+        site = f" at {labelled(finding.site, of.site_labels)}" if finding.site else ""
+        stake = f", {format_seconds(finding.seconds)} ({finding.share:.1%})" if finding.seconds else ""
+        yield f"  {finding.id}{site}: {finding.severity}{stake}"
+        for text in (finding.message, f"Try: {finding.advice}"):
+            yield from _wrapped(reworded(labelled(text, of.site_labels), of.pe_word, capital=True), 4)

@@ -1,0 +1,70 @@
+"""The summary's sections on wait states and two-sided messages."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pcntr.analyses.waits.charges import PART_OF
+from pcntr.present.results import Results
+from pcntr.units import format_bytes, format_seconds
+
+_LEAST_SHARE_LISTED = 0.001
+
+
+def waits_lines(of: Results) -> Iterator[str]:
+    if of.waits is None:
+        return
+    details = of.waits.details
+    patterns = defaultdict(list)
+    for row in of.waits.by_pe:
+        patterns[row["pattern"]].append(row)
+    totals = {pattern: sum(row["seconds"] for row in rows) for pattern, rows in patterns.items()}
+    least = _LEAST_SHARE_LISTED * of.time.run_seconds
+    listed = sorted((pattern for pattern in totals if totals[pattern] >= least), key=lambda pattern: -totals[pattern])
+    word = of.pe_word
+    yield f"Wait states (time on all {word}s, and the largest part)" if listed else "Wait states: none of note"
+    for pattern in listed:
+        row = patterns[pattern][0]
+        cause = "" if row["cause_pe"] is None else f", caused by {word} {row['cause_pe']}{_at(row['cause_site'])}"
+        part = f"; part of {PART_OF[pattern]}" if pattern in PART_OF else ""
+        yield (
+            f"  {pattern:<18}{format_seconds(totals[pattern]):>8}  {word} {row['pe']} "
+            f"for {format_seconds(row['seconds'])}"
+            f"{_at(row['site'])}{cause}{part}"
+        )
+    if details["pairs"]:
+        yield "  {unneeded:,} of {pairs:,} pairwise synchronizations moved no data ({unneeded_share:.1%})".format(
+            **details
+        )
+    if details["clock_error_seconds"]:
+        yield f"  The hosts' clocks are aligned to within {format_seconds(details['clock_error_seconds'])}"
+
+
+def messages_lines(of: Results) -> Iterator[str]:
+    messages = of.messages
+    if not any(messages.sums.values()):
+        return
+    yield f"Two-sided messages (on all {of.pe_word}s)" + (": counts are lower bounds" if messages.lower_bounds else "")
+    for label, side, size in (("Sends", "send", "bytes_sent"), ("Receives", "receive", "bytes_received")):
+        issued, completed, moved = (messages.sums[name] for name in (f"issued_{side}", f"completed_{side}", size))
+        yield f"  {label:<10} {issued:,} issued, {completed:,} completed, {format_bytes(moved)}"
+    ratios = [
+        f"{name} {row['max_over_mean']:.2f}" + f" ({of.pe_word} {row['max_pe']})" * (row["max_over_mean"] >= 1.1)
+        for metric, name in (("operations", "sends"), ("bytes", "bytes sent"), ("target", "receives"))
+        if (row := messages.imbalance[metric])["max_over_mean"]
+    ]
+    if ratios and of.pes > 1:
+        yield f"  {'Max/mean':<10} {', '.join(ratios)}"
+    if messages.grid:
+        yield "  {:<10} {}×{} {}s".format("Grid", *messages.grid, of.pe_word)
+    if messages.queues_reason:
+        yield f"  {'Queues':<10} not available, because {messages.queues_reason}"
+        return
+    peaks = (
+        f"{row[queue]:,} {queue}" + (f" ({of.pe_word} {row['pe']})" if row[queue] else "")
+        for queue, row in messages.deepest.items()
+    )
+    yield f"  {'Queues':<10} the most seen was {' and '.join(peaks)}"
+
+
+def _at(site: str | None) -> str:
+    return f" at {site}" if site else ""

@@ -1,0 +1,115 @@
+"""The sentences and the table with which both the summary and the report begin."""
+
+from collections.abc import Iterator
+
+from pcntr.present.labels import labelled
+from pcntr.present.results import Results, Row
+from pcntr.units import format_bytes, format_pes, format_seconds, format_share, plural
+
+SITES_LISTED = 5
+USEFUL_TIME = "All time outside the library counts as useful, so a program that spins on plain loads looks efficient."
+_LEAST_SHARE_LISTED = 0.001
+_LEAST_PART_NAMED = 0.03
+
+
+def library_time(of: Results) -> str | None:
+    """The share in the library, and how much of it is waiting."""
+    account = of.account
+    if account.library_share is None:
+        return None
+    who = f"The average {of.pe_word}" if of.pes > 1 else "The program"
+    span = "the selected time" if of.selection.phase is not None or of.selection.has_time_range else "the run"
+    where, inside = "in the library", account.library_share
+    if of.selection.site is not None or of.selection.context is not None:
+        where = f"at the selected call sites (and {format_share(inside)} in the library in all)"
+        inside = sum(site["share"] or 0 for site in account.sites)
+    text = f"{who} spent {format_share(inside)} of {span} {where}"
+    if account.waiting_share is None or of.pes == 1 or inside < _LEAST_SHARE_LISTED:
+        return f"{text}."
+    waiting = min(account.waiting_share, inside)
+    unknown = min(
+        sum(site["share"] or 0 for site in account.sites if site["waiting_seconds"] is None), inside - waiting
+    )
+    parts = {
+        f"waiting for other {of.pe_word}s": waiting,
+        "in the calls' own work": inside - waiting - unknown,
+        "that may be either waiting or work": unknown,
+    }
+    named = {words: share for words, share in parts.items() if share >= _LEAST_PART_NAMED * inside}
+    if len(named) == 1 and unknown < _LEAST_PART_NAMED * inside:
+        return f"{text}, nearly all of it {next(iter(named))}."
+    return f"{text}: {', '.join(f'{format_share(share)} {words}' for words, share in named.items())}."
+
+
+def edges(of: Results) -> str | None:
+    """Init and finalize, which are not part of the run's time."""
+    times = {"init": of.account.init_seconds, "finalize": of.account.finalize_seconds}
+    known = [
+        f"{name} took {'up to ' * (of.pes > 1)}{format_seconds(seconds)}"
+        for name, seconds in times.items()
+        if seconds is not None
+    ]
+    return f"Beside the run's {format_seconds(of.time.run_seconds)}, {' and '.join(known)}." if known else None
+
+
+def efficiency(of: Results) -> str | None:
+    if of.account.efficiency is None or of.pes == 1:
+        return None
+    return "Parallel efficiency {} = load balance {} × communication efficiency {}.".format(
+        *(f"{share:.0%}" for share in of.account.efficiency)
+    )
+
+
+def moved(of: Results) -> str | None:
+    """One-sided operations, messages and collectives, each only if there were any."""
+    traffic = of.traffic
+    parts = [
+        plural(count, noun) + ("" if size is None else f" ({format_bytes(size)})")
+        for count, size, noun in (
+            (traffic.one_sided_operations, traffic.one_sided_bytes, "one-sided operation"),
+            (traffic.messages, traffic.message_bytes, "message"),
+            (traffic.collective_calls, traffic.collective_bytes, "collective call"),
+        )
+        if count
+    ]
+    bound = "at least " if of.lower_bounds or not of.complete else ""
+    return f"Traffic of all {of.pe_word}s: {bound}{', '.join(parts)}." if parts else None
+
+
+def dearest_sites(of: Results) -> list[Row]:
+    """The first rows of the account's sites, with `site`, `waiting` and `waits_for` as text."""
+    dear = [site for site in of.account.sites if (site["share"] or 0) >= _LEAST_SHARE_LISTED][:SITES_LISTED]
+    return [
+        site
+        | {"site": labelled(site["site"], of.site_labels), "waiting": _waiting(site)}
+        | {"waits_for": format_pes(site["waits_for"], 3, of.pe_word) if site["waits_for"] else ""}
+        for site in dear
+    ]
+
+
+def _waiting(site: Row) -> str:
+    if site["waiting_seconds"] is None:
+        return "n/a"
+    return with_error(site["waiting_seconds"], site["waiting_error"]) if site["waiting_seconds"] else "none seen"
+
+
+def with_error(seconds: float, error: float | None) -> str:
+    """As `498 ± 12 ms`. The error has the value's unit, and at most two digits."""
+    number, unit = format_seconds(seconds).split()
+    if not error:
+        return f"{number} {unit}"
+    scaled = error * {"s": 1, "ms": 1e3, "µs": 1e6, "ns": 1e9}[unit]
+    decimals = len(number.partition(".")[2])
+    return f"{number} ± {scaled:,.{decimals}f} {unit}" if scaled >= 10**-decimals else f"{number} ± {scaled:.1g} {unit}"
+
+
+def notes(of: Results) -> Iterator[str]:
+    """What the reader must know to trust the verdict, and to find its sites."""
+    yield from of.account.notes
+    rest = sum(site["share"] or 0 for site in of.account.sites[SITES_LISTED:])
+    if rest >= 10 * _LEAST_SHARE_LISTED:
+        yield f"The other {plural(len(of.account.sites) - SITES_LISTED, 'call site')} took {format_share(rest)}."
+    if any(site["site"] in of.site_labels for site in of.account.sites[:SITES_LISTED]):
+        yield "Without debug information (-g), a site is named by its function, and numbered in the order of the code."
+    elif any("+0x" in site["site"] for site in dearest_sites(of)):
+        yield "A site is an offset because its binary is stripped, or was not at hand. Compile with -g to see lines."

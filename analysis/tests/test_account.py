@@ -1,0 +1,228 @@
+"""The account of time, on snapshots that are written by hand. Each PE runs for 100 ms, with a snapshot in each."""
+
+import random
+
+import pytest
+from handmade import MS, HandmadeRun
+
+from pcntr import schema
+from pcntr.analyses.account import snapshots
+
+SITES = {
+    "barrier": ("MPI_Barrier", "barrier"),
+    "receive": ("MPI_Recv", "message"),
+    "send": ("MPI_Send", "message"),
+    "flush": ("MPI_Win_flush", "complete"),
+    "lock": ("MPI_Win_lock", "lock"),
+    "test": ("MPI_Test", "request"),
+    "flag": ("shmem_long_wait_until", "wait"),
+}
+WORLD, MESSAGES, LOCK = 11, 12, 13
+
+
+class Job:
+    def __init__(self, directory, pes):
+        self.run = HandmadeRun(directory, pes)
+        self.calls = [dict.fromkeys(SITES, 1) for _ in range(pes)]
+        self.ms = [dict.fromkeys(SITES, 0) for _ in range(pes)]
+
+    def state(self, pe, during, site, inside=True, calls_per_ms=0, late_ns=0, thread=0, **need):
+        for ms in during:
+            self.calls[pe][site] += calls_per_ms
+            self.ms[pe][site] += inside
+            cells = {"inside": int(inside), "site": list(SITES).index(site) + 1, "calls": self.calls[pe][site]}
+            self.run[pe].row(schema.STATES, time_ns=ms * MS + MS // 2, late_ns=late_ns, thread=thread, **cells, **need)
+        return self
+
+    def outside(self, pe, during, site="barrier", **more):
+        return self.state(pe, during, site, inside=False, **more)
+
+    def steps(self, pe, key, steps, ms=0):
+        self.run[pe].row(schema.STEPS, time_ns=ms * MS + MS // 2, key=key, steps=steps)
+        return self
+
+    def load(self):
+        for pe, calls, times in zip(self.run, self.calls, self.ms, strict=True):
+            pe.metadata["clock"] = self.run[0].metadata["clock"] | {"domain": pe.metadata.get("domain", "one")}
+            pe.metadata["collector"]["wakeups"] = 100
+            pe.sites["phases"] = [{"phase": 0, "entries": 1, "ns": 100 * MS, "library_ns": sum(times.values()) * MS}]
+            for number, (name, (call, kind)) in enumerate(SITES.items()):
+                pe.site(call, kind, 0x100 + number, calls=calls[name], bytes=0, ns=times[name] * MS, next=2)
+        return self.run.load()
+
+    def waits(self, *columns, **where):
+        waits = self.load().account(**where).waits
+        rows = waits[["pe", "call", "reason", "cause_pe", *columns, "seconds"]].round({"seconds": 3}).astype(object)
+        return sorted(map(tuple, rows.where(rows.notna(), None).values.tolist()))
+
+
+ALL, FIRST_HALF, SECOND_HALF = range(100), range(50), range(50, 100)
+
+
+def late_at_barrier(directory, pes=3):
+    """The last PE works for 50 ms while the others wait; then all work."""
+    job = Job(directory, pes)
+    for pe in range(pes - 1):
+        job.steps(pe, WORLD, 1).state(pe, FIRST_HALF, "barrier", need="step", key=WORLD, step=1)
+        job.outside(pe, SECOND_HALF)
+    last = pes - 1
+    return (
+        job.steps(last, WORLD, 0)
+        .steps(last, WORLD, 1, ms=50)
+        .outside(last, FIRST_HALF, "send")
+        .outside(last, SECOND_HALF)
+    )
+
+
+def test_a_late_member_is_the_cause(tmp_path):
+    job = late_at_barrier(tmp_path)
+    assert job.waits("cause_call", "cause_next_call") == [
+        (pe, "MPI_Barrier", "late", 2, "MPI_Send", "MPI_Recv", 0.05) for pe in (0, 1)
+    ]
+    account = job.run.load().account()
+    first = account.sites.iloc[0]
+    assert (first["call"], first["waits_for"], account.method) == ("MPI_Barrier", [2], "snapshots")
+    assert [first["share"], account.library_share, account.waiting_share] == pytest.approx([1 / 3] * 3)
+    assert account.efficiency == pytest.approx((2 / 3, 2 / 3, 1))
+    assert account.stretches["seconds"].sum() + account.pes["library_seconds"].sum() == pytest.approx(0.3)
+
+
+def test_selections_keep_the_waiter_and_find_the_cause_elsewhere(tmp_path):
+    job = late_at_barrier(tmp_path)
+    assert job.waits(pe=1, start="30ms") == [(1, "MPI_Barrier", "late", 2, 0.02)]
+    run = job.run.load()
+    assert run.account(start="50ms").waits.empty
+    assert run.account(site="MPI_Barrier").sites["call"].tolist() == ["MPI_Barrier"]
+    states = run.states(pe=0)
+    assert states.groupby("state")["cause_pe"].agg(["size", "max"]).fillna(-1).values.tolist() == [[50, -1], [50, 2]]
+    assert (states["end"] - states["start"]).sum() == pytest.approx(0.1)
+
+
+def test_a_chain_leads_to_the_pe_that_waits_for_nobody(tmp_path):
+    job = Job(tmp_path, 3).steps(0, WORLD, 1).steps(1, WORLD, 0)
+    job.state(0, ALL, "barrier", need="step", key=WORLD, step=1)
+    job.state(1, ALL, "receive", need="posted", peer=2, key=MESSAGES, step=1).outside(2, ALL)
+    assert job.waits("direct") == [(0, "MPI_Barrier", "late", 2, False, 0.1), (1, "MPI_Recv", "late", 2, True, 0.1)]
+
+
+def test_a_circle_is_the_cost_of_its_calls(tmp_path):
+    job = Job(tmp_path, 3).steps(2, WORLD, 1).state(2, ALL, "barrier", need="step", key=WORLD, step=1)
+    for pe in (0, 1):
+        job.steps(pe, WORLD, 0).state(pe, ALL, "receive", need="posted", peer=1 - pe, key=MESSAGES + pe, step=1)
+    assert {(pe, call, inside) for pe, call, _, _, inside, _ in job.waits("cause_inside")} == {(2, "MPI_Barrier", True)}
+
+
+def test_a_message_that_was_sent_waits_for_progress(tmp_path):
+    job = Job(tmp_path, 2).steps(1, MESSAGES, 1).outside(1, ALL, "send")
+    job.state(0, ALL, "receive", need="posted", peer=1, key=MESSAGES, step=1)
+    assert job.waits() == [(0, "MPI_Recv", "progress", 1, 0.1)]
+
+
+@pytest.mark.parametrize("need", [{"need": "progress"}, {"need": "maybe_step", "key": MESSAGES, "step": 1}])
+def test_calls_that_end_while_the_peer_stays_away_do_not_wait(tmp_path, need):
+    job = Job(tmp_path, 2).outside(1, ALL)
+    for first in range(0, 100, 10):
+        job.state(0, range(first, first + 10), "flush", peer=1, **need).calls[0]["flush"] += 1
+    assert job.waits() == []
+
+
+@pytest.mark.parametrize(("calls_per_ms", "waits"), [(4, [(0, "MPI_Win_flush", "progress", 1, 0.1)]), (1000, [])])
+def test_calls_shorter_than_the_interval_are_judged_by_their_length(tmp_path, calls_per_ms, waits):
+    job = Job(tmp_path, 2).outside(1, ALL, calls_per_ms=4)
+    assert job.state(0, ALL, "flush", calls_per_ms=calls_per_ms, need="progress", peer=1).waits() == waits
+
+
+def test_the_holder_of_a_lock_is_the_cause(tmp_path):
+    job = Job(tmp_path, 3).steps(1, LOCK, 4).steps(2, LOCK, 3).steps(2, LOCK, 1, ms=50).outside(1, ALL).outside(2, ALL)
+    assert job.state(0, ALL, "lock", need="lock", key=LOCK, step=0).waits() == [(0, "MPI_Win_lock", "lock", 2, 0.05)]
+
+
+def test_a_held_lock_comes_before_its_targets_absence(tmp_path):
+    job = Job(tmp_path, 2).steps(1, LOCK, 1).outside(1, ALL).state(0, ALL, "lock", need="progress", peer=1)
+    job.state(0, ALL, "lock", need="maybe_lock", key=LOCK, step=0).ms[0]["lock"] = 100
+    assert job.waits() == [(0, "MPI_Win_lock", "lock", 1, 0.1)]
+
+
+def test_pes_can_wait_for_each_others_progress_in_short_calls(tmp_path):
+    job = Job(tmp_path, 2)
+    for pe, calling, working in ((0, FIRST_HALF, SECOND_HALF), (1, SECOND_HALF, FIRST_HALF)):
+        job.outside(pe, working, calls_per_ms=40).state(
+            pe, calling, "flush", calls_per_ms=60, need="progress", peer=1 - pe
+        )
+    assert job.waits() == [(pe, "MPI_Win_flush", "progress", 1 - pe, 0.05) for pe in (0, 1)]
+
+
+def test_an_idle_thread_does_not_speak_for_its_pe(tmp_path):
+    job = Job(tmp_path, 2).outside(1, ALL, "send", calls_per_ms=4, thread=1).outside(1, ALL)
+    job.state(0, ALL, "flush", calls_per_ms=4, need="progress", peer=1)
+    assert job.waits("cause_call") == [(0, "MPI_Win_flush", "progress", 1, "MPI_Send", 0.1)]
+    assert job.run.load().account().stretches["after_call"].tolist() == ["MPI_Send"]
+
+
+@pytest.mark.parametrize(("writers", "cause"), [([2], 2), ([], None)])
+def test_a_flag_waits_for_its_writer(tmp_path, writers, cause):
+    job = Job(tmp_path, 3).state(0, ALL, "flag").outside(1, ALL).outside(2, ALL)
+    for writer in writers:
+        job.run[writer].peer(0, writes=1)
+    assert job.waits() == [(0, "shmem_long_wait_until", "signal", cause, 0.1)]
+
+
+@pytest.mark.parametrize(("testing", "waits"), [(80, [(0, "MPI_Test", "late", 1, 0.08)]), (20, [])])
+def test_tests_wait_only_in_a_tight_loop(tmp_path, testing, waits):
+    job = Job(tmp_path, 2).outside(1, ALL).outside(0, range(testing, 100), "test")
+    assert job.state(0, range(testing), "test", need="posted", peer=1, key=MESSAGES, step=1).waits() == waits
+
+
+def test_short_calls_count_only_the_difference_between_pes(tmp_path):
+    job = Job(tmp_path, 2)
+    for pe, waiting, working in ((0, range(70), range(70, 100)), (1, range(70, 100), range(70))):
+        job.steps(pe, MESSAGES + pe, 0).outside(pe, working)
+        job.state(pe, waiting, "receive", calls_per_ms=100, need="posted", peer=1 - pe, key=MESSAGES + 1 - pe, step=1)
+    assert job.waits() == [(0, "MPI_Recv", "late", 1, 0.04)]
+
+
+@pytest.mark.parametrize("peer", [{"during": ()}, {"during": ALL, "late_ns": MS // 2}], ids=["missing", "late"])
+def test_a_peer_that_was_not_seen_is_unknown(tmp_path, peer):
+    job = Job(tmp_path, 2).outside(1, **peer)
+    job.state(0, ALL, "receive", calls_per_ms=1, need="posted", peer=1, key=MESSAGES, step=1)
+    account = job.load().account()
+    assert account.sites["waiting_seconds"].isna().tolist()[0]
+    assert account.waiting_share is None
+
+
+@pytest.mark.parametrize("why", ["no snapshots", "clocks may differ"])
+def test_site_times_stand_in_for_snapshots(tmp_path, why):
+    job = late_at_barrier(tmp_path)
+    for pe in job.run:
+        job.calls[pe.pe]["barrier"] = 1000
+        pe.metadata["domain"] = f"host {pe.pe}"
+        if why == "no snapshots":
+            pe.tables[schema.STATES].clear()
+    assert job.waits() == [(pe, "MPI_Barrier", "late", 2, 0.05) for pe in (0, 1)]
+    account = job.run.load().account()
+    assert account.method == "site times"
+    assert why in account.notes[-1]
+
+
+def test_a_large_run_is_thinned_alike_on_all_pes(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "_ROWS_IN_ALL", 70 * 30)
+    run = late_at_barrier(tmp_path, pes=70).load()
+    states = run.states()
+    assert 70 * 10 < len(states) <= 70 * 40
+    assert set(states["cause_pe"].dropna()) == {69}
+    assert run.account().waits["seconds"].tolist() == pytest.approx([0.05] * 69)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_snapshots_add_up(tmp_path, seed):
+    job, choose = Job(tmp_path, 3), random.Random(seed).choice
+    for pe in range(3):
+        for quarter in range(4):
+            site, inside, need, peer = map(choose, (list(SITES), (0, 1, 1), (None, *schema.NEEDS), range(-1, 4)))
+            job.steps(pe, WORLD, (peer + pe) % 2, ms=25 * quarter)
+            cells = {"need": need, "peer": None if peer < 0 else peer, "key": WORLD, "step": 2}
+            job.state(pe, range(25 * quarter, 25 * quarter + 25), site, inside, **cells)
+    account = job.load().account()
+    assert account.sites["seconds"].sum() == pytest.approx(account.library_share * account.seconds)
+    assert (account.sites["waiting_seconds"].fillna(0) <= account.sites["seconds"] + 1e-9).all()
+    assert not (account.waits["pe"] == account.waits["cause_pe"]).any()

@@ -1,0 +1,149 @@
+#include "collector/output/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file_thread.h"
+#include "base/log.h"
+
+enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512 };
+
+const char *pcntr_write_advice(int error)
+{
+    switch (error) {
+    case ENOSPC:
+        return "free some space, or set PCNTR_OUTPUT to another file system";
+    case EDQUOT:
+        return "make room within your quota, or set PCNTR_OUTPUT to another file system";
+    case EFBIG:
+        return "raise the limit on a file's size (ulimit -f), or lower PCNTR_MAX_OUTPUT or PCNTR_MAX_WAITS";
+    case EMFILE:
+    case ENFILE:
+        return "raise the limit on open files (ulimit -n)";
+    case EBADF:
+        return "pcntr has to share the program's descriptors here, and opens nothing while a standard stream is "
+               "closed; "
+               "redirect the stream to /dev/null instead";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+    case ENOTDIR:
+    case ENAMETOOLONG:
+    case ELOOP:
+        return "set PCNTR_OUTPUT to a directory that the job may write to";
+    case ENOENT:
+    case EEXIST:
+    case EISDIR:
+    case ESTALE:
+        return "set PCNTR_OUTPUT to a directory that nothing else changes while the job runs";
+    default:
+        return "have the file system checked, or set PCNTR_OUTPUT to another";
+    }
+}
+
+bool pcntr_report_write_error(const char *path)
+{
+    int error = errno;
+    pcntr_warn("write", "cannot write %.400s (%s), so part of the run is lost; %s", path, pcntr_errno_text(error),
+               pcntr_write_advice(error));
+    return false;
+}
+
+/* Closes the descriptor, which may be -1. */
+static bool write_whole(int descriptor, const char *bytes, size_t size)
+{
+    off_t offset = 0;
+    if (descriptor < 0)
+        return false;
+    bool written = pcntr_write_at(descriptor, &offset, bytes, size);
+    return pcntr_close(descriptor) && written;
+}
+
+bool pcntr_file_create(const char *path, const char *content, size_t size)
+{
+    int descriptor = pcntr_open(path, NEW_FILE);
+    bool written = write_whole(descriptor, content, size);
+    int error = errno;
+    if (descriptor >= 0 && !written)
+        unlink(path);
+    errno = error;
+    return written;
+}
+
+/* On a full disk there is no room for a new copy, but the content may fit in the blocks that the file already has. */
+static bool overwrite(const char *path, const struct pcntr_text *content)
+{
+    struct stat old;
+    off_t size = (off_t)content->size;
+    if (stat(path, &old) != 0 || size < old.st_size || size > old.st_blocks * STAT_BLOCK_SIZE)
+        return false;
+    return write_whole(pcntr_open(path, O_WRONLY), content->data, content->size);
+}
+
+bool pcntr_file_replace(const char *path, const struct pcntr_text *content)
+{
+    char temporary[2 * PATH_MAX];
+    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    if (pcntr_file_create(temporary, content->data, content->size)) {
+        /* Renaming over a file makes ext4 write it to the disk at once, which an exchange does not. */
+        if (renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+            return unlink(temporary) == 0 || pcntr_report_write_error(temporary);
+        if (rename(temporary, path) == 0)
+            return true;
+    }
+    pcntr_report_write_error(path);
+    unlink(temporary);
+    return overwrite(path, content);
+}
+
+bool pcntr_file_append(struct pcntr_growing_file *file, const char *path, const struct pcntr_text *header,
+                       const struct pcntr_text *rows, const struct pcntr_text *provisional)
+{
+    if (!rows->size && !provisional->size && file->size == file->kept)
+        return true;
+    if (!file->is_open) {
+        file->descriptor = pcntr_open(path, file->made ? O_WRONLY : NEW_FILE);
+        if (file->descriptor < 0)
+            return pcntr_report_write_error(path);
+        file->made = file->is_open = true;
+    }
+    off_t end = file->kept;
+    bool written = (end > 0 || pcntr_write_at(file->descriptor, &end, header->data, header->size)) &&
+                   pcntr_write_at(file->descriptor, &end, rows->data, rows->size);
+    off_t reached = end;
+    if (written) {
+        file->kept = end;
+        written = pcntr_write_at(file->descriptor, &reached, provisional->data, provisional->size);
+    }
+    if (!written)
+        pcntr_report_write_error(path);
+    /* No half of a row stays behind, whether from a failed write or from longer provisional rows. */
+    end = written ? reached : file->kept;
+    if ((file->size > end || reached > end) && !pcntr_truncate(file->descriptor, end))
+        written = pcntr_report_write_error(path);
+    file->size = end;
+    return written;
+}
+
+bool pcntr_file_close(struct pcntr_growing_file *file, const char *path)
+{
+    bool was_open = file->is_open;
+    file->is_open = false;
+    return !was_open || pcntr_close(file->descriptor) || pcntr_report_write_error(path);
+}
+
+bool pcntr_file_was_lost(struct pcntr_growing_file *file, const char *path)
+{
+    struct stat status;
+    if (!file->made || (stat(path, &status) == 0 ? status.st_size >= file->size : errno != ENOENT))
+        return false;
+    if (file->is_open)
+        pcntr_close(file->descriptor);
+    unlink(path);
+    *file = (struct pcntr_growing_file){0};
+    return true;
+}

@@ -1,0 +1,108 @@
+#include "collector/output/totals.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+/* 0 if the table has no key column. */
+static uint64_t hash_of_keys(const struct pcntr_table *table, const uint64_t *row)
+{
+    uint64_t hash = 0;
+    for (size_t at = 0; at < table->width; at++)
+        if (table->columns[at].role == PCNTR_KEY)
+            hash = pcntr_hash(pcntr_hash(hash, at), row[at]);
+    return hash;
+}
+
+static void combine(const struct pcntr_table *table, uint64_t *total, const uint64_t *row)
+{
+    for (size_t at = 0; at < table->width; at++) {
+        bool known = total[at] != PCNTR_UNKNOWN && row[at] != PCNTR_UNKNOWN;
+        if (known && table->columns[at].role == PCNTR_SUM)
+            total[at] += row[at];
+        else if (known && table->columns[at].role == PCNTR_PEAK)
+            total[at] = pcntr_max(total[at], row[at]);
+        else
+            total[at] = row[at];
+    }
+}
+
+void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows)
+{
+    size_t row_size = rows->table->width * sizeof(uint64_t);
+    for (size_t at = 0; at < rows->cells.size; at += row_size) {
+        const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
+        uint64_t hash = hash_of_keys(rows->table, row);
+        if (!hash)
+            return;
+        uint64_t *total = pcntr_map_get(totals, hash);
+        if (total) {
+            combine(rows->table, total, row);
+        } else if ((total = malloc(row_size)) && pcntr_map_put(totals, hash, total)) {
+            memcpy(total, row, row_size);
+        } else {
+            free(total);
+            pcntr_warn_out_of_memory();
+        }
+    }
+}
+
+static int by_time(const void *first, const void *second)
+{
+    uint64_t first_ns = *(const uint64_t *)first;
+    uint64_t second_ns = *(const uint64_t *)second;
+    return (first_ns > second_ns) - (first_ns < second_ns);
+}
+
+void pcntr_totals_list(const struct pcntr_map *totals, struct pcntr_rows *rows)
+{
+    size_t row_size = rows->table->width * sizeof(uint64_t);
+    for (size_t at = 0; totals->cells && at <= totals->mask; at++)
+        if (totals->cells[at].value)
+            pcntr_add_cells(rows, totals->cells[at].value, rows->table->width);
+    if (rows->cells.size && !rows->cells.failed)
+        qsort(rows->cells.data, totals->size, row_size, by_time);
+}
+
+/* `earlier` may be NULL. Returns whether no sum has fallen. */
+static bool add_gain(struct pcntr_rows *gain, uint64_t *total, const uint64_t *earlier)
+{
+    const struct pcntr_table *table = gain->table;
+    bool has_gained = !earlier;
+    for (size_t at = 0; earlier && at < table->width; at++) {
+        if (table->columns[at].role != PCNTR_SUM)
+            continue;
+        if (total[at] < earlier[at])
+            return false;
+        total[at] -= earlier[at];
+        has_gained |= total[at] > 0;
+    }
+    if (has_gained)
+        pcntr_add_cells(gain, total, table->width);
+    return true;
+}
+
+bool pcntr_totals_gain(const struct pcntr_map *totals, const struct pcntr_rows *rows, struct pcntr_rows *gain)
+{
+    struct pcntr_map sums = {0};
+    size_t found = 0;
+    bool none_fell = true;
+    pcntr_totals_add(&sums, rows);
+    for (size_t at = 0; sums.cells && at <= sums.mask; at++) {
+        if (!sums.cells[at].value)
+            continue;
+        const uint64_t *earlier = pcntr_map_get(totals, sums.cells[at].key);
+        found += earlier != NULL;
+        none_fell &= add_gain(gain, sums.cells[at].value, earlier);
+    }
+    pcntr_totals_clear(&sums);
+    return none_fell && found == totals->size;
+}
+
+void pcntr_totals_clear(struct pcntr_map *totals)
+{
+    for (size_t at = 0; totals->cells && at <= totals->mask; at++)
+        free(totals->cells[at].value);
+    free(totals->cells);
+    *totals = (struct pcntr_map){0};
+}

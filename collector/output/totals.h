@@ -1,0 +1,19 @@
+/* What a table's rows so far add up to, kept in case its file is deleted. See the column roles in base/table.h. */
+#ifndef PCNTR_TOTALS_H
+#define PCNTR_TOTALS_H
+
+#include "base/map.h"
+#include "base/table.h"
+
+/* `totals` maps a hash of a row's keys to a row. It stays empty for a table without a key column. */
+void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows);
+
+/* Adds them to `rows`, which is empty and has their table, in time order. */
+void pcntr_totals_list(const struct pcntr_map *totals, struct pcntr_rows *rows);
+
+/* Adds to `gain` what must be added to `totals` to give the sums of `rows`. False if some sum has fallen. */
+bool pcntr_totals_gain(const struct pcntr_map *totals, const struct pcntr_rows *rows, struct pcntr_rows *gain);
+
+void pcntr_totals_clear(struct pcntr_map *totals);
+
+#endif

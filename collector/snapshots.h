@@ -1,0 +1,13 @@
+/* A snapshot is the state of this PE's threads and step counters at a deadline that all PEs share. Lock held. */
+#ifndef PCNTR_SNAPSHOTS_H
+#define PCNTR_SNAPSHOTS_H
+
+#include "base/table.h"
+
+extern const struct pcntr_table *const pcntr_states_table;
+extern const struct pcntr_table *const pcntr_steps_table;
+
+/* Adds the threads as pcntr_states_sample has just seen them, and the step counters that have moved. */
+void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t now);
+
+#endif

@@ -1,0 +1,88 @@
+#include "collector/states.h"
+
+#include "base/log.h"
+#include "core/phase.h"
+#include "core/thread.h"
+#include "waits/waits.h"
+
+PCNTR_DECLARE_TABLE(calls, {.name = "time_ns"}, {.name = "pe"}, {.name = "thread"}, {"call", .type = PCNTR_WORD},
+                    {.name = "site"}, {.name = "since_ns"}, {.name = "moved_ns"});
+
+const struct pcntr_table *const pcntr_calls_table = &calls_table;
+
+static struct pcntr_text sightings;  /* an array, by thread id */
+static struct pcntr_text site_times; /* an array of nanoseconds, by site id */
+static uint64_t phase_times[PCNTR_MAX_PHASES];
+static uint64_t library_ns;
+
+/* Grows the array with zeros as far as needed. NULL if memory ran out. */
+static void *element(struct pcntr_text *array, size_t index, size_t size)
+{
+    size_t missing = pcntr_ahead((index + 1) * size, array->size);
+    char *room = missing ? pcntr_text_room(array, missing) : NULL;
+    if (room) {
+        memset(room, 0, missing);
+        array->size += missing;
+    } else if (missing) {
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    return array->data + index * size;
+}
+
+bool pcntr_states_sample(uint64_t now, uint64_t elapsed)
+{
+    bool in_library = false;
+    pcntr_waits_collector_woke();
+    PCNTR_EACH_LIVE_THREAD (thread) {
+        uintptr_t marker = PCNTR_LOAD(thread->marker);
+        const struct pcntr_site *site = pcntr_marked_site(marker);
+        bool is_inside = site && !(marker & PCNTR_HAS_LEFT);
+        uint64_t calls = site ? pcntr_site_calls(site) : 0;
+        struct pcntr_sighting *seen = element(&sightings, thread->id, sizeof *seen);
+        if (seen) {
+            bool goes_on = is_inside == seen->is_inside && (!is_inside || (site == seen->site && calls == seen->calls));
+            *seen = (struct pcntr_sighting){site, is_inside, calls, goes_on ? seen->since_ns : now};
+        }
+        uint64_t *site_ns = is_inside ? element(&site_times, site->id, sizeof *site_ns) : NULL;
+        if (site_ns)
+            *site_ns += elapsed;
+        in_library = in_library || is_inside;
+    }
+    if (in_library) {
+        library_ns += elapsed;
+        phase_times[pcntr_current_phase] += elapsed;
+    }
+    return in_library;
+}
+
+void pcntr_states_add_rows(struct pcntr_rows *rows, uint64_t now, uint64_t moved_ns)
+{
+    PCNTR_EACH_LIVE_THREAD (thread) {
+        const struct pcntr_sighting *seen = element(&sightings, thread->id, sizeof *seen);
+        if (seen)
+            PCNTR_ADD_ROW(rows, calls, now, (uint64_t)pcntr_process.pe, thread->id,
+                          seen->is_inside ? pcntr_word_cell(seen->site->call->name) : PCNTR_UNKNOWN,
+                          seen->is_inside ? seen->site->id : PCNTR_UNKNOWN, seen->since_ns, moved_ns);
+    }
+}
+
+const struct pcntr_sighting *pcntr_sighting_of(uint32_t thread)
+{
+    return element(&sightings, thread, sizeof(struct pcntr_sighting));
+}
+
+uint64_t pcntr_library_ns(void)
+{
+    return library_ns;
+}
+
+uint64_t pcntr_phase_library_ns(uint32_t phase)
+{
+    return phase_times[phase];
+}
+
+uint64_t pcntr_site_ns(uint32_t site)
+{
+    return site < site_times.size / sizeof(uint64_t) ? ((const uint64_t *)site_times.data)[site] : 0;
+}

@@ -1,0 +1,32 @@
+/* Which call each thread is in at a wake-up, and the time per call site and phase that this adds up to. Only the
+ * collector thread changes these. */
+#ifndef PCNTR_STATES_H
+#define PCNTR_STATES_H
+
+#include "base/table.h"
+
+/* A thread at the last wake-up. */
+struct pcntr_sighting {
+    const struct pcntr_site *site; /* the one that it is in, or has last left; NULL before its first call */
+    bool is_inside;
+    uint64_t calls; /* made at that site, which tells one call from the next */
+    uint64_t since_ns;
+};
+
+extern const struct pcntr_table *const pcntr_calls_table;
+
+/* NULL if memory ran out. Lock held. */
+const struct pcntr_sighting *pcntr_sighting_of(uint32_t thread);
+
+/* Looks at every thread, and adds `elapsed` to the call that it is in. Returns whether any is in one. Lock held. */
+bool pcntr_states_sample(uint64_t now, uint64_t elapsed);
+
+/* A row of the calls table for each live thread, as it was last seen. Lock held. */
+void pcntr_states_add_rows(struct pcntr_rows *rows, uint64_t now, uint64_t moved_ns);
+
+/* Sampled time with a thread in the library: in all, in one phase, and at one site. */
+uint64_t pcntr_library_ns(void);
+uint64_t pcntr_phase_library_ns(uint32_t phase);
+uint64_t pcntr_site_ns(uint32_t site);
+
+#endif

@@ -1,0 +1,169 @@
+#include "arch/frames.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "arch/registers.h"
+#include "base/modules.h"
+
+enum { LAYOUT_BITS = 7, SMALLEST_PAGE = 4096, MOST_FRAMES_SOUGHT = 32, MOST_BYTES_SCANNED = 256 * 1024 };
+
+struct pcntr_known_layout {
+    uintptr_t address;
+    struct pcntr_frame_layout layout;
+};
+
+void pcntr_walker_adopt(struct pcntr_walker *walker)
+{
+    /* For the first thread, pthread_getattr_np would open a file. The kernel's random bytes lie above its frames. */
+    walker->grows = syscall(SYS_gettid) == getpid();
+    walker->bottom = walker->top = walker->grows ? getauxval(AT_RANDOM) : 0;
+    pthread_attr_t attributes;
+    if (walker->grows || pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    void *bottom;
+    size_t size;
+    if (pthread_attr_getstack(&attributes, &bottom, &size) == 0) {
+        walker->bottom = (uintptr_t)bottom;
+        walker->top = walker->bottom + size;
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+/* The kernel keeps a gap below the first thread's stack, so whatever is mapped all the way up is part of it. */
+static void extend_stack_to(struct pcntr_walker *walker, uintptr_t stack_pointer)
+{
+    int program_errno = errno;
+    uintptr_t page = stack_pointer & ~(getauxval(AT_PAGESZ) - 1);
+    if (syscall(SYS_msync, page, walker->bottom - page, MS_ASYNC) == 0)
+        walker->bottom = page;
+    errno = program_errno;
+}
+
+static bool kernel_can_read(uintptr_t place)
+{
+    int program_errno = errno;
+    char byte;
+    struct iovec to = {&byte, 1};
+    struct iovec from = {(void *)place, 1};
+    bool readable = syscall(SYS_process_vm_readv, getpid(), &to, 1, &from, 1, 0) == 1;
+    errno = program_errno;
+    return readable;
+}
+
+static bool read_word(struct pcntr_frame *frame, uintptr_t place, uintptr_t *word)
+{
+    if (!place || place % sizeof *word || place < frame->stack_pointer)
+        return false;
+    bool in_own_stack = frame->stack_pointer >= frame->walker->bottom && place < frame->walker->top;
+    if (!in_own_stack && place / SMALLEST_PAGE != frame->readable_page) {
+        if (!kernel_can_read(place))
+            return false;
+        frame->readable_page = place / SMALLEST_PAGE;
+    }
+    *word = pcntr_peek(place);
+    return true;
+}
+
+__attribute__((noinline)) void pcntr_frame_begin(struct pcntr_frame *frame, struct pcntr_walker *walker)
+{
+    *frame = (struct pcntr_frame){.walker = walker,
+                                  .address = PCNTR_CALLER(),
+                                  .stack_pointer = (uintptr_t)__builtin_dwarf_cfa(),
+                                  .frame_pointer = pcntr_peek((uintptr_t)__builtin_frame_address(0))};
+    if (walker->grows && frame->stack_pointer < walker->bottom)
+        extend_stack_to(walker, frame->stack_pointer);
+    uint64_t unloads = PCNTR_LOAD(pcntr_unloads);
+    if (!walker->layouts || walker->unloads != unloads) {
+        free(walker->layouts);
+        walker->layouts = calloc(1 << LAYOUT_BITS, sizeof *walker->layouts);
+        walker->unloads = unloads;
+    }
+}
+
+static const struct pcntr_frame_layout *layout_of(const struct pcntr_frame *frame)
+{
+    static const struct pcntr_frame_layout unknown;
+    if (!frame->walker->layouts)
+        return &unknown;
+    uint64_t hash = frame->address * UINT64_C(0x9e3779b97f4a7c15);
+    struct pcntr_known_layout *known = &frame->walker->layouts[hash >> (64 - LAYOUT_BITS)];
+    if (known->address != frame->address)
+        *known = (struct pcntr_known_layout){frame->address, pcntr_frame_layout_at(frame->address)};
+    return &known->layout;
+}
+
+/* 0 if it cannot be worked out. */
+static uintptr_t locate(struct pcntr_frame *frame, struct pcntr_frame_place place, uintptr_t cfa)
+{
+    uintptr_t offset = (uintptr_t)(intptr_t)place.offset;
+    uintptr_t stored = 0;
+    switch (place.base) {
+    case PCNTR_FROM_CFA:
+        return cfa + offset;
+    case PCNTR_FROM_STACK_POINTER:
+        return frame->stack_pointer + offset;
+    case PCNTR_FROM_FRAME_POINTER:
+        return frame->frame_pointer + offset;
+    case PCNTR_THROUGH_FRAME_POINTER:
+        read_word(frame, frame->frame_pointer + offset, &stored);
+        return stored;
+    default:
+        return 0;
+    }
+}
+
+bool pcntr_frame_step(struct pcntr_frame *frame)
+{
+    const struct pcntr_frame_layout *layout = layout_of(frame);
+    uintptr_t cfa = locate(frame, layout->cfa, 0);
+    uintptr_t stored_at = locate(frame, layout->return_address, cfa);
+    uintptr_t address;
+    frame->is_outermost = layout->return_address.base == PCNTR_NO_CALLER;
+    if (cfa <= frame->stack_pointer || !read_word(frame, stored_at, &address) || !address)
+        return false;
+    if (layout->frame_pointer.base != PCNTR_NOT_SAVED &&
+        !read_word(frame, locate(frame, layout->frame_pointer, cfa), &frame->frame_pointer))
+        frame->frame_pointer = 0;
+    frame->address = pcntr_code_address(address);
+    frame->stored_at = stored_at;
+    frame->stack_pointer = cfa;
+    return true;
+}
+
+bool pcntr_frame_seek(struct pcntr_frame *frame, uintptr_t address)
+{
+    for (int step = 0; step < MOST_FRAMES_SOUGHT && pcntr_frame_step(frame); step++)
+        if (frame->address == address)
+            return true;
+    return false;
+}
+
+uintptr_t pcntr_frame_function(struct pcntr_frame *frame)
+{
+    return layout_of(frame)->function;
+}
+
+bool pcntr_stack_returns_to(struct pcntr_walker *walker, uintptr_t address, int times)
+{
+    struct pcntr_frame frame;
+    pcntr_frame_begin(&frame, walker);
+    while (times > 0 && pcntr_frame_step(&frame))
+        times -= frame.address == address;
+    if (times == 0 || frame.is_outermost)
+        return times == 0;
+    uintptr_t word;
+    uintptr_t place = frame.stack_pointer;
+    for (; times > 0 && place < frame.stack_pointer + MOST_BYTES_SCANNED && read_word(&frame, place, &word);
+         place += sizeof word)
+        times -= pcntr_code_address(word) == address;
+    /* A stack that cannot be read at all may hold anything. */
+    return times == 0 || (place == frame.stack_pointer && !frame.stored_at);
+}

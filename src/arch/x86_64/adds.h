@@ -1,0 +1,26 @@
+/* Compilers spend a separate load and store on each atomic access, where one instruction does the same. */
+#include "base/cell.h"
+
+PCNTR_INLINE void pcntr_add(uint64_t *cell, uint64_t amount)
+{
+    __asm__ volatile("addq %1, %0" : "+m"(*cell) : "er"(amount));
+}
+
+PCNTR_INLINE void pcntr_set_bits(uintptr_t *cell, uintptr_t bits)
+{
+    __asm__ volatile("orq %1, %0" : "+m"(*cell) : "er"(bits) : "memory");
+}
+
+PCNTR_INLINE bool pcntr_differs(const uintptr_t *cell, uintptr_t value)
+{
+    bool differs;
+    __asm__ volatile("cmpq %2, %1" : "=@ccne"(differs) : "m"(*cell), "er"(value));
+    return differs;
+}
+
+PCNTR_INLINE bool pcntr_count_down(int64_t *cell)
+{
+    bool ran_out;
+    __asm__ volatile("subq $1, %0" : "+m"(*cell), "=@ccs"(ran_out));
+    return ran_out;
+}

@@ -1,0 +1,41 @@
+/* The executable and the libraries that recorded addresses lie in. An address is tied to its module when it is
+ * recorded, since another library can be loaded there later. Thread safe; nothing here does I/O. */
+#ifndef PCNTR_BASE_MODULES_H
+#define PCNTR_BASE_MODULES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { PCNTR_LONGEST_BUILD_ID = 64, PCNTR_MAX_MODULES = 4096 };
+
+/* Never freed. */
+struct pcntr_module {
+    struct pcntr_module *next; /* in the order of `index` */
+    uint32_t index;            /* 0 for the executable */
+    bool is_loaded;
+    uintptr_t bias; /* an address less this is the address in the file */
+    uintptr_t first;
+    uintptr_t end;
+    char build_id[2 * PCNTR_LONGEST_BUILD_ID + 1]; /* in hexadecimal, or empty */
+    const char *loaded_as;                         /* the name that the loader has for it */
+    char path[];                                   /* that name, made absolute */
+};
+
+/* Rises whenever a library has been unloaded. */
+extern uint64_t pcntr_unloads;
+
+/* The first of the list. */
+const struct pcntr_module *pcntr_executable(void);
+
+/* The module that holds the address now. NULL if there is none, or no room for another. */
+const struct pcntr_module *pcntr_module_at(uintptr_t address);
+
+/* After dlclose. Returns whether one of the modules has gone. */
+bool pcntr_modules_check_unloads(void);
+
+/* Around fork: the child must not inherit the loader's lock from a search in progress. */
+void pcntr_modules_hold(void);
+void pcntr_modules_release(void);
+
+#endif

@@ -1,0 +1,104 @@
+/* What a blocking call needs from other PEs, and how far this PE has come for theirs. The collector records both at
+ * instants that all PEs share, and the analysis works out who was waiting for whom. Nothing is sent. */
+#ifndef PCNTR_AWAITING_H
+#define PCNTR_AWAITING_H
+
+#include "core/site.h"
+
+/* Counts the steps that this PE has taken under a key: the collectives that it has entered on a communicator, say, or
+ * the messages that it has sent on it to one peer. The key is the same on every PE that refers to it, and is never 0.
+ * Counters of one PE with the same key add up. */
+struct pcntr_step_counter {
+    uint64_t key;
+    const uint64_t *steps; /* raised with pcntr_add before the call is forwarded */
+    uint64_t recorded;
+    bool has_row;
+    struct pcntr_step_counter *next;
+    struct pcntr_step_counter **link;
+};
+
+/* These take the lock. A counter must be ended before it is freed; ending one that is all zeros does nothing. A PE is
+ * awaited under a key only while it has a counter for it, so start one when the communicator or window is made. */
+void pcntr_step_counter_start(struct pcntr_step_counter *counter, uint64_t key, const uint64_t *steps);
+void pcntr_step_counter_end(struct pcntr_step_counter *counter);
+
+/* A counter together with its count. All zeros is one that has not been started. */
+struct pcntr_steps {
+    uint64_t count;
+    struct pcntr_step_counter counter;
+};
+
+/* Does nothing if it has been started, or if the key is 0. */
+static inline void pcntr_steps_start(struct pcntr_steps *steps, uint64_t key)
+{
+    if (PCNTR_UNLIKELY(!steps->counter.key) && key)
+        pcntr_step_counter_start(&steps->counter, key, &steps->count);
+}
+
+/* Returns the number of the step. */
+PCNTR_INLINE uint64_t pcntr_take_step(struct pcntr_steps *steps)
+{
+    pcntr_add(&steps->count, 1);
+    return steps->count;
+}
+
+/* Calls `visit` with what each counter has gained since the last visit, and with `has_ended` for those that have gone.
+ * Lock held. */
+void pcntr_visit_new_steps(void (*visit)(uint64_t key, uint64_t gain, bool has_ended, void *argument), void *argument);
+
+/* "May" stands for a need that depends on the library, such as a send's need for its receive. The analysis tells from
+ * the run whether it held. */
+enum pcntr_need_kind {
+    PCNTR_NEEDS_STEP,   /* a blocking collective or a fence: the call cannot return before the step is taken */
+    PCNTR_NEEDS_POSTED, /* a receive or a non-blocking collective: the same, and then it may need the peer's progress */
+    PCNTR_MAY_NEED_STEP, /* a send, or MPI_Reduce away from its root: it may need the step, and then the progress */
+    PCNTR_NEEDS_LOCK,    /* it cannot return while another PE's counter is odd, which stands for holding the lock */
+    PCNTR_MAY_NEED_LOCK, /* an MPI lock, which a library may take in any call of the epoch */
+    PCNTR_NEEDS_ANYONE,  /* a flag, or a message from any source; the key and step are 0 */
+    PCNTR_NEED_KINDS
+};
+
+/* The call needs the counter of `key` to reach `step` on the world PE `peer`, or with PCNTR_NO_PE on all that have one.
+ */
+struct pcntr_need {
+    uint64_t key;
+    uint64_t step;
+    int peer;
+    enum pcntr_need_kind kind;
+};
+
+enum { PCNTR_MOST_NEEDS = 32 };
+
+/* Those of a thread's latest call that noted any. A transfer, flush or quiet notes none: it may need the progress of
+ * its site's `target`, or else of any PE that this one has traffic with. */
+struct pcntr_needs {
+    const struct pcntr_site *site;
+    uint32_t count;
+    struct pcntr_need list[PCNTR_MOST_NEEDS];
+};
+
+/* Before forwarding. A call that notes needs must begin with this each time, even when it then has none. */
+PCNTR_INLINE void pcntr_needs_clear(struct pcntr_needs *needs, const struct pcntr_site *site)
+{
+    __atomic_store_n(&needs->count, 0, __ATOMIC_RELAXED);
+    PCNTR_STORE(needs->site, site);
+}
+
+PCNTR_INLINE void pcntr_needs_add(struct pcntr_needs *needs, struct pcntr_need need)
+{
+    uint32_t count = needs->count;
+    if (count == PCNTR_MOST_NEEDS)
+        return;
+    __atomic_store_n(&needs->list[count].key, need.key, __ATOMIC_RELAXED);
+    __atomic_store_n(&needs->list[count].step, need.step, __ATOMIC_RELAXED);
+    __atomic_store_n(&needs->list[count].peer, need.peer, __ATOMIC_RELAXED);
+    __atomic_store_n(&needs->list[count].kind, need.kind, __ATOMIC_RELAXED);
+    PCNTR_STORE(needs->count, count + 1);
+}
+
+/* For the collector, with the lock held: the needs of a thread that is in a call at `site`. They are those that it has
+ * `noted`, or else are listed in `room`. */
+const struct pcntr_needs *pcntr_needs_at(const struct pcntr_site *site, const struct pcntr_needs *noted,
+                                         struct pcntr_needs *room);
+
+#endif

@@ -1,0 +1,3 @@
+#include "core/closeup.h"
+
+const struct pcntr_closeup_hooks *pcntr_closeup_hooks;

@@ -1,0 +1,134 @@
+#include "core/entry.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "core/closeup.h"
+#include "core/examine.h"
+#include "core/other_tools.h"
+#include "core/phase.h"
+
+enum { MOST_SITES = 8192, LONGEST_ORDER = 256, ROUNDS_IN_ORDER = 4 };
+
+static uint64_t key_of(const struct pcntr_call *call, uintptr_t address, uint32_t phase)
+{
+    return pcntr_hash(pcntr_hash(call->id, 0) ^ address, 0) + phase;
+}
+
+/* Where the program made the call: `address`, unless that lies in another tool's wrapper. */
+static uintptr_t program_address(struct pcntr_thread *thread, const struct pcntr_call *call, uintptr_t address)
+{
+    static struct pcntr_tool no_tool;
+    struct pcntr_tool *tool = pcntr_map_get(&thread->tools, key_of(call, address, 0));
+    if (!tool) {
+        struct pcntr_tool found = pcntr_tool_in_front(call->name, address, &thread->walker);
+        tool = found.module ? malloc(sizeof *tool) : NULL;
+        if (tool)
+            *tool = found;
+        if (!pcntr_map_put(&thread->tools, key_of(call, address, 0), tool ? tool : &no_tool)) {
+            free(tool);
+            return address;
+        }
+    }
+    return tool && tool->module ? pcntr_caller_of_tool(*tool, address, &thread->walker) : address;
+}
+
+/* Lock held, as for the next. */
+static struct pcntr_site *make(struct pcntr_site plan)
+{
+    uint64_t key = key_of(plan.call, plan.address, plan.phase);
+    size_t order_capacity = pcntr_min((uint64_t)pcntr_process.pes * ROUNDS_IN_ORDER, LONGEST_ORDER);
+    size_t transfers_size = sizeof(struct pcntr_site_transfers) + order_capacity * sizeof(int);
+    struct pcntr_site *site = calloc(1, sizeof *site + (plan.call->transfers ? transfers_size : 0));
+    plan.in_other_module = pcntr_map_get(&plan.thread->sites, key);
+    if (!site || !pcntr_map_put(&plan.thread->sites, key, site)) {
+        free(site);
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    *site = plan;
+    site->shard = &pcntr_no_shard;
+    site->target = -1;
+    site->source_cache[0] = PCNTR_NO_HANDLE;
+    site->random = pcntr_hash(key, (uint64_t)pcntr_process.pe);
+    if (plan.call->transfers) {
+        site->transfers = (struct pcntr_site_transfers *)(site + 1);
+        site->transfers->order_capacity = (int)order_capacity;
+    }
+    pcntr_site_enlist(site);
+    return site;
+}
+
+static struct pcntr_site *look_up(struct pcntr_site plan)
+{
+    struct pcntr_site *site = pcntr_map_get(&plan.thread->sites, key_of(plan.call, plan.address, plan.phase));
+    while (site && site->module != plan.module)
+        site = site->in_other_module;
+    return site;
+}
+
+static bool sites_are_full(void)
+{
+    const struct pcntr_site *newest = PCNTR_LOAD(pcntr_sites);
+    return newest && newest->id >= MOST_SITES;
+}
+
+/* The lock keeps the phase from changing while a site is armed for it. */
+static struct pcntr_site *arm(struct pcntr_site plan)
+{
+    struct pcntr_site overflow = {.thread = plan.thread, .call = plan.call};
+    pcntr_lock();
+    plan.phase = pcntr_current_phase;
+    struct pcntr_site *site = look_up(plan);
+    if (!site && sites_are_full()) {
+        pcntr_warn("max-sites",
+                   "more than %d call sites, counting each thread and phase apart; the further ones are added up per "
+                   "call. Use fewer different phases",
+                   MOST_SITES);
+        site = look_up(plan = overflow);
+    }
+    site = site ? site : make(plan);
+    if (site && site->address)
+        pcntr_site_arm(site);
+    pcntr_unlock();
+    return site;
+}
+
+static struct pcntr_site *find_site(struct pcntr_thread *thread, const struct pcntr_call *call, uintptr_t address)
+{
+    uint32_t phase = PCNTR_LOAD(pcntr_current_phase);
+    struct pcntr_site *site = pcntr_map_get(&thread->sites, key_of(call, address, phase));
+    if (site && !pcntr_differs(&site->armed_for, address))
+        return site;
+    struct pcntr_site plan = {
+        .thread = thread, .call = call, .address = address, .module = pcntr_module_at(address), .phase = phase};
+    thread->overflow_caller = address;
+    site = sites_are_full() && !look_up(plan) ? look_up((struct pcntr_site){.thread = thread, .call = call}) : NULL;
+    return site ? site : arm(plan);
+}
+
+struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t address)
+{
+    struct pcntr_thread *thread = pcntr_is_active() ? pcntr_attach() : NULL;
+    if (!thread)
+        return NULL;
+    struct pcntr_site *site = *pcntr_site_cell(thread, call->id, address);
+    bool is_cached = !pcntr_differs(&site->armed_for, address);
+    if (!is_cached)
+        address = program_address(thread, call, address);
+    if (pcntr_current_site(thread) && pcntr_is_nested_at(address))
+        return NULL;
+    if (!is_cached) {
+        site = find_site(thread, call, address);
+        if (!site)
+            return NULL;
+        *pcntr_site_cell(thread, call->id, address) = site;
+    }
+    thread->previous = pcntr_marked_site(thread->marker);
+    if (!is_cached || site->countdown <= 0)
+        pcntr_closeup_enter(thread, site);
+    if (!call->transfers)
+        pcntr_site_count_call(site);
+    PCNTR_STORE(thread->marker, (uintptr_t)site);
+    return thread;
+}

@@ -1,0 +1,121 @@
+/* The shortcuts of flushes and quiets. They serve a shard that is its context's only working one, in two states:
+ *
+ *   sole   threads cannot call the context at once, so completing needs no loop over shards and no atomic instruction;
+ *   idle   it has had nothing pending for many flushes, so a flush does nothing. Its next transfer takes the slow path,
+ *          which ends that. */
+#ifndef PCNTR_FLUSHES_H
+#define PCNTR_FLUSHES_H
+
+#include "core/completion.h"
+#include "core/shortcut.h"
+
+/* After a flush on the general path, whose site remembers the shard. */
+void pcntr_offer_flush_shortcut(struct pcntr_site *site, bool was_empty);
+
+/* Makes the shard idle if it has issued nothing since the last check. */
+void pcntr_shard_check_idleness(struct pcntr_shard *shard);
+
+PCNTR_INLINE void pcntr_note_empty_flush(struct pcntr_shard *shard)
+{
+    if (PCNTR_UNLIKELY(--shard->flushes_until_check < 0))
+        pcntr_shard_check_idleness(shard);
+}
+
+PCNTR_INLINE bool pcntr_flushes_sole(const struct pcntr_site *site, uintptr_t handle)
+{
+    return !pcntr_differs(&site->shard->sole_handle, handle);
+}
+
+PCNTR_INLINE bool pcntr_flushes_idle(const struct pcntr_site *site, uintptr_t handle, enum pcntr_reach reach)
+{
+    return !pcntr_differs(&site->shard->idle_handle[reach], handle);
+}
+
+/* For a site that flushes several contexts. Returns whether it now has this one's shard, and had another before. */
+PCNTR_INLINE bool pcntr_flush_switches(struct pcntr_site *site, uintptr_t handle)
+{
+    struct pcntr_shard *shard = pcntr_map_get(&site->thread->shards, handle);
+    if (!shard || shard == site->shard)
+        return false;
+    PCNTR_STORE(site->shard, shard);
+    return true;
+}
+
+/* Only the shard's thread writes what these functions read, but for the peak, so plain loads will do. */
+PCNTR_INLINE void pcntr_note_sole_peak(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t issued)
+{
+    uint64_t pending = issued - shard->completed[direction];
+    if (PCNTR_UNLIKELY(pending > __atomic_load_n(&shard->peak[direction], __ATOMIC_RELAXED)))
+        PCNTR_STORE(shard->peak[direction], pending);
+}
+
+PCNTR_INLINE bool pcntr_complete_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer,
+                                           enum pcntr_direction direction)
+{
+    uint64_t operations = peer->traffic[direction].operations;
+    uint64_t pending = operations - peer->completed[direction];
+    if (!pending)
+        return false;
+    uint64_t issued = 0;
+#pragma GCC unroll 5
+    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
+        issued += shard->quarters[quarter][direction].operations;
+    pcntr_note_sole_peak(shard, direction, issued);
+    peer->flushes++;
+    pcntr_add(&peer->completed[direction], pending);
+    pcntr_add(&shard->completed[direction], pending);
+    return true;
+}
+
+PCNTR_INLINE void pcntr_deliver_to_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, uint64_t writes,
+                                             enum pcntr_reach reach)
+{
+    if (reach != PCNTR_AT_TARGET)
+        return;
+    pcntr_add(&shard->delivered, writes - peer->delivered);
+    peer->delivered = writes;
+}
+
+/* For a rank that the shard's table does not have open in its first cell. It can be negative. */
+void pcntr_flush_other_rank(struct pcntr_shard *shard, int rank, enum pcntr_reach reach);
+
+PCNTR_INLINE void pcntr_flush_sole_rank(struct pcntr_shard *shard, int rank, enum pcntr_reach reach)
+{
+    struct pcntr_peer *peer = shard->cells[(uint32_t)rank & shard->mask];
+    if (PCNTR_UNLIKELY(peer->key != (uint32_t)rank)) {
+        pcntr_flush_other_rank(shard, rank, reach);
+        return;
+    }
+    uint64_t writes = peer->traffic[PCNTR_WRITE].operations;
+    /* Two branches, since a flag would cost a register. */
+    if (pcntr_complete_sole_peer(shard, peer, PCNTR_WRITE)) {
+        pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
+        pcntr_complete_sole_peer(shard, peer, PCNTR_READ);
+    } else {
+        pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
+        if (!pcntr_complete_sole_peer(shard, peer, PCNTR_READ))
+            pcntr_note_empty_flush(shard);
+    }
+}
+
+void pcntr_flush_sole_window(struct pcntr_shard *shard, enum pcntr_reach reach);
+
+PCNTR_INLINE bool pcntr_complete_deferred(struct pcntr_shard *shard, enum pcntr_direction direction)
+{
+    uint64_t deferred = shard->deferred[direction];
+    if (deferred == shard->completed[direction])
+        return false;
+    pcntr_note_sole_peak(shard, direction, deferred);
+    PCNTR_STORE(shard->completed[direction], deferred);
+    return true;
+}
+
+PCNTR_INLINE void pcntr_quiet_sole(struct pcntr_shard *shard)
+{
+    bool found = pcntr_complete_deferred(shard, PCNTR_WRITE);
+    PCNTR_STORE(shard->delivered, shard->returned[PCNTR_WRITE] + shard->completed[PCNTR_WRITE]);
+    if (!pcntr_complete_deferred(shard, PCNTR_READ) && !found)
+        pcntr_note_empty_flush(shard);
+}
+
+#endif

@@ -1,0 +1,53 @@
+#include "fabric/ucx/library.h"
+
+#include "base/settings.h"
+#include "base/symbols.h"
+#include "collector/lifecycle.h"
+
+void *pcntr_ucx_find(const char *name)
+{
+    /* Never closed. RTLD_NEXT misses a UCX that a runtime's plug-in loaded. */
+    void *library = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    void *symbol = dlsym(RTLD_NEXT, name);
+    if (!symbol && library)
+        symbol = dlsym(library, name);
+    return symbol ? symbol : pcntr_search_libraries(name);
+}
+
+void *pcntr_ucx_resolve(void **slot, const char *name, void *fallback)
+{
+    void *symbol = pcntr_ucx_find(name);
+    __atomic_store_n(slot, symbol, __ATOMIC_RELAXED);
+    return symbol ? symbol : fallback;
+}
+
+ucs_status_t pcntr_ucx_no_status(void)
+{
+    return UCS_ERR_UNSUPPORTED;
+}
+
+ucs_status_ptr_t pcntr_ucx_no_request(void)
+{
+    return UCS_STATUS_PTR(UCS_ERR_UNSUPPORTED);
+}
+
+struct pcntr_subject pcntr_ucx_version(void)
+{
+    unsigned major = 0, minor = 0, release = 0;
+    REAL(ucp_get_version)(&major, &minor, &release);
+    return (struct pcntr_subject){"UCX", (int)major, (int)minor};
+}
+
+bool pcntr_ucx_may(enum pcntr_action action)
+{
+    if (pcntr_is_safe(action, pcntr_ucx_version()))
+        return true;
+    pcntr_leave_out(action, pcntr_ucx_version());
+    pcntr_metadata_changed();
+    return false;
+}
+
+bool pcntr_ucx_is_wanted(void)
+{
+    return pcntr_fabric_depth == 0 && pcntr_is_starting_or_active() && pcntr_settings()->fabric != PCNTR_FABRIC_OFF;
+}

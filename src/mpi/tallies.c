@@ -1,0 +1,169 @@
+#include "mpi/tallies.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "core/extension.h"
+#include "core/phase.h"
+
+enum { MOST_COMMUNICATORS = 512, MOST_NAMED_TALLIES = 65536, LOOKS_BEFORE_SLEEP = 16 };
+
+/* The pause after a look at the tallies grows with its cost, so that many peers crowd out neither the program nor the
+ * one-sided samples. */
+#define SHORTEST_PAUSE_NS PCNTR_MILLISECOND
+#define LONGEST_PAUSE_NS (500 * PCNTR_MILLISECOND)
+#define PAUSE_PER_TALLY_NS (10 * PCNTR_MICROSECOND)
+#define PAUSE_PER_ROW_NS PCNTR_MILLISECOND
+
+static const char *const prefix[] = {"comm:"};
+PCNTR_DECLARE_TABLE(messages, {.name = "time_ns"}, {.name = "pe"}, {"communicator", PCNTR_NAME, PCNTR_KEY, prefix},
+                    {"peer", .role = PCNTR_KEY}, {"issued_send", .role = PCNTR_SUM},
+                    {"completed_send", .role = PCNTR_SUM}, {"bytes_sent", .role = PCNTR_SUM},
+                    {"issued_receive", .role = PCNTR_SUM}, {"completed_receive", .role = PCNTR_SUM},
+                    {"bytes_received", .role = PCNTR_SUM});
+
+static struct pcntr_tally *woken;  /* since the last look */
+static struct pcntr_tally *listed; /* those that a look reads; lock held */
+static uint64_t tally_count;
+static struct pcntr_communicator_record communicators[MOST_COMMUNICATORS];
+static uint32_t communicator_count;
+
+void pcntr_tally_wake(struct pcntr_tally *tally)
+{
+    PCNTR_STORE(tally->awake, true);
+    tally->next_woken = PCNTR_LOAD(woken);
+    while (!__atomic_compare_exchange_n(&woken, &tally->next_woken, tally, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        continue;
+}
+
+static void list_woken(void)
+{
+    struct pcntr_tally *tally = PCNTR_LOAD(woken) ? __atomic_exchange_n(&woken, NULL, __ATOMIC_ACQUIRE) : NULL;
+    for (; tally; tally = tally->next_woken) {
+        if (!tally->is_listed) {
+            tally->next = listed;
+            listed = tally;
+        }
+        tally->is_listed = true;
+        tally->idle_looks = 0;
+    }
+}
+
+/* After a look that found nothing new. A sleeping tally stays listed for a while, because its thread may have counted
+ * just as it fell asleep, in a store that this processor cannot see yet. */
+static bool stays_listed(struct pcntr_tally *tally, uint64_t now)
+{
+    if (++tally->idle_looks == LOOKS_BEFORE_SLEEP) {
+        PCNTR_STORE(tally->awake, false);
+        tally->asleep_since_ns = now;
+    }
+    return tally->idle_looks <= LOOKS_BEFORE_SLEEP || now < tally->asleep_since_ns + SHORTEST_PAUSE_NS;
+}
+
+/* Returns whether the tally has moved. */
+static bool add_row(struct pcntr_rows *rows, struct pcntr_tally *tally, uint64_t now)
+{
+    struct pcntr_message_counts new[PCNTR_SIDES];
+    uint64_t moved = 0;
+    for (int side = 0; side < PCNTR_SIDES; side++) {
+        struct pcntr_message_counts *written = &tally->written[side];
+        /* In this order nothing is seen completed before it is issued. */
+        written->bytes += new[side].bytes = PCNTR_LOAD(tally->counts[side].bytes) - written->bytes;
+        written->completed += new[side].completed = PCNTR_LOAD(tally->counts[side].completed) - written->completed;
+        written->issued += new[side].issued = PCNTR_LOAD(tally->counts[side].issued) - written->issued;
+        moved |= new[side].bytes | new[side].completed | new[side].issued;
+    }
+    if (moved)
+        PCNTR_ADD_ROW(rows, messages, now, (uint64_t)pcntr_process.pe, pcntr_name_cell(0, tally->communicator),
+                      pcntr_if_known(tally->pe >= 0, (uint64_t)tally->pe), new[PCNTR_SEND].issued,
+                      new[PCNTR_SEND].completed, new[PCNTR_SEND].bytes, new[PCNTR_RECEIVE].issued,
+                      new[PCNTR_RECEIVE].completed, new[PCNTR_RECEIVE].bytes);
+    return moved;
+}
+
+static bool add_rows(struct pcntr_rows *rows, uint64_t now, bool last)
+{
+    static uint64_t due_ns;
+    static uint64_t phase_since_ns;
+    if (now < due_ns && !last && phase_since_ns == pcntr_phase_since_ns)
+        return false;
+    uint64_t pause_ns = 0;
+    bool moved = false;
+    list_woken();
+    for (struct pcntr_tally **link = &listed, *tally; (tally = *link); pause_ns += PAUSE_PER_TALLY_NS) {
+        if (add_row(rows, tally, now)) {
+            moved = true;
+            pause_ns += PAUSE_PER_ROW_NS;
+            /* One that is asleep stays so until list_woken finds it. */
+            tally->idle_looks = tally->idle_looks < LOOKS_BEFORE_SLEEP ? 0 : tally->idle_looks;
+        } else if (!stays_listed(tally, now)) {
+            tally->is_listed = false;
+            *link = tally->next;
+            continue;
+        }
+        link = &tally->next;
+    }
+    due_ns = now + pcntr_min(pcntr_max(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    phase_since_ns = pcntr_phase_since_ns;
+    return moved;
+}
+
+static void add_metadata(struct pcntr_document *metadata)
+{
+    pcntr_doc_break(metadata);
+    pcntr_doc_list(metadata, "communicators");
+    for (uint32_t at = 0; at < communicator_count; at++) {
+        const struct pcntr_communicator_record *record = &communicators[at];
+        char name[PCNTR_COMMUNICATOR_NAME_SIZE];
+        pcntr_doc_object(metadata, NULL);
+        pcntr_doc_text(metadata, "name", pcntr_communicator_name(name, at + 1));
+        pcntr_doc_text(metadata, "kind", record->kind);
+        pcntr_doc_hash(metadata, "key", record->key);
+        pcntr_doc_number(metadata, "size", (uint64_t)record->size);
+        pcntr_doc_optional(metadata, "site", record->site, record->site);
+        pcntr_doc_end(metadata);
+    }
+    pcntr_doc_end(metadata);
+}
+
+const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uint32_t number)
+{
+    snprintf(name, PCNTR_COMMUNICATOR_NAME_SIZE, "%s%u", prefix[0], (unsigned)number);
+    return name;
+}
+
+uint32_t pcntr_name_communicator(struct pcntr_communicator_record record)
+{
+    static struct pcntr_extension extension = {
+        .add_metadata = add_metadata, .table = &messages_table, .add_rows = add_rows};
+    uint32_t number = 0;
+    pcntr_lock();
+    pcntr_extend(&extension);
+    if (communicator_count < MOST_COMMUNICATORS) {
+        communicators[communicator_count] = record;
+        number = ++communicator_count;
+        pcntr_metadata_changed();
+    }
+    pcntr_unlock();
+    return number;
+}
+
+struct pcntr_tally *pcntr_tally_make(struct pcntr_thread *thread, uint32_t communicator, int pe)
+{
+    if (communicator && PCNTR_LOAD(tally_count) >= MOST_NAMED_TALLIES) {
+        communicator = 0;
+        struct pcntr_tally *shared = pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(0, pe));
+        if (shared)
+            return shared;
+    }
+    struct pcntr_tally *tally = malloc(sizeof *tally);
+    if (!tally || !pcntr_map_put(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(communicator, pe), tally)) {
+        free(tally);
+        pcntr_warn_out_of_memory();
+        return NULL;
+    }
+    *tally = (struct pcntr_tally){.communicator = communicator, .pe = pe};
+    __atomic_fetch_add(&tally_count, 1, __ATOMIC_RELAXED);
+    return tally;
+}

@@ -1,0 +1,100 @@
+/* The counters of two-sided messages: a tally per thread, communicator and peer. Only its thread counts into one. */
+#ifndef PCNTR_MPI_TALLIES_H
+#define PCNTR_MPI_TALLIES_H
+
+#include "mpi/compat.h"
+#include "mpi/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+enum pcntr_side { PCNTR_SEND, PCNTR_RECEIVE, PCNTR_SIDES };
+
+struct pcntr_message_counts {
+    uint64_t issued;
+    uint64_t completed;
+    uint64_t bytes;
+};
+
+struct pcntr_tally {
+    struct pcntr_message_counts counts[PCNTR_SIDES];
+    bool awake; /* the collector is looking at it; once it has been idle for long, its thread must wake it */
+    struct pcntr_tally *next_woken;
+    uint32_t communicator;
+    int pe;
+
+    /* A step is a send or receive that names the peer, or a receive from any source that turned out to be from it. */
+    struct pcntr_steps steps[PCNTR_SIDES];
+    uint64_t withdrawn[PCNTR_SIDES]; /* steps that failed or were cancelled, and so take no step of the peer's */
+
+    /* Set once a shortcut has used it. */
+    int rank;
+    struct pcntr_tally *successor[PCNTR_SIDES]; /* the one that a site last moved on to, on the same communicator */
+    MPI_Comm handle;
+    uint64_t key;
+
+    /* The collector's. */
+    struct pcntr_message_counts written[PCNTR_SIDES];
+    struct pcntr_tally *next;
+    uint64_t asleep_since_ns;
+    uint32_t idle_looks;
+    bool is_listed;
+};
+
+/* What the metadata keeps of a communicator. */
+struct pcntr_communicator_record {
+    const char *kind;
+    uint64_t key;
+    int size;
+    uint32_t site;
+};
+
+/* Returns the N of its name, comm:N. Tallies are never freed, so past a limit all get 0 and are added up. */
+uint32_t pcntr_name_communicator(struct pcntr_communicator_record record);
+
+enum { PCNTR_COMMUNICATOR_NAME_SIZE = sizeof "comm:4294967295" };
+
+/* Returns `name`. */
+const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uint32_t number);
+
+/* The key under which a PE counts its sends to `pe`, or its receives from it, on a communicator. */
+PCNTR_INLINE uint64_t pcntr_message_key(uint64_t communicator_key, int pe, enum pcntr_side side)
+{
+    return communicator_key + 1 + (uint64_t)pe * PCNTR_SIDES + side;
+}
+
+/* What the message that took that step needs from its peer. */
+PCNTR_INLINE struct pcntr_need pcntr_message_need(uint64_t communicator_key, int pe, enum pcntr_side side,
+                                                  uint64_t step)
+{
+    bool sends = side == PCNTR_SEND;
+    return (struct pcntr_need){
+        pcntr_message_key(communicator_key, pcntr_process.pe, sends ? PCNTR_RECEIVE : PCNTR_SEND), step, pe,
+        sends ? PCNTR_MAY_NEED_STEP : PCNTR_NEEDS_POSTED};
+}
+
+void pcntr_tally_wake(struct pcntr_tally *tally);
+
+/* After counting into it. */
+PCNTR_INLINE void pcntr_tally_moved(struct pcntr_tally *tally)
+{
+    if (PCNTR_UNLIKELY(!PCNTR_LOAD(tally->awake)))
+        pcntr_tally_wake(tally);
+}
+
+struct pcntr_tally *pcntr_tally_make(struct pcntr_thread *thread, uint32_t communicator, int pe);
+
+PCNTR_INLINE uint64_t pcntr_tally_key(uint32_t communicator, int pe)
+{
+    return (uint64_t)communicator << 32 | (uint32_t)pe;
+}
+
+/* NULL if memory ran out. */
+PCNTR_INLINE struct pcntr_tally *pcntr_tally_of(struct pcntr_thread *thread, uint32_t communicator, int pe)
+{
+    struct pcntr_tally *tally = pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(communicator, pe));
+    return PCNTR_LIKELY(tally) ? tally : pcntr_tally_make(thread, communicator, pe);
+}
+
+#pragma GCC visibility pop
+
+#endif

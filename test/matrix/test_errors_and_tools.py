@@ -1,0 +1,13 @@
+"""The integration tests whose subject differs from library to library, on every one of them."""
+
+from integration import test_mpi_errors as errors
+from integration import test_mpi_guest as guest
+
+test_a_refused_call = errors.test_a_refused_call_counts_nothing
+test_a_truncated_receive = errors.test_a_truncated_receive_leaves_the_good_ones_their_counts
+test_a_fatal_error = errors.test_an_error_that_ends_the_bare_job_ends_the_watched_one
+test_a_handler_that_does_not_return = errors.test_counting_goes_on_after_a_handler_that_does_not_return
+test_mpi_pcontrol = guest.test_mpi_pcontrol_passes_on_its_further_arguments
+test_shmem_pcontrol = guest.test_shmem_pcontrol_passes_on_its_further_arguments
+test_the_tool_interface = guest.test_a_program_finds_the_tool_interface_as_it_left_it
+test_exit_without_finalize = guest.test_what_the_library_calls_at_exit_is_not_the_programs
