@@ -12,7 +12,8 @@ from pcntr.callsites.source import Source
 from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
-from pcntr.engine.view import PEView
+from pcntr.engine.selection import Selection
+from pcntr.engine.view import PEView, selected_samples
 from pcntr.format import schema
 from pcntr.format.network import Lane, read_network
 
@@ -97,9 +98,7 @@ class TransportsDigest(Digest):
 
 def _has_transfers(pe: PEView) -> bool:
     table = pe.files.table(schema.SAMPLES)
-    if "fabric" not in table.labels["layer"]:
-        return False
-    rows = table.codes["layer"] == table.labels["layer"].index("fabric")
+    rows = selected_samples(table, "fabric", Selection())
     return any(table.numbers[name][rows].any() for name in ("issued_write", "issued_read"))
 
 
@@ -108,7 +107,7 @@ def _sends(pe: PEView) -> tuple[int | None, ...] | None:
     if not table.rows:
         return None
     totals: dict[str, int | None] = {name: int(table.numbers[name].max()) for name in schema.SEND_COUNTERS}
-    if np.any(table.empty.get("completed_send", False)):
+    if table.is_empty("completed_send").any():
         return (pe.pe, *(totals | {"completed_send": None}).values(), None)
     return (pe.pe, *totals.values(), max(int((table.signed("issued_send") - table.signed("completed_send")).max()), 0))
 

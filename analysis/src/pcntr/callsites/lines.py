@@ -94,6 +94,11 @@ class Line:
         return max(1 - (self.tally("self_calls") or 0) / sampled, 0.0) if sampled else 0.0
 
     @property
+    def is_local(self) -> bool:
+        """Whether a PE aims nearly all of the operations at itself."""
+        return self.remote_share <= 1 - NEARLY_ALL
+
+    @property
     def surely_remote(self) -> int:
         """A lower bound on its operations aimed at other PEs, which holds even if other lines share its address."""
         return sum(max(part.calls - part.usage.tallies.get("self_calls", 0), 0) for part in self.parts)

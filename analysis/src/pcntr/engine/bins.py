@@ -6,7 +6,7 @@ so a short exchange in a long run keeps its detail.
 
 import numpy as np
 
-from pcntr.engine.counters import Ints, Mask
+from pcntr.engine.counters import Ints, Mask, firsts_of
 
 CURVE_POINTS = 2000
 _WAITING_CELLS = 1 << 13
@@ -105,7 +105,7 @@ def _distinct(keys: Ints, nearly_sorted: bool = False) -> Ints:
         is_used[keys - least] = True
         return np.asarray(np.flatnonzero(is_used) + least)
     ordered = np.sort(keys, kind="stable" if nearly_sorted else None)
-    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
+    return np.asarray(ordered[firsts_of(ordered)])
 
 
 def _places(cells: Ints, keys: Ints) -> Ints:

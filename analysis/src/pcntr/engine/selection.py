@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypedDict
 
 from pcntr.format.sites import SiteKey, Stack
@@ -70,9 +70,13 @@ class Selection:
     def functions(self) -> tuple[str, ...]:
         return tuple(name.removesuffix(FUNCTION_MARK) for name in self.sites if name.endswith(FUNCTION_MARK))
 
+    def at_any_site(self) -> "Selection":
+        """The same PEs and times, at all sites and contexts."""
+        return replace(self, site=None, earlier_sites=(), site_keys=(), frames=(), context=None)
+
     def includes_stack(self, key: SiteKey, stack: Stack) -> bool:
         """Whether a call at `key`, reached through `stack`, was made in or under all selected functions."""
-        if self.site is None or not self.frames:
+        if not self.frames:
             return True
         addresses = {(key.module, key.offset), *stack}
         return not any(map(addresses.isdisjoint, self.frames))
@@ -80,6 +84,10 @@ class Selection:
     @property
     def has_time_range(self) -> bool:
         return self.start_ns is not None or self.end_ns is not None
+
+    @property
+    def is_whole_time(self) -> bool:
+        return self.phase is None and not self.has_time_range
 
     def includes_phase(self, path: tuple[str, ...]) -> bool:
         """A phase includes those inside it. Its name may leave out the phases around it."""

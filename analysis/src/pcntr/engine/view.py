@@ -85,7 +85,7 @@ class PEView:
         order = np.argsort(table.signed("time_ns"), kind="stable")
         edges, later_phases = self.phase_changes()
         phases = np.append(0, later_phases)
-        sampling = np.append(True, ((table.numbers["sampling"] != 0) | table.empty.get("sampling", False))[order])
+        sampling = np.append(True, ((table.numbers["sampling"] != 0) | table.is_empty("sampling"))[order])
         return np.append(self.files.offset_ns, edges), np.append(edges, self.end_ns), phases, sampling
 
     @property

@@ -80,7 +80,7 @@ class Table:
             elif name in required and name not in schema.PEER_VALUES:
                 data[name] = self.signed(name)
             else:
-                data[name] = pd.arrays.IntegerArray(self.numbers[name], self.empty.get(name, np.zeros(self.rows, bool)))
+                data[name] = pd.arrays.IntegerArray(self.numbers[name], self.is_empty(name))
         return pd.DataFrame(data)
 
 

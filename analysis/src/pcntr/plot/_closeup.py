@@ -85,7 +85,7 @@ def _latencies(axes: Axes, each: pd.DataFrame, scale: float) -> None:
 
 def overlap(run: Run, layer: str) -> Figure:
     figure, (axes,) = new_figure(run, "Overlap", layer)
-    curves = {pe: curve for pe, curve in shapes.pe_curves(run, layer).items() if shapes.read_write_shape(curve)}
+    curves = shapes.with_reads_and_writes(shapes.pe_curves(run, layer))
     if not curves:
         say(axes, "the exchange does not show both completed reads and writes")
         return figure

@@ -42,12 +42,12 @@ class CloseupResults:
     why_none: str | None
 
 
-def closeup_results(run: Run) -> CloseupResults:
+def closeup_results(run: Run, shows: bool) -> CloseupResults:
     rows = records(run.closeups())
     shown = [
         Typical(row["id"], _describe(run, row, rows), {layer: _seen(one, layer) for layer in one.layers})
         for row in rows[:MOST_SHOWN]
-        if row["typical"] and (one := run.select(closeup=row["id"]))
+        if shows and row["typical"] and (one := run.select(closeup=row["id"]))
     ]
     return CloseupResults(rows, shown, None if rows else why_none(run))
 
@@ -60,7 +60,7 @@ def _seen(run: Run, layer: str) -> Seen:
         curve = curves[shapes.typical_pe(curves)]
         pending = [(curve[f"issued_{of}"] - curve[f"completed_{of}"]).dropna() for of in ("write", "read")]
         peaks = [int(level.max()) if len(level) else None for level in pending]
-    if both := {pe: curve for pe, curve in curves.items() if shapes.read_write_shape(curve)}:
+    if both := shapes.with_reads_and_writes(curves):
         shape = shapes.read_write_shape(both[shapes.typical_pe(both)])
     if run.pes >= _FEWEST_PES_FOR_A_SCHEDULE:
         arrivals = None if layer == "call" else run.schedule(layer).progression

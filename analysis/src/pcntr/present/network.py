@@ -64,7 +64,7 @@ class NetworkResults:
 
 
 def network_of(run: Run) -> NetworkResults:
-    used = network(run)
+    used = run.derived(network)
     return NetworkResults(
         records(used.transports),
         used.libraries,

@@ -106,6 +106,11 @@ class Traffic:
     collective_calls: int
     collective_bytes: int | None
 
+    @property
+    def shows_one_sided(self) -> bool:
+        """False for a program that only sends messages or makes collective calls."""
+        return self.one_sided_operations != 0 or not (self.messages or self.collective_calls)
+
 
 @dataclass(frozen=True)
 class Results:
@@ -149,6 +154,15 @@ class Results:
     findings: list[Finding]
 
     @property
+    def may_lack_traffic(self) -> bool:
+        return self.lower_bounds or not self.complete
+
+    @property
+    def other_left_out(self) -> list[LeftOut]:
+        """Those of `left_out` that the section on messages does not explain."""
+        return [one for one in self.left_out if one.reason != self.messages.queues_reason or not self.messages.totals]
+
+    @property
     def call_sums(self) -> Sums:
         """`LayerResults.sums` of the call layer; zeros if no PE is selected."""
         return self.layers["call"].sums if "call" in self.layers else _layer_sums([])
@@ -179,8 +193,11 @@ def _known_bytes(sites: list[Row]) -> int | None:
     return sum(site["bytes"] or 0 for site in sites) or (None if sites else 0)
 
 
-def results_of(run: Run, grid: tuple[int, int] | None = None) -> Results:
-    """Returns the results of `run`, or of its selected part. `grid` is as in `Run.imbalance`."""
+def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups: bool = True) -> Results:
+    """Returns the results of `run`, or of its selected part. `grid` is as in `Run.imbalance`.
+
+    Without `shows_closeups`, `closeups.shown` is empty, which saves a pass over the run for each.
+    """
     overview, schedule = run.overview, run.schedule()
     return Results(
         path=run.path,
@@ -211,7 +228,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None) -> Results:
         network=network_of(run),
         schedule=schedule.kind,
         schedule_site=schedule.site,
-        closeups=closeup_results(run),
+        closeups=closeup_results(run, shows_closeups),
         phases=records(run.phase_totals()),
         waits=_waits(run),
         messages=_messages(run, grid),
@@ -264,10 +281,9 @@ def _layer(run: Run, layer: str, grid: tuple[int, int] | None) -> LayerResults:
 def _time(run: Run) -> TimeResults:
     times = run.times()
     timed = times.dropna()
-    is_whole = run.selection.phase is None and not run.selection.has_time_range
     return TimeResults(
         run_seconds=run.seconds,
-        selected_seconds=run.seconds if is_whole else max(times["seconds"].tolist(), default=None),
+        selected_seconds=run.seconds if run.selection.is_whole_time else max(times["seconds"].tolist(), default=None),
         seconds_on_all_pes=float(times["seconds"].sum()),
         library_seconds=float(timed["library_seconds"].mean()) if 0 < len(timed) == len(times) else None,
         library_share=share(float(timed["library_seconds"].sum()), float(timed["seconds"].sum())),

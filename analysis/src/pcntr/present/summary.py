@@ -10,7 +10,7 @@ from pcntr.run import Run
 
 def summarize(run: Run) -> dict[str, Any]:
     """Returns what `pcntr summary --json` prints for `run`, as a dict."""
-    of = results_of(run)
+    of = results_of(run, shows_closeups=False)
     totals = [row for layer in of.layers.values() for row in layer.totals]
     return {
         "format": schema.FORMAT,

@@ -18,7 +18,7 @@ def library_time(of: Results) -> str | None:
     if account.library_share is None:
         return None
     who = f"The average {of.pe_word}" if of.pes > 1 else "The program"
-    span = "the selected time" if of.selection.phase is not None or of.selection.has_time_range else "the run"
+    span = "the run" if of.selection.is_whole_time else "the selected time"
     where, inside = "in the library", account.library_share
     if of.selection.site is not None or of.selection.context is not None:
         where = f"at the selected call sites (and {format_share(inside)} in the library in all)"
@@ -72,7 +72,7 @@ def moved(of: Results) -> str | None:
         )
         if count
     ]
-    bound = "at least " if of.lower_bounds or not of.complete else ""
+    bound = "at least " if of.may_lack_traffic else ""
     return f"Traffic of all {of.pe_word}s: {bound}{', '.join(parts)}." if parts else None
 
 

@@ -247,8 +247,7 @@ def account(source: Source) -> Account:
 def _account(source: Source) -> Account:
     sampled = _Sampled(source)
     # A PE's time in the library is that of all sites and contexts, whichever of them are selected.
-    at_any_site = replace(source.selection, site=None, site_keys=(), earlier_sites=(), context=None, pes=None)
-    everyone = totals.times(source.with_selection(at_any_site))
+    everyone = totals.times(source.with_selection(replace(source.selection.at_any_site(), pes=None)))
     wakeups = source.derived(Charges).digest.wakeups
     everyone["library_seconds"] = everyone["library_seconds"].clip(upper=everyone["seconds"]) if wakeups else pd.NA
     everyone = everyone.astype({"library_seconds": "Float64"})

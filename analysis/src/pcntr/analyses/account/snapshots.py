@@ -242,7 +242,7 @@ def scrambled(numbers: Ints) -> Ints:
 
 
 def _or_none(table: Table, column: str) -> Ints:
-    return np.where(table.empty.get(column, False), NONE, table.signed(column))
+    return np.where(table.is_empty(column), NONE, table.signed(column))
 
 
 def _stretches(of: _Snapshots) -> tuple[Ints, Ints]:

@@ -149,11 +149,9 @@ def why_none(source: Source) -> str:
     """Why `found` is empty, to follow "because"."""
     if source.with_selection(Selection()).derived(_numbered):
         return f"none of the run's falls in {source.selection}"
-    metadata = source.files(source.present[0]).metadata.as_dict() if source.present else {}
-    settings = metadata.get("settings")
-    setting = settings.get("PCNTR_CLOSEUPS") if isinstance(settings, dict) else None
+    setting = source.files(source.present[0]).metadata.setting("PCNTR_CLOSEUPS") if source.present else None
     if setting is None:
         return "the pcntr that recorded it took none"
-    if str(setting).lower() in ("0", "off", "no", "false"):
+    if setting.lower() in ("0", "off", "no", "false"):
         return "it was recorded with PCNTR_CLOSEUPS=0"
     return "no one-sided exchange ended while a PE kept a time series"

@@ -85,6 +85,10 @@ def read_write_shape(curve: pd.DataFrame) -> str | None:
     return f"{shape}, but in turns: no write was seen issued while a read was pending"
 
 
+def with_reads_and_writes(curves: dict[int, pd.DataFrame]) -> dict[int, pd.DataFrame]:
+    return {pe: curve for pe, curve in curves.items() if read_write_shape(curve)}
+
+
 @dataclass(frozen=True)
 class Filling:
     """The share of its final count that each quarter of the PEs had received, as the exchange went from 0 to 1."""

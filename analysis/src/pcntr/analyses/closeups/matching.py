@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcntr.engine.counters import Ints
+from pcntr.engine.counters import Ints, differences, firsts_of
 from pcntr.engine.digest import Digest
 from pcntr.engine.selection import Selection
-from pcntr.engine.view import PEView, original
+from pcntr.engine.view import PEView, original, selected_samples
 from pcntr.errors import RunError
 from pcntr.format import schema
 from pcntr.format.closeups import closeup_samples
@@ -110,8 +110,7 @@ def _exchanges(pe: PEView, sites: dict[int, Site]) -> Iterator[tuple[Site, int, 
 
 def _contents(pe: PEView, samples: Table, sites: dict[int, Site]) -> tuple[Exchange, int]:
     exchange = Exchange()
-    layers = samples.labels["layer"]
-    rows = np.flatnonzero(samples.codes["layer"] == (layers.index("call") if "call" in layers else -1))
+    rows = selected_samples(samples, "call", Selection())
     if not len(rows):
         return exchange, 0
     contexts = samples.codes["context"][rows]
@@ -133,7 +132,6 @@ def _contents(pe: PEView, samples: Table, sites: dict[int, Site]) -> tuple[Excha
 def _steps(values: Ints, contexts: np.ndarray) -> Ints:
     """How much each row exceeds the one before it of the same context."""
     order = np.argsort(contexts, kind="stable")
-    before = np.where(np.diff(contexts[order], prepend=-1) == 0, np.roll(values[order], 1), 0)
     steps = np.empty_like(values)
-    steps[order] = values[order] - before
+    steps[order] = differences(values[order], np.flatnonzero(firsts_of(contexts[order])))
     return steps

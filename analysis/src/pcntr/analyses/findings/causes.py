@@ -10,9 +10,9 @@ from pcntr.analyses import totals
 from pcntr.analyses.account import Account, account
 from pcntr.analyses.edges import edges
 from pcntr.analyses.findings.cost import IN_CALL, LATE, LOCK, NO_CPU, OWN, PROGRESS, STALL
-from pcntr.analyses.findings.stalls import RUN, find_stall
+from pcntr.analyses.findings.stalls import RUN, Stall
 from pcntr.analyses.findings.waiting import NOBODY, seconds_at, waiting_table
-from pcntr.callsites.lines import NEARLY_ALL, Line
+from pcntr.callsites.lines import Line
 from pcntr.callsites.source import Source
 
 STARVED_SHARE = 0.03
@@ -27,7 +27,7 @@ class Causes:
     `measured` is the row's time before any of it went to another cause.
     """
 
-    def __init__(self, source: Source, lines: Sequence[Line], seconds: float) -> None:
+    def __init__(self, source: Source, lines: Sequence[Line], seconds: float, stall: Stall | None) -> None:
         # Lines have no time line of their own, so a time range keeps the proportions of the whole phases.
         self.account: Account = account(source.with_selection(replace(source.selection, start_ns=None, end_ns=None)))
         self.useful = self.account.pes.set_index("pe")["useful_seconds"].astype("float64")
@@ -45,7 +45,7 @@ class Causes:
         table = table.fillna({"cause_pe": NOBODY, "error": np.inf}).astype({"cause_pe": "int64"})
         table = table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
         table["measured"] = table["seconds"]
-        table = self._after_earlier_losses(self._with_starvation(_with_stall(table, source, lines)))
+        table = self._after_earlier_losses(self._with_starvation(_with_stall(table, stall, lines)))
         table = self._along_chains(table)
         self.table = table[table["seconds"] > 0].reset_index(drop=True)
 
@@ -114,16 +114,12 @@ def _times(lines: Sequence[Line]) -> pd.DataFrame:
     rows = [
         (pe, line.place.name, line.call, seconds, *traits)
         for line in lines
-        for traits in [(line.is_transfer, line.is_transfer and _is_local(line))]
+        for traits in [(line.is_transfer, line.is_transfer and line.is_local)]
         for pe, seconds in zip(line.pes.tolist(), (line.per_pe("wall_ns") / 1e9).tolist(), strict=True)
         if seconds
     ]
     types = {"pe": "int64", "site": "object", "call": "object", "seconds": "float64", "moves": "int8", "local": "int8"}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
-
-
-def _is_local(line: Line) -> bool:
-    return line.remote_share <= 1 - NEARLY_ALL
 
 
 def _excess(by_pe: "pd.Series[float]", table: pd.DataFrame) -> np.ndarray:
@@ -139,9 +135,9 @@ def _moved(table: pd.DataFrame, part: "pd.Series[float]", **changes: object) -> 
     return pd.concat([kept[part < 1], moved[part > 0]], ignore_index=True)
 
 
-def _with_stall(table: pd.DataFrame, source: Source, lines: Sequence[Line]) -> pd.DataFrame:
+def _with_stall(table: pd.DataFrame, stall: Stall | None, lines: Sequence[Line]) -> pd.DataFrame:
     """A stuck PE spent the stall in one line. Any other may have spent it polling in several."""
-    if (stall := find_stall(source)) is None or stall.stage != RUN:
+    if stall is None or stall.stage != RUN:
         return table
     names = {part.key: line.place.name for line in lines for part in line.parts}
     stuck = pd.DataFrame(

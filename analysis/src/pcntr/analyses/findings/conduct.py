@@ -35,7 +35,7 @@ class Conduct:
         self._times = self._states.signed("time_ns") + pe.files.offset_ns
 
     def _rows_at(self, sites: list[Site]) -> np.ndarray:
-        known = ~self._states.empty.get("site", np.zeros(self._states.rows, bool))
+        known = ~self._states.is_empty("site")
         return known & np.isin(self._states.signed("site"), [site.id for site in sites if site.id is not None])
 
     def _last_call_ns(self, sites: list[Site]) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pcntr.analyses.findings.cost import network_seconds
-from pcntr.callsites.lines import NEARLY_ALL, Line
+from pcntr.callsites.lines import Line
 from pcntr.format.sites import SiteKey
 
 _OPENERS = {
@@ -101,5 +101,5 @@ def _needs_completion(line: Line) -> bool:
 
 
 def _separates(line: Line) -> bool:
-    polls_itself = line.kind == "read" and line.remote_share <= 1 - NEARLY_ALL
+    polls_itself = line.kind == "read" and line.is_local
     return line.kind in _SEPARATING_KINDS or line.call.startswith(_SEPARATING_CALLS) or polls_itself

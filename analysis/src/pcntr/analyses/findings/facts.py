@@ -11,10 +11,11 @@ import pandas as pd
 
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.causes import Causes
-from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, IN_CALL, NO_COST, NO_CPU, OWN, Cost, Pool, network_seconds
+from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, IN_CALL, NO_COST, NO_CPU, OWN, Cost, Pool
 from pcntr.analyses.findings.epochs import Epochs
 from pcntr.analyses.findings.finding import MAJOR, MAJOR_SHARE, NOTE, Finding
 from pcntr.analyses.findings.middleware_advice import advice_through
+from pcntr.analyses.findings.stalls import Stall, find_stall
 from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
 from pcntr.calibration import Calibration, transfer_kind
@@ -22,8 +23,6 @@ from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
 from pcntr.callsites.source import Source
 from pcntr.engine.view import original
 from pcntr.format.sites import SiteKey
-
-__all__ = ["FEWEST_WAKEUPS", "NO_COST", "Cost", "Facts", "network_seconds"]
 
 NOTE_SHARE = 0.01
 _LEAST_OWN_SHARE = 0.1
@@ -36,7 +35,7 @@ class Facts:
     def __init__(self, source: Source, calibration: Calibration | None) -> None:
         # A finding at one site rests on what happens at the others, so a site or a context only filters the result.
         chosen = source.selection
-        self.source = source.with_selection(replace(chosen, site=None, earlier_sites=(), site_keys=(), context=None))
+        self.source = source.with_selection(chosen.at_any_site())
         self._chosen_sites: set[str] | None = None
         if chosen != self.source.selection:
             self._chosen_sites = {line.place.name for line in source.derived(Charges).lines(chosen.sites)}
@@ -47,7 +46,7 @@ class Facts:
         self.pes = max(self._charges.digest.pes, 1)
         self.seconds = self._charges.digest.ns / self.pes / 1e9
         """The selected time of the average PE."""
-        self.transfers = [line for line in self.lines if line.is_transfer and line.remote_share > 1 - NEARLY_ALL]
+        self.transfers = [line for line in self.lines if line.is_transfer and not line.is_local]
         """The lines that transfer, without those that a PE aims at itself."""
         self._by_name = {(line.place.name, line.call): line for line in self.lines}
         self._taken: Counter[Pool] = Counter()
@@ -94,8 +93,13 @@ class Facts:
         return Epochs(self.beside)
 
     @cached_property
+    def stall(self) -> Stall | None:
+        """Found once, since on a live job the answer changes with the clock."""
+        return find_stall(self.source)
+
+    @cached_property
     def causes(self) -> Causes:
-        return Causes(self.source, self.lines, self.seconds)
+        return Causes(self.source, self.lines, self.seconds, self.stall)
 
     def cost_of(self, rows: pd.DataFrame) -> Cost:
         """The cost of some rows of `causes.table`."""

@@ -109,7 +109,7 @@ def _team(pe: PEView, sites: list[Site], seen: set[int], only_some_seen: bool) -
     group = pe.metadata.members(sites[0].context)
     if only_some_seen:
         table = pe.files.table(schema.PEERS)
-        rows = (table.signed("phase") == sites[0].phase) & ~table.empty.get("peer", np.zeros(table.rows, bool))
+        rows = (table.signed("phase") == sites[0].phase) & ~table.is_empty("peer")
         contexts = {site.context for site in sites}
         if contexts <= set(table.labels["context"]):
             rows &= np.array([name in contexts for name in table.labels["context"]])[table.codes["context"]]

@@ -104,7 +104,7 @@ def _columns(table: Table, offset_ns: int, site_ids: "pd.Index[int]") -> dict[st
 
     columns = {name: bounded(name) for name in ("pe", "thread", "key", "sequence")}
     for name in ("peer", "detail"):
-        columns[name] = np.where(table.empty.get(name, False), NONE, bounded(name))
+        columns[name] = np.where(table.is_empty(name), NONE, bounded(name))
     for prefix in ("", "longest_"):
         columns[f"{prefix}start"] = bounded(f"{prefix}time_ns") + offset_ns
         columns[f"{prefix}end"] = columns[f"{prefix}start"] + bounded(f"{prefix}ns")

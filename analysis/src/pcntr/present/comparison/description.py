@@ -25,7 +25,7 @@ EFFICIENCIES = ("parallel", "load_balance", "communication")
 
 def describe(run: Run) -> Json:
     """Returns what a comparison keeps of `run`: its metrics, efficiencies, sites, schedule, phases and findings."""
-    of = results_of(run)
+    of = results_of(run, shows_closeups=False)
     account, traffic = of.account, of.traffic
     sums, call = of.call_sums, of.layers.get("call")
     has_all_pes = call is not None and len(call.totals) == of.pes

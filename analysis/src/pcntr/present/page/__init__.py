@@ -73,16 +73,16 @@ def _about(of: Results) -> Iterator[str]:
 def _headline(of: Results) -> Iterator[Fact]:
     yield Fact("PE" if of.pes == 1 else "PEs", format_count(of.pes))
     label = "run time" if of.complete else "recorded"
-    if of.selection.phase is not None or of.selection.has_time_range:
+    if not of.selection.is_whole_time:
         label = f"selected, of {format_seconds(of.time.run_seconds)}"
     yield Fact(label, or_unknown(format_seconds, of.time.selected_seconds))
     yield Fact("in the library", or_unknown(format_share, of.time.library_share))
     if of.account.efficiency and of.pes > 1:
         yield Fact("parallel efficiency", f"{of.account.efficiency.parallel:.0%}")
-    bound = "≥ " if of.lower_bounds or not of.complete else ""
+    bound = "≥ " if of.may_lack_traffic else ""
     traffic = of.traffic
     figures: list[tuple[str, Callable[[float], str], int | None]] = []
-    if traffic.one_sided_operations != 0 or not (traffic.messages or traffic.collective_calls):
+    if traffic.shows_one_sided:
         figures += [(f"{kind}s", format_count, of.call_sums[f"issued_{kind}"]) for kind in ("write", "read")]
         mixed = traffic.message_bytes or traffic.collective_bytes
         figures.append(("moved one-sided" if mixed else "moved", format_bytes, traffic.one_sided_bytes))

@@ -28,7 +28,7 @@ def section(of: Results) -> Section:
             Column("sites", "Sites", code=True),
             Column("start", "Start", format_seconds),
             Column("seconds", "Length", format_seconds, bar=True),
-            Column("pes", "Ranks" if of.pe_word == "rank" else "PEs", format_count),
+            Column("pes", "PEs", format_count),
             Column("operations", "Operations", format_count),
             Column("note", "Note"),
         )

@@ -36,9 +36,8 @@ def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
         yield "Loads and stores into other PEs", "they bypass the library, so the counts are lower bounds"
     for reason in of.cut_reasons:
         yield "Exact counts", reason
-    for one in of.left_out:
-        if one.reason != of.messages.queues_reason or not of.messages.totals:
-            yield one.lacks[:1].upper() + one.lacks[1:], one.reason
+    for one in of.other_left_out:
+        yield one.lacks[:1].upper() + one.lacks[1:], one.reason
     if "call" in of.layers and of.layers["call"].has_traffic:
         yield from _missing_of_traffic(of, details)
     if of.waits is None:

@@ -67,16 +67,12 @@ def _warnings(of: Results) -> Iterator[str]:
 
 
 def _left_out(of: Results) -> Iterator[str]:
-    """What the section on messages has not explained already."""
-    for one in of.left_out:
-        if one.reason != of.messages.queues_reason or not of.messages.totals:
-            yield f"Left out: {one.lacks}, because {one.reason}"
+    for one in of.other_left_out:
+        yield f"Left out: {one.lacks}, because {one.reason}"
 
 
 def _call_layer(of: Results) -> Iterator[str]:
-    """A program that only sends messages or makes collective calls has no such section."""
-    traffic = of.traffic
-    if traffic.one_sided_operations != 0 or not (traffic.messages or traffic.collective_calls):
+    if of.traffic.shows_one_sided:
         yield from _layer(of, "call")
 
 

@@ -10,7 +10,7 @@ from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.blocking_exchange import nonblocking_form
 from pcntr.analyses.findings.rules.self_traffic import may_poll
 from pcntr.callsites.lines import Line
-from pcntr.units import format_bytes, format_pes, format_share
+from pcntr.units import format_bytes, format_pes, format_share, plural
 
 COSTLY_SHARE = 0.1
 _MUCH_IN_LIBRARY = 0.2
@@ -68,8 +68,8 @@ def _finding(facts: Facts, lines: list[Line], cost: Cost, more: str = "") -> Fin
     by_cause = waits.groupby("cause_pe")["seconds"].sum()
     late = by_cause.index[by_cause >= by_cause.max() / 3].tolist()
     message = (
-        f"{line.call} takes {format_share(min(inside.seconds / facts.seconds, 1))} of the run: {line.calls:,} "
-        f"call{'' if line.calls == 1 else 's'}{f' of {format_bytes(size)} on average' if size else ''}, at "
+        f"{line.call} takes {format_share(min(inside.seconds / facts.seconds, 1))} of the run: "
+        f"{plural(line.calls, 'call')}{f' of {format_bytes(size)} on average' if size else ''}, at "
         f"{wording.about_seconds(each)} each."
     )
     if len(lines) > 1:

@@ -7,7 +7,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.self_traffic import may_poll
-from pcntr.callsites.lines import NEARLY_ALL, Line
+from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes, format_pes
 
 FEWEST_PER_PE = 1000
@@ -51,7 +51,7 @@ def find(facts: Facts) -> Iterator[Finding]:
             continue
         transfers = [line for line in facts.beside(closer) if line.is_transfer and _is_in_round(facts, line, closers)]
         # A PE that polls its own memory must complete each read: the time is a wait, and not the flush's.
-        if transfers and all(may_poll(line) and line.remote_share <= 1 - NEARLY_ALL for line in transfers):
+        if transfers and all(may_poll(line) and line.is_local for line in transfers):
             continue
         calls = closer.calls / len(closer.pes)
         who = "Each PE makes" if len(closer.pes) == facts.pes else f"{format_pes(closer.pes.tolist())} made"

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pcntr.analyses.findings.facts import NO_COST, Facts
+from pcntr.analyses.findings.cost import NO_COST
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.schedule.orders import INCAST
 from pcntr.callsites.lines import Line

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.facts import Facts, network_seconds
+from pcntr.analyses.findings.cost import network_seconds
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.callsites.lines import NEARLY_ALL, Line
 from pcntr.units import format_bytes, format_seconds

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pcntr.analyses.findings.cost import STALL, Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import MAJOR, Finding
-from pcntr.analyses.findings.stalls import FINALIZE, INIT, RUN, Stall, find_stall
+from pcntr.analyses.findings.stalls import FINALIZE, INIT, RUN, Stall
 from pcntr.callsites.names import site_names
 from pcntr.format.sites import SiteKey
 from pcntr.units import format_pes, format_seconds
@@ -16,7 +16,7 @@ _MOST_PLACES = 4
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    stall = find_stall(facts.source)
+    stall = facts.stall
     if stall is None or not _is_selected(facts, stall):
         return
     keys = {thread.key for thread in stall.threads} | {poll.key for poll in stall.polls.values()}

@@ -43,7 +43,7 @@ class _Amount(NamedTuple):
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    used = network(facts.source)
+    used = facts.source.derived(network)
     slow = [route for route in used.routes if route.is_tcp and (route.within_host or used.fast_device)]
     if slow:
         yield from _slow_transport(facts, used, min(slow, key=lambda route: (route.within_host, -route.pairs)))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from pcntr.analyses.findings.facts import NO_COST, Facts
+from pcntr.analyses.findings.cost import NO_COST
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.messages import MessageTotalsDigest
 from pcntr.units import format_pes, format_seconds

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.facts import NO_COST, Cost, Facts
+from pcntr.analyses.findings.cost import NO_COST, Cost
+from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.callsites.lines import Line
 from pcntr.engine.digest import Digest
