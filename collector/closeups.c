@@ -165,9 +165,8 @@ static bool entering(struct pcntr_site *site)
     return is_open() || (is_due && site->ends_exchanges);
 }
 
-static bool counting(struct pcntr_site *site, struct pcntr_shard *shard)
+static bool counting(struct pcntr_shard *shard)
 {
-    (void)site;
     if (!is_open())
         return false;
     pcntr_lock();
@@ -196,14 +195,13 @@ static void ask_for_looks(uint64_t now)
         pthread_cond_signal(collector_wake_up);
 }
 
-static bool counted(struct pcntr_site *site)
+static void counted(struct pcntr_site *site)
 {
     if (current.site)
         sample_in_call(site);
     if (current.site && current.start_ns)
         ask_for_looks(current.start_ns);
     pcntr_unlock();
-    return is_open();
 }
 
 /* One that has seen no transfer moves on to the next stretch. One that saw a site's first call is followed by another,

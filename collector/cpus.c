@@ -88,13 +88,9 @@ static void add_task(long id)
 
 static bool list_tasks(void)
 {
-    int descriptor = pcntr_open("/proc/self/task", O_RDONLY);
-    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!listing) {
-        if (descriptor >= 0)
-            pcntr_close(descriptor);
+    DIR *listing = pcntr_open_directory("/proc/self/task");
+    if (!listing)
         return false;
-    }
     pcntr_text_clear(&tasks);
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (*entry->d_name != '.')

@@ -3,9 +3,6 @@
 #include "collector/states.h"
 #include "core/thread.h"
 
-/* The 15 digits that a spreadsheet keeps. */
-#define KEY_MASK ((UINT64_C(1) << 48) - 1)
-
 enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS };
 
 static const char *const need_names[] = {
@@ -33,7 +30,7 @@ static void add_state(const struct snapshot *snapshot, uint32_t thread, const st
     PCNTR_ADD_ROW(snapshot->rows, states, snapshot->deadline, (uint64_t)pcntr_process.pe, snapshot->late_ns, thread,
                   seen->is_inside, seen->site ? seen->site->id : PCNTR_UNKNOWN, seen->calls, kind,
                   pcntr_if_known(need.peer != PCNTR_NO_PE, (uint64_t)need.peer),
-                  pcntr_if_known(need.key, need.key & KEY_MASK), pcntr_if_known(need.key, need.step));
+                  pcntr_if_known(need.key, need.key & PCNTR_KEY_MASK), pcntr_if_known(need.key, need.step));
 }
 
 static int target_of(const struct pcntr_site *site)
@@ -62,7 +59,7 @@ static void add_thread(const struct snapshot *snapshot, const struct pcntr_threa
 static void add_steps(uint64_t key, uint64_t gain, bool has_ended, void *argument)
 {
     const struct snapshot *snapshot = argument;
-    PCNTR_ADD_ROW(snapshot->rows, steps, snapshot->deadline, (uint64_t)pcntr_process.pe, key & KEY_MASK,
+    PCNTR_ADD_ROW(snapshot->rows, steps, snapshot->deadline, (uint64_t)pcntr_process.pe, key & PCNTR_KEY_MASK,
                   pcntr_if_known(!has_ended, gain));
 }
 

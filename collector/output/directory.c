@@ -55,20 +55,11 @@ enum pcntr_claim pcntr_directory_claim(const char *path)
     return errno == EEXIST ? PCNTR_TAKEN : PCNTR_FAILED;
 }
 
-static DIR *list(const char *path)
-{
-    int descriptor = pcntr_open(path, O_RDONLY | O_DIRECTORY);
-    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (descriptor >= 0 && !listing)
-        pcntr_close(descriptor);
-    return listing;
-}
-
 bool pcntr_directory_any_host(bool (*holds)(const char *path))
 {
     char path[PCNTR_PATH_SIZE];
     bool found = false;
-    DIR *listing = list(directory);
+    DIR *listing = pcntr_open_directory(directory);
     if (!listing)
         return false;
     for (const struct dirent *entry; !found && (entry = readdir(listing));)
@@ -269,7 +260,7 @@ bool pcntr_directory_find_spawned(uint64_t launcher, char path[PCNTR_PATH_SIZE])
 {
     char mark[PCNTR_PATH_SIZE];
     bool found = false;
-    DIR *listing = list(destination.output);
+    DIR *listing = pcntr_open_directory(destination.output);
     if (!listing)
         return false;
     for (const struct dirent *entry; !found && (entry = readdir(listing));) {

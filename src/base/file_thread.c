@@ -156,6 +156,15 @@ bool pcntr_close(int descriptor)
     return syscall(SYS_close, descriptor) == 0;
 }
 
+DIR *pcntr_open_directory(const char *path)
+{
+    int descriptor = pcntr_open(path, O_RDONLY | O_DIRECTORY);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (descriptor >= 0 && !listing)
+        pcntr_close(descriptor);
+    return listing;
+}
+
 bool pcntr_truncate(int descriptor, off_t size)
 {
     return syscall(SYS_ftruncate, descriptor, size) == 0;

@@ -4,6 +4,7 @@
 #ifndef PCNTR_FILE_THREAD_H
 #define PCNTR_FILE_THREAD_H
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -28,6 +29,9 @@ bool pcntr_may_keep_files_open(void);
 
 /* Returns a descriptor or -1. In the program's table it fails with EBADF while a standard stream is closed. */
 int pcntr_open(const char *path, int flags);
+
+/* As opendir. */
+DIR *pcntr_open_directory(const char *path);
 
 bool pcntr_close(int descriptor);
 bool pcntr_truncate(int descriptor, off_t size);

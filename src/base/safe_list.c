@@ -59,3 +59,11 @@ void pcntr_leave_out(enum pcntr_action action, struct pcntr_subject subject)
     }
     pthread_mutex_unlock(&lock);
 }
+
+bool pcntr_may(enum pcntr_action action, struct pcntr_subject subject)
+{
+    bool is_safe = pcntr_is_safe(action, subject);
+    if (!is_safe)
+        pcntr_leave_out(action, subject);
+    return is_safe;
+}

@@ -22,6 +22,9 @@ bool pcntr_is_safe(enum pcntr_action action, struct pcntr_subject subject);
 /* Notes for the metadata that an action was left out because the subject is not listed. Thread safe. */
 void pcntr_leave_out(enum pcntr_action action, struct pcntr_subject subject);
 
+/* Whether the action is safe. If not, it is noted as left out. */
+bool pcntr_may(enum pcntr_action action, struct pcntr_subject subject);
+
 struct pcntr_omission {
     struct pcntr_omission *next;
     const char *action;

@@ -8,6 +8,9 @@
 #include "base/cell.h"
 #include "base/text.h"
 
+/* Keys are cut to the 15 digits that a spreadsheet keeps. */
+#define PCNTR_KEY_MASK ((UINT64_C(1) << 48) - 1)
+
 /* Every cell is 64 bits wide. Text in a table is always pcntr's own, never the user's. */
 enum pcntr_column_type {
     PCNTR_NUMBER,

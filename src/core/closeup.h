@@ -5,13 +5,13 @@
 
 #include "core/thread.h"
 
-/* Each takes the lock if it needs it, and returns whether a close-up is open. */
+/* Each takes the lock if it needs it. A result says whether a close-up is open. */
 struct pcntr_closeup_hooks {
     bool (*entering)(struct pcntr_site *site); /* before the site has counted the call */
     /* Around the counting of a transfer. If one is open, the lock is held from the first to the second, so that no
      * other sample sees the transfer before the one that names its site. */
-    bool (*counting)(struct pcntr_site *site, struct pcntr_shard *shard);
-    bool (*counted)(struct pcntr_site *site);
+    bool (*counting)(struct pcntr_shard *shard);
+    void (*counted)(struct pcntr_site *site);
     bool (*returned)(struct pcntr_site *site); /* after what the call completed has been counted */
 };
 

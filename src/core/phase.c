@@ -17,9 +17,7 @@ static struct pcntr_map by_name;
 
 uint32_t pcntr_phase_named(const char *name)
 {
-    uint64_t key = pcntr_hash(0, pcntr_current_phase);
-    for (const char *at = name; *at; at++)
-        key = pcntr_hash(key, (unsigned char)*at);
+    uint64_t key = pcntr_hash_text(pcntr_hash(0, pcntr_current_phase), name);
     /* Where two names have one hash, the later takes the next free key. */
     for (const struct pcntr_phase *known; (known = pcntr_map_get(&by_name, key)); key++)
         if (known->parent == pcntr_current_phase && strcmp(known->name, name) == 0)

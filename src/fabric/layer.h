@@ -13,7 +13,7 @@ struct pcntr_tap {
     bool has_joined;
 };
 
-/* Call this before the tap opens an account. Further calls do nothing. Lock held. */
+/* Call this before the tap opens an account. Further calls only mark the metadata as changed. Lock held. */
 void pcntr_layer_join(struct pcntr_tap *tap);
 
 #endif

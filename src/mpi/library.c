@@ -30,10 +30,7 @@ void pcntr_mpi_identify(char *title, size_t capacity)
 
 bool pcntr_mpi_may(enum pcntr_action action)
 {
-    bool is_safe = pcntr_is_safe(action, pcntr_mpi_library);
-    if (!is_safe)
-        pcntr_leave_out(action, pcntr_mpi_library);
-    return is_safe;
+    return pcntr_may(action, pcntr_mpi_library);
 }
 
 #if MPI_VERSION >= 4

@@ -26,9 +26,7 @@ static bool may_read(void)
 {
     static enum { UNASKED, ALLOWED, REFUSED } answer;
     if (PCNTR_LOAD(answer) == UNASKED) {
-        bool is_safe = pcntr_is_safe(PCNTR_SAFE_NATIVE_GETTERS, library);
-        if (!is_safe)
-            pcntr_leave_out(PCNTR_SAFE_NATIVE_GETTERS, library);
+        bool is_safe = pcntr_may(PCNTR_SAFE_NATIVE_GETTERS, library);
         PCNTR_STORE(answer, is_safe && REAL(shmemx_pcntr_get_all) ? ALLOWED : REFUSED);
     }
     return PCNTR_LOAD(answer) == ALLOWED;

@@ -1,9 +1,9 @@
 #include "shmem/steps.h"
 
-#include <link.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/modules.h"
 #include "shmem/compat.h"
 
 /* Keep these keys apart from each other and from those of MPI. */
@@ -22,12 +22,6 @@ static pthread_mutex_t counters_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t teams_destroyed;
 
 static uintptr_t first_allocation;
-
-static struct executable {
-    uintptr_t base;
-    uintptr_t start;
-    uintptr_t end;
-} executable;
 
 static struct pcntr_steps *counter_in(struct pcntr_map *counters, uint64_t key)
 {
@@ -132,33 +126,13 @@ void pcntr_shmem_allocated(const void *memory)
         PCNTR_STORE(first_allocation, (uintptr_t)memory);
 }
 
-/* The executable comes first. */
-static int measure_executable(struct dl_phdr_info *module, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    executable = (struct executable){module->dlpi_addr, UINTPTR_MAX, 0};
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++) {
-        if (part->p_type == PT_LOAD) {
-            executable.start = pcntr_min(executable.start, executable.base + part->p_vaddr);
-            executable.end = pcntr_max(executable.end, executable.base + part->p_vaddr + part->p_memsz);
-        }
-    }
-    return 1;
-}
-
-static void find_executable(void)
-{
-    dl_iterate_phdr(measure_executable, NULL);
-}
-
 /* A symmetric object's address differs between PEs, but not its place in the executable or the symmetric heap. */
 uint64_t pcntr_shmem_lock_key(const volatile void *lock)
 {
     uintptr_t address = (uintptr_t)lock;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_executable);
-    if (address >= executable.start && address < executable.end)
-        return pcntr_hash(pcntr_hash(0, STATIC_SEED), address - executable.base);
+    const struct pcntr_module *executable = pcntr_executable();
+    if (executable && address >= executable->first && address < executable->end)
+        return pcntr_hash(pcntr_hash(0, STATIC_SEED), address - executable->bias);
     return pcntr_hash(pcntr_hash(0, HEAP_SEED), address - PCNTR_LOAD(first_allocation));
 }
 

@@ -9,9 +9,6 @@
 
 enum { SLOTS_PER_CHUNK = 1024, CHUNKS_PER_DRAIN = 16, LARGEST_GRANT = 256 };
 
-/* Keys are cut to the 15 digits that a spreadsheet keeps. */
-#define KEY_MASK ((UINT64_C(1) << 48) - 1)
-
 static const char *const event_names[] = {
 #define PCNTR_ROW(ID, name) #name,
     PCNTR_WAIT_EVENTS(PCNTR_ROW)
@@ -137,7 +134,7 @@ void pcntr_waits_note_span(struct pcntr_thread *thread, const struct pcntr_wait_
     uint32_t size = chunk->size;
     chunk->slots[size++] = (struct slot){.from_ns = span.from_ns,
                                          .until_ns = span.until_ns,
-                                         .key = record->key & KEY_MASK,
+                                         .key = record->key & PCNTR_KEY_MASK,
                                          .sequence = record->sequence,
                                          .site = span.site,
                                          .peer = record->peer,

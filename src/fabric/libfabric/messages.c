@@ -1,12 +1,6 @@
 #include "fabric/libfabric/messages.h"
 
-PCNTR_INLINE uint64_t vector_bytes(const struct iovec *parts, size_t count)
-{
-    uint64_t bytes = 0;
-    for (size_t index = 0; index < count; index++)
-        bytes += parts[index].iov_len;
-    return bytes;
-}
+#include "fabric/libfabric/operations.h"
 
 /* Before the send, since another thread may read its entry at once. */
 PCNTR_INLINE void expect_entry(const struct pcntr_endpoint *endpoint)
@@ -17,8 +11,6 @@ PCNTR_INLINE void expect_entry(const struct pcntr_endpoint *endpoint)
     else if (PCNTR_UNLIKELY(!PCNTR_LOAD(queue->counts_sends)))
         PCNTR_STORE(queue->counts_sends, true);
 }
-
-#define LIST(...) __VA_ARGS__
 
 /* A send that will get no queue entry, which is what `silent` says, counts as complete at once. */
 #define SEND(table, member, bytes, silent, parameters, arguments)                                                      \
@@ -39,8 +31,6 @@ PCNTR_INLINE void expect_entry(const struct pcntr_endpoint *endpoint)
         return outcome;                                                                                                \
     }
 
-#define BY_DEFAULT endpoint->is_silent
-#define BY_FLAGS (endpoint->is_selective && !(flags & FI_COMPLETION))
 #define SOURCE const void *buffer, size_t count
 
 /* `to` is the parameters that say where a message goes, and `to_` passes them on. */

@@ -59,11 +59,7 @@ bool pcntr_provider_is_listed(const struct pcntr_provider *provider, enum pcntr_
 
 bool pcntr_provider_allows(const struct pcntr_provider *provider, enum pcntr_action action)
 {
-    if (pcntr_provider_is_listed(provider, action))
-        return true;
-    pcntr_leave_out(action, subject_of(provider));
-    pcntr_metadata_changed();
-    return false;
+    return pcntr_may(action, subject_of(provider));
 }
 
 struct pcntr_provider pcntr_provider_of(const struct fi_info *info, uint32_t version)

@@ -3,6 +3,7 @@
 #include <complex.h>
 
 #include "fabric/libfabric/completions.h"
+#include "fabric/libfabric/operations.h"
 
 PCNTR_INLINE uint64_t size_of(enum fi_datatype type)
 {
@@ -17,14 +18,6 @@ PCNTR_INLINE uint64_t size_of(enum fi_datatype type)
     };
     /* clang-format on */
     return (size_t)type < sizeof sizes ? sizes[type] : 0;
-}
-
-PCNTR_INLINE uint64_t vector_bytes(const struct iovec *parts, size_t count)
-{
-    uint64_t bytes = 0;
-    for (size_t index = 0; index < count; index++)
-        bytes += parts[index].iov_len;
-    return bytes;
 }
 
 PCNTR_INLINE uint64_t element_bytes(const struct fi_ioc *parts, size_t count, enum fi_datatype type)
@@ -66,8 +59,6 @@ PCNTR_INLINE void count_operation(struct pcntr_endpoint *endpoint, enum pcntr_di
 
 enum { rma_is_atomic = false, atomic_is_atomic = true };
 
-#define LIST(...) __VA_ARGS__
-
 /* A provider may build one form on another through the table, and only the outer call counts. */
 #define TRANSFER(table, member, direction, bytes, silent, parameters, arguments)                                       \
     static ssize_t table##_##member(struct fid_ep *fid, LIST parameters)                                               \
@@ -80,10 +71,6 @@ enum { rma_is_atomic = false, atomic_is_atomic = true };
             count_operation(endpoint, direction, bytes, silent, table##_is_atomic);                                    \
         return outcome;                                                                                                \
     }
-
-/* Whether an operation will get no queue entry. */
-#define BY_DEFAULT endpoint->is_silent
-#define BY_FLAGS (endpoint->is_selective && !(flags & FI_COMPLETION))
 
 /* Groups of parameters. The name with an underscore passes the same group on as arguments. */
 #define PLACE fi_addr_t peer, uint64_t address, uint64_t key

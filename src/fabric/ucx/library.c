@@ -40,11 +40,7 @@ struct pcntr_subject pcntr_ucx_version(void)
 
 bool pcntr_ucx_may(enum pcntr_action action)
 {
-    if (pcntr_is_safe(action, pcntr_ucx_version()))
-        return true;
-    pcntr_leave_out(action, pcntr_ucx_version());
-    pcntr_metadata_changed();
-    return false;
+    return pcntr_may(action, pcntr_ucx_version());
 }
 
 bool pcntr_ucx_is_wanted(void)
