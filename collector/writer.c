@@ -103,7 +103,8 @@ static void expect_tables(void)
                                           pcntr_closeups_table};
     for (size_t at = 0; at < PCNTR_COUNT_OF(tables); at++)
         pcntr_output_expect(tables[at]);
-    PCNTR_EACH (extension, pcntr_extensions)
+    for (const struct pcntr_extension *extension = PCNTR_LOAD(pcntr_extensions); extension;
+         extension = PCNTR_LOAD(extension->next))
         if (extension->table)
             pcntr_output_expect(extension->table);
 }
