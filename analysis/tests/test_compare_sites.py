@@ -38,6 +38,11 @@ def matched(before, after):
     return sorted((*([int(name[6:]) for name in side] for side in row["sites"]), row["matched_by"]) for row in rows)
 
 
+def test_a_description_saved_by_an_earlier_release_can_be_compared():
+    older = {key: run()[key] for key in ("path", "pes", "complete", "warnings", "metrics", "phases", "findings")}
+    assert not failures("major", older, run(site(10, 1)))
+
+
 def test_sites_are_followed_across_a_rebuild():
     assert matched([site(10, 1), site(11, 2)], [site(11, 1), site(12, 2)]) == [
         ([10], [11], "order"),

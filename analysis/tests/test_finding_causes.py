@@ -147,3 +147,12 @@ def test_ranks_replace_pes_but_not_in_names():
     text = "PE 1 waits for PEs 2-3 at PE.c:4, in src/PE/a.c:5 and SHAPE. PEs wait for a PE."
     expected = "Rank 1 waits for ranks 2-3 at PE.c:4, in src/PE/a.c:5 and SHAPE. Ranks wait for a rank."
     assert wording.with_ranks(text) == expected
+
+
+def test_ranks_leave_a_launchers_option_as_it_is():
+    assert wording.with_ranks("Give each PE 4 (--map-by slot:PE=4)") == "Give each rank 4 (--map-by slot:PE=4)"
+
+
+def test_a_site_is_not_named_by_one_that_contains_its_name():
+    assert wording.names("It waits at a.c:12.", "a.c:12")
+    assert not wording.names("It waits at a.c:120, data.c:12 and lib/a.c:12.", "a.c:12")

@@ -121,6 +121,14 @@ def test_an_empty_directory(opened, tmp_path):
         assert shown.facts("main") == {}
 
 
+def test_a_directory_that_a_job_claimed_and_left_empty(opened, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "run-id").write_text("one\n")
+    (tmp_path / "run" / "launcher.json").write_text('{"exit_status": 1}\n')
+    with opened(tmp_path / "run") as shown:
+        assert shown.texts("h2") == ["The run is empty"]
+
+
 def test_a_run_without_traffic(opened, handmade):
     with opened(handmade(4).write()) as shown:
         assert shown.sections == ["findings", "unavailable", "about"]

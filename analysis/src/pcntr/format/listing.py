@@ -157,7 +157,7 @@ def find_run(directory: Path, run_id: str) -> list[Path]:
 
 def is_empty(path: str | os.PathLike[str]) -> bool:
     """Whether this is a directory to which no PE wrote."""
-    ours = (schema.RUN_ID_FILE, schema.REPORT_FILE)
+    ours = (schema.RUN_ID_FILE, schema.LAUNCHER_FILE, schema.REPORT_FILE)
     return os.path.isdir(path) and all(name in ours or name.startswith(".") for name in os.listdir(path))
 
 

@@ -138,6 +138,7 @@ METADATA_SUFFIX = "json"
 SITES_SUFFIX = "sites.json"
 INIT_SUFFIX = "init.json"
 RUN_ID_FILE = "run-id"
+LAUNCHER_FILE = "launcher.json"
 REPORT_FILE = "report.html"
 
 WHOLE = "whole"

@@ -253,7 +253,7 @@ class Facts:
         seconds = min(cost.seconds, self.seconds) if timed else None
         share = None if seconds is None else seconds / self.seconds
         included = [line for line in self._main_lines(cost) if not where or not line.is_same(where)]
-        if unsaid := [line for line in included if line.place.name not in message]:
+        if unsaid := [line for line in included if not wording.names(message, line.place.name)]:
             message += f" The time at stake includes time in {wording.listed(map(wording.at, unsaid))}."
         related = [*related, *included]
         self.named |= {(where.place.name, where.call)} if where else set()

@@ -7,13 +7,18 @@ from pcntr.callsites.lines import Line
 from pcntr.units import format_seconds
 
 _MOST_LISTED = 4
-# The word itself, and not a part of a file's or a function's name.
-_PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./-])PE(?P<plural>s?)(?![\w/+-]|\.\w)")
+# The word itself, and not a part of a file's or a function's name, or of a launcher's option.
+_PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./-])PE(?P<plural>s?)(?![\w/+=-]|\.\w)")
 
 
 def with_ranks(text: str) -> str:
     """The text with MPI's word for a PE."""
     return _PE.sub(lambda found: f"{'rank' if found['start'] is None else 'Rank'}{found['plural']}", text)
+
+
+def names(text: str, site: str) -> bool:
+    """Whether the text has this site, and not only one such as `a.c:120` for `a.c:12`."""
+    return re.search(rf"(?<![\w./-]){re.escape(site)}(?!\w)", text) is not None
 
 
 def rounded(number: float) -> float:

@@ -117,7 +117,7 @@ def combine(side: Side) -> Json:
     return {name: value for name, value in side[0].items() if name != "sites"} | {
         "paths": [run["path"] for run in side],
         "complete": all(run["complete"] for run in side),
-        "lower_bounds": any(run["lower_bounds"] for run in side),
+        "lower_bounds": any(run.get("lower_bounds") for run in side),
         "exit_status": next((run for run in side if run.get("exit_status")), side[0]).get("exit_status"),
         **{key: list({of: None for run in side for of in run.get(key, ())}) for key in ("cut_reasons", "warnings")},
         "metrics": {name: mean(run["metrics"].get(name) for run in side) for name in METRICS},
