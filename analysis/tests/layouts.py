@@ -13,7 +13,7 @@ from pcntr.summary import summarize
 
 ANALYSES = (
     *("totals", "times", "account", "states", "phase_totals", "time_tree", "overhead", "closeups", "pending"),
-    *("overlap", "schedule", "imbalance", "matrix", "sites", "waits", "messages", "findings"),
+    *("overlap", "schedule", "imbalance", "matrix", "sites", "waits", "messages", "findings", "costs"),
 )
 
 
@@ -72,7 +72,7 @@ def assert_same_run(one, other):
     assert_equal(one.samples, other.samples)
     assert_equal(one.messages().peers, other.messages().peers)
     assert_equal(one.messages().queues, other.messages().queues)
-    for analysis in ANALYSES:
+    for analysis in (*ANALYSES, "sends", "transports"):
         assert_equal(getattr(one, analysis)(), getattr(other, analysis)())
     for pe in one.present:
         assert one.metadata(pe) | {"format": 1} == other.metadata(pe) | {"format": 1}

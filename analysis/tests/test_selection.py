@@ -1,14 +1,10 @@
 """A selection of a selection keeps only what both have."""
 
 import pytest
+from layouts import ANALYSES
 
 import pcntr
 from pcntr import SelectionError
-
-ANALYSES = (
-    *("totals", "times", "phase_totals", "time_tree", "costs", "overhead", "pending", "overlap", "schedule"),
-    *("imbalance", "matrix", "sites", "waits", "messages", "findings"),
-)
 
 
 @pytest.fixture

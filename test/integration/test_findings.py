@@ -16,14 +16,14 @@ def watch(runtime, out, case, variant, pes=PES, **options):
     return runtime.watch(out / variant, pes, runtime.compile(f"{runtime.api}_faults.c"), case, variant, **options)
 
 
-def faults_in(run, *wanted):
-    """Without the findings that the load on this host decides, unless they are wanted."""
+def faults_in(run):
+    """Without the findings that the load on this host decides."""
     of_the_host = {"shared-cpu", "uneven-work", "wait-for-progress", "window-setup", "costly-call"}
     # Debian's MPICH has UCX emulate every one-sided operation, whatever the program does.
     of_the_host |= {"emulated-rma"} if "MPICH" in run.overview.runtimes[0] else set()
     # Sandia's OpenSHMEM is launched over sockets.
     of_the_host |= {"slow-transport"} if "Sandia" in run.overview.runtimes[0] else set()
-    return [finding for finding in run.findings() if finding.id not in of_the_host - set(wanted)]
+    return [finding for finding in run.findings() if finding.id not in of_the_host]
 
 
 def only_finding(runtime, out, case, id, pes=PES, **options):

@@ -1,12 +1,12 @@
 """Jobs that end badly, and places that are bad to run in. Both cost data at most, never the job."""
 
 import re
-import shlex
 import signal
 import subprocess
 
 import pandas as pd
 import pytest
+from full_disk import fill_a_disk
 
 import pcntr
 from harness import environment, execute, succeed
@@ -78,15 +78,7 @@ def test_an_unwritable_directory(one_mpi, tmp_path):
 
 
 def test_a_full_disk(one_mpi, script, out, tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    steps = ["put", 1, "flush", "sleep", 1] * 180
-    job = shlex.join(one_mpi.command(disk, 2, script, *steps, "print", "done", options=["--interval", "100us"]))
-    small_disk = f"mount -t tmpfs -o size=40k none {shlex.quote(str(disk))}"
-    keep = shlex.join(["cp", "-r", str(disk), str(out)])
-    result = execute(["unshare", "--map-root-user", "--mount", "sh", "-ec", f"{small_disk}; {job}; {keep}"])
-    assert (result.returncode, result.stdout) == (0, "done\ndone\n"), result.stderr
-    assert result.stderr.count("pcntr: warning:") == 1 and "No space left" in result.stderr
+    fill_a_disk(one_mpi, script, out, tmp_path, "40k")
     run = pcntr.load(out)
     assert not run.complete
     assert any("No space left" in warning for warning in run.warnings)

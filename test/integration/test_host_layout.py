@@ -8,6 +8,7 @@ import time
 
 import pandas as pd
 import pytest
+from full_disk import fill_a_disk
 
 import pcntr
 from harness import ROOT, Runtime, environment, execute, succeed
@@ -57,7 +58,8 @@ def lone_pe(one_mpi):
 def test_all_files_are_made_at_the_start_and_hold_every_table(out, tmp_path):
     openmpi = Runtime("openmpi")
     early = tmp_path / "early"
-    look = f"until grep -qs ':0,.part.:.metadata' {out}/*.jsonl; do sleep 0.05; done; ls -Ai {out} > {early}"
+    folder, listing = shlex.quote(str(out)), shlex.quote(str(early))
+    look = f"until grep -qs ':0,.part.:.metadata' {folder}/*.jsonl; do sleep 0.05; done; ls -Ai {folder} > {listing}"
     steps = ["shell", look, "barrier", "begin", "a", "put", 3, "flush", "end", "unexpected", 300, "sleep", 1100]
     program = [openmpi.prefix / "bin" / "pcntr-exec", openmpi.compile("mpi_script.c", linked=True)]
     env = HOST | {"PCNTR_WAITS": "1", "PCNTR_MAX_CONTEXTS": "1"}
@@ -125,8 +127,9 @@ def test_a_pe_that_ends_twice_has_its_peers_once(one_mpi, script, out):
 
 @pytest.mark.parametrize("loss", ["rm -r {0}", ": | tee {0}/host-*"])
 def test_deleted_files_are_made_again_with_whole_totals(one_mpi, script, out, loss):
-    both = " && ".join(f"grep -qs '^[0-9]*,{pe},win:2' {out}/*.samples.csv" for pe in range(2))
-    lose = f"until {both}; do sleep 0.05; done; sleep 0.2; {loss.format(out)}"
+    folder = shlex.quote(str(out))
+    both = " && ".join(f"grep -qs '^[0-9]*,{pe},win:2' {folder}/*.samples.csv" for pe in range(2))
+    lose = f"until {both}; do sleep 0.05; done; sleep 0.2; {loss.format(folder)}"
     before = ["put", 7, "flush", "sleep", 20, "put", 30, "send", 4, "flush", "sleep", 20, "window", 500]
     job = one_mpi.watch(out, 2, script, *before, "shell", lose, "barrier", "put", 2, "send", 1, "flush", env=HOST)
     assert len(job.warnings) == 1 and "was deleted or cut short" in job.warnings[0]
@@ -139,16 +142,7 @@ def test_deleted_files_are_made_again_with_whole_totals(one_mpi, script, out, lo
 
 
 def test_a_full_disk(one_mpi, script, out, tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    steps = ["put", 1, "flush", "sleep", 1] * 180
-    options = ["--interval", "100us", "--layout", "host"]
-    job = shlex.join(one_mpi.command(disk, 2, script, *steps, "print", "done", options=options))
-    small_disk = f"mount -t tmpfs -o size=76k none {shlex.quote(str(disk))}"
-    keep = shlex.join(["cp", "-r", str(disk), str(out)])
-    result = execute(["unshare", "--map-root-user", "--mount", "sh", "-ec", f"{small_disk}; {job}; {keep}"])
-    assert (result.returncode, result.stdout) == (0, "done\ndone\n"), result.stderr
-    assert result.stderr.count("pcntr: warning:") == 1 and "No space left" in result.stderr
+    fill_a_disk(one_mpi, script, out, tmp_path, "76k", "--layout", "host")
     run = pcntr.load(out)
     assert not run.complete and any("No space left" in warning for warning in run.warnings)
     samples = rows_of(out, "samples.csv").query("layer == 'call'")

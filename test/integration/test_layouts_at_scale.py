@@ -61,7 +61,7 @@ def test_the_totals_are_exact_and_random_kills_lose_none(out, tmp_path, layout):
             time.sleep(random.uniform(0, 0.01))
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-    assert launcher.returncode != 0
+    assert launcher.returncode not in (0, 124), "124 is the timeout: no kill ended the job"
 
     run = pcntr.load(finished)
     assert run.complete and not run.warnings
