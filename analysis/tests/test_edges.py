@@ -174,6 +174,18 @@ def test_collectives_among_the_others_are_progress(handmade):
     assert find_stall(made.load()) is None
 
 
+@pytest.mark.parametrize(("later_calls", "stalled"), [(1, True), (2, False)])
+def test_snapshots_after_the_last_heartbeat_show_whether_a_pe_was_at_work(handmade, later_calls, stalled):
+    made = one_stuck(handmade, 0, alive=False)
+    made[0].tables[schema.CALLS][0]["time_ns"] = 2 * SECOND
+    made[1].tables[schema.CALLS][0]["time_ns"] = SECOND
+    made[1].tables[schema.STATES] = []
+    for ms, calls in ((4, 1), (1550, later_calls)):
+        made[1].row(schema.STATES, time_ns=ms * MS, late_ns=0, thread=0, inside=0, site=1, calls=calls)
+    stall = find_stall(made.load())
+    assert (stall and stall.elsewhere) == ({"outside the library": [1]} if stalled else None)
+
+
 @pytest.mark.parametrize(
     ("site", "size", "writes", "alive", "stalled"),
     [

@@ -10,6 +10,7 @@ import pytest
 import pcntr
 from harness import MPI_RUNTIMES, SHMEM_RUNTIMES, Runtime, environment
 from marks import site
+from pcntr import schema
 from pcntr.errors import RunError
 from pcntr.live import Job
 
@@ -86,7 +87,10 @@ def test_a_job_killed_in_init_says_so(runtime, out):
 
 def test_a_job_killed_in_finalize_is_incomplete_and_stalled(runtime, out):
     def has_stood(look):
-        return pcntr.load(out).metadata(0).get("finalize", {}).get("ns", 0) > 1.5e9
+        """Each PE writes by its own clock, and the kill must not come before either has shown it."""
+        run = pcntr.load(out)
+        in_finalize_ns = run.metadata(0).get("finalize", {}).get("ns", 0)
+        return in_finalize_ns > 1.5e9 and (run.files(1).table(schema.CALLS).signed("time_ns") > 1.5e9).any()
 
     look, run = look_when(runtime, out, "no-end", has_stood)
     assert (states(look), look["findings"]) == (["finalize", "running"], [])

@@ -50,6 +50,11 @@ class Conduct:
         return self._last_call_ns([site for site in self._sites.values() if site.kind in _ADVANCING_KINDS])
 
     @property
+    def since_advance_ns(self) -> int:
+        """For how long it is known to have entered none. Snapshots go on between the heartbeats."""
+        return int(self._times.max(initial=self._now_ns)) - self.advanced_ns
+
+    @property
     def is_computing(self) -> bool:
         """Whether it was lately using a CPU in the program's own code. Spinning on a plain load looks the same."""
         readings = self._pe.files.sites.cpus.readings

@@ -101,6 +101,7 @@ class StallDigest(Digest):
         times, since, moved = (table.signed(name) + pe.files.offset_ns for name in ("time_ns", "since_ns", "moved_ns"))
         now = int(times.max())
         last_moved = now if "moved_ns" in table.empty else int(moved.max())
+        quiet_ns = now - last_moved
         self._take_pulse(pe, now, last_moved)
         keys = {site.id: site.key for site in pe.files.sites.sites}
         where = "outside the library"
@@ -124,15 +125,15 @@ class StallDigest(Digest):
                 self.computing.add(pe.pe)
         else:
             conduct = Conduct(pe, now)
-            last_moved = max(last_moved, conduct.advanced_ns)
+            last_moved, quiet_ns = max(last_moved, conduct.advanced_ns), min(quiet_ns, conduct.since_advance_ns)
             if now - last_moved < LEAST_NS and (poll := conduct.poll()) and now - poll.since_ns > LEAST_NS:
-                self.polls[pe.pe], last_moved = poll, poll.since_ns
+                self.polls[pe.pe], last_moved, quiet_ns = poll, poll.since_ns, now - poll.since_ns
             elif not ended_by and conduct.is_computing:
                 self.computing.add(pe.pe)
                 where = "outside the library, and computing or spinning"
             self.last_seen[pe.pe] = _ENDINGS.get(ended_by or "", where)
         # A PE that was busy at its last write may have been killed, still busy, at any time before the next.
-        was_busy = not ended_by and now - last_moved < LEAST_NS
+        was_busy = not ended_by and quiet_ns < LEAST_NS
         if was_busy:
             last_moved, self.least_ns = now + _LONGEST_UNWRITTEN_NS, LEAST_NS + _LAUNCHERS_GRACE_NS
             self.last_seen[pe.pe] = "fell silent while at work, so it probably died"
