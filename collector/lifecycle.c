@@ -151,7 +151,7 @@ bool pcntr_runtime_started(struct pcntr_runtime *runtime, int pe, int pes)
         begin(pe, pes);
     add_runtime(runtime);
     PCNTR_STORE(pcntr_process.active, true);
-    PCNTR_EACH (extension, pcntr_extensions)
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->runtime_started)
             extension->runtime_started(runtime);
     if (pcntr_sampler.on)

@@ -220,7 +220,7 @@ void pcntr_describe_run(struct pcntr_document *metadata, const struct pcntr_prog
     pcntr_doc_number(metadata, "contexts_folded", pcntr_contexts_folded);
     add_list(metadata, "groups", add_groups);
     add_list(metadata, "phases", add_phases);
-    PCNTR_EACH (extension, pcntr_extensions) {
+    PCNTR_EACH_EXTENSION (extension) {
         pcntr_doc_break(metadata);
         if (extension->add_metadata)
             extension->add_metadata(metadata);

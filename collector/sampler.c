@@ -103,7 +103,7 @@ static void keep_sample(uint64_t now, enum pcntr_budget_account account, bool la
     while (pcntr_unwritten_tracks)
         keep_row(pcntr_unwritten_tracks, now);
     struct pcntr_rows *rows = &sampler->rows[PCNTR_OWN_STREAMS];
-    PCNTR_EACH (extension, pcntr_extensions) {
+    PCNTR_EACH_EXTENSION (extension) {
         rows->table = extension->table;
         if (extension->add_rows && extension->add_rows(rows, now, last)) {
             pcntr_sampler_note_movement(now);

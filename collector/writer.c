@@ -103,8 +103,7 @@ static void expect_tables(void)
                                           pcntr_closeups_table};
     for (size_t at = 0; at < PCNTR_COUNT_OF(tables); at++)
         pcntr_output_expect(tables[at]);
-    for (const struct pcntr_extension *extension = PCNTR_LOAD(pcntr_extensions); extension;
-         extension = PCNTR_LOAD(extension->next))
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->table)
             pcntr_output_expect(extension->table);
 }
@@ -122,8 +121,7 @@ static void recommend_layout(void)
 static void drain_extensions(void)
 {
     static struct pcntr_rows rows;
-    for (const struct pcntr_extension *extension = PCNTR_LOAD(pcntr_extensions); extension;
-         extension = PCNTR_LOAD(extension->next)) {
+    PCNTR_EACH_EXTENSION (extension) {
         rows.table = extension->table;
         for (bool has_more = extension->drain; has_more; pcntr_text_clear(&rows.cells)) {
             has_more = extension->drain(&rows);

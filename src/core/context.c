@@ -63,7 +63,7 @@ static void close_context(struct pcntr_context *context)
     else
         pcntr_complete_quiet(context);
     end_sampling(context);
-    PCNTR_EACH (extension, pcntr_extensions)
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->context_closing)
             extension->context_closing(context);
     if (context->record) {
@@ -126,7 +126,7 @@ static void open_context(const struct pcntr_context_plan *plan)
     pcntr_contexts = context;
     pcntr_context_wake(context);
     keep_record(context, plan->kind);
-    PCNTR_EACH (extension, pcntr_extensions)
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->context_opened)
             extension->context_opened(context);
     if (pcntr_process.automatic || plan->scope == PCNTR_DEFAULT)

@@ -42,6 +42,11 @@ enum { PCNTR_MAX_EXTENSIONS = 12 };
 
 extern struct pcntr_extension *pcntr_extensions;
 
+/* Needs no lock. This list grows at its tail, which PCNTR_EACH does not allow for. */
+#define PCNTR_EACH_EXTENSION(extension)                                                                                \
+    for (const struct pcntr_extension *extension = PCNTR_LOAD(pcntr_extensions); (extension);                          \
+         (extension) = PCNTR_LOAD((extension)->next))
+
 /* Lock held. Extensions stay for the life of the process. */
 void pcntr_extend(struct pcntr_extension *extension);
 

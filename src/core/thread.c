@@ -48,7 +48,7 @@ static struct pcntr_thread *make_state(void)
     thread->untimed_flushes = INT64_MAX;
     thread->id = pcntr_threads ? pcntr_threads->id + 1 : 0;
     thread->next = pcntr_threads;
-    PCNTR_EACH (extension, pcntr_extensions)
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->thread_started)
             extension->thread_started(thread);
     PCNTR_STORE(pcntr_threads, thread);

@@ -148,7 +148,7 @@ static void both_taps_write_into_one_object(void **state)
     (void)state;
     struct pcntr_document metadata = {0};
     pcntr_lock();
-    PCNTR_EACH (extension, pcntr_extensions)
+    PCNTR_EACH_EXTENSION (extension)
         if (extension->context_opened == pcntr_accounts_context_opened)
             extension->add_metadata(&metadata);
     pcntr_unlock();
