@@ -115,7 +115,7 @@ def _selected(pe: PEView, table: Table) -> Ints:
     """The rows in the selected time. Messages are not kept per window or call site, so selecting one gives none."""
     if pe.selection.context is not None or pe.selection.site is not None:
         return np.empty(0, np.int64)
-    if pe.selection.phase is None and not pe.selection.has_time_range:
+    if pe.selection.is_whole_time:
         return np.arange(table.rows)
     return np.flatnonzero(pe.windows.contain(table.signed("time_ns") + pe.files.offset_ns))
 

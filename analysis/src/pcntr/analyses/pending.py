@@ -123,7 +123,7 @@ def _add_curve(curve: Bins, selection: Selection, counters: Counters, has_curve:
     """Each point has the changes of what is pending in each direction, and then the peaks."""
     pending, peaks = list(map(counters.pending, DIRECTIONS)), list(map(counters.peaks, DIRECTIONS))
     wanted = counters.per_row(has_curve)
-    if selection.phase is None and not selection.has_time_range:
+    if selection.is_whole_time:
         curve.add_changes(counters.time, np.array([*map(counters.changes, pending), *peaks]), wanted)
         return
     nothing = np.zeros_like(counters.time)

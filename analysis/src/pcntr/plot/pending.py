@@ -37,7 +37,7 @@ def pending(run: Run, layer: str | None = None, **where: Any) -> Figure:
         unknown = result.peak_write is None and result.peak_read is None and result.layer != "call"
         say(axes[0], "not available: completions are not counted" if unknown else "no sample shows anything pending")
         return figure
-    if curve[["write", "read"]].iloc[-1].any() and run.selection.phase is None and not run.selection.has_time_range:
+    if curve[["write", "read"]].iloc[-1].any() and run.selection.is_whole_time:
         curve = pd.concat([curve, curve.tail(1).assign(time=run.seconds, peak_write=0, peak_read=0)])
     curve = by_wake_up(run, curve)
     scale = time_axis(axes[-1], curve["time"].iloc[-1])

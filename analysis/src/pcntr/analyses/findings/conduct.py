@@ -1,5 +1,6 @@
 """What a PE that is not stuck in one call was doing at its last write: working, polling, or nothing."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Conduct:
         calls = np.stack([self._states.signed("site")[rows], self._states.signed("calls")[rows]])
         return int(self._times[rows][np.unique(calls, axis=1, return_index=True)[1]].max(initial=0))
 
-    @property
+    @cached_property
     def advanced_ns(self) -> int:
         """When it last entered a collective call."""
         return self._last_call_ns([site for site in self._sites.values() if site.kind in _ADVANCING_KINDS])
