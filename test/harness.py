@@ -4,7 +4,9 @@ import fcntl
 import os
 import re
 import shlex
+import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -135,6 +137,16 @@ class Runtime:
     def watch(self, directory, pes, *program, options=(), env=None, check=True):
         """Runs an unmodified program under `pcntr run`."""
         return self._job(self.command(directory, pes, *program, options=options), directory, env, check)
+
+    def watch_between_samples(self, directory, pes, *program, options=(), check=True):
+        """Samples fall on multiples of the interval on the wall clock, so a job that spans one is run again."""
+        for _ in range(3):
+            slot = time.time() // 100
+            job = self.watch(directory, pes, *program, options=["--interval", "100s", *options], check=check)
+            if time.time() // 100 == slot:
+                return job
+            shutil.rmtree(directory)
+        raise AssertionError("the job never fitted between two samples")
 
     def launch(self, directory, pes, *program, env=None, check=True):
         """Runs a program with no preload. One that has pcntr linked in writes to the directory."""

@@ -53,7 +53,7 @@ def test_the_safe_list_is_printed_whole(one_mpi):
 
 
 def test_a_burst_between_two_samples_keeps_its_peak(one_mpi, script, out):
-    job = one_mpi.watch(out, 2, script, *words("put 900 flush put 5 flush"), options=["--interval", "100s"])
+    job = one_mpi.watch_between_samples(out, 2, script, *words("put 900 flush put 5 flush"))
     assert [(row.issued_write, row.peak_pending_write) for row in samples_of(job).itertuples()] == [(905, 900)]
     assert job.run.metadata(0)["collector"]["interval_ns"] == 100e9
 
@@ -79,7 +79,7 @@ def test_phases_nest_add_up_and_keep_any_name(one_mpi, script, out):
         4000,
         "end",
     ]
-    job = one_mpi.watch(out, 2, script, *steps, options=["--interval", "100s"])
+    job = one_mpi.watch_between_samples(out, 2, script, *steps)
     for phase, writes in ((None, 4321), (odd, 4320), (f"{odd}/in", 300)):
         assert [(row["issued_write"], row["target"]) for row in job.totals(phase=phase)] == [(writes, writes)] * 2
     assert list(samples_of(job).issued_write) == [1, 21, 321, 4321, 4321]

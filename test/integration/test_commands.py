@@ -54,7 +54,8 @@ def test_names_stay_text_from_the_program_to_the_page_and_the_exports(one_mpi, o
 
 
 def test_one_pe_without_traffic_gets_a_short_report_and_compare_sees_the_change(one_mpi, out, tmp_path):
-    watch_phases(one_mpi, out, 1)
+    # A single sample would earn it the picture of states.
+    one_mpi.watch_between_samples(out, 1, one_mpi.compile("mpi_named_phases.c", linked=True))
     page = pcntr(one_mpi, "report", out, "-o", "-")
     assert "No one-sided operations were recorded" in page
     assert "<img" not in page

@@ -118,12 +118,15 @@ def test_wait_for_signal(shmem, out):
 
 
 def test_a_recorded_wait_for_a_signal_needs_no_samples(shmem, out):
-    options = ["--interval", "100s", "--waits"]
-    (finding,) = faults_in(watch(shmem, out, "signal", "faulty", options=options).run)
+    def unsampled(variant):
+        program = shmem.compile("shmem_faults.c")
+        return shmem.watch_between_samples(out / variant, PES, program, "signal", variant, options=["--waits"]).run
+
+    (finding,) = faults_in(unsampled("faulty"))
     assert (finding.id, finding.site) == ("wait-for-signal", site("shmem_faults.c", "signal"))
     assert (finding.severity, finding.pes) == ("major", (0, 2, 3))
     # The twin's PEs wait at its last barrier instead.
-    twin = watch(shmem, out, "signal", "repaired", options=options).run
+    twin = unsampled("repaired")
     assert [finding.id for finding in faults_in(twin)] == ["wait-at-barrier"]
 
 

@@ -20,7 +20,7 @@ from harness import environment, execute, succeed
 def test_a_killed_job_has_all_but_its_last_second(one_mpi, script, out, ending):
     steps = ["begin", "work", "put", 40, "flush", "put", 2, "barrier", "sleep", 2500, *ending]
     # Even at an interval that never comes round.
-    job = one_mpi.watch(out, 2, script, *steps, options=["--interval", "100s"], check=False)
+    job = one_mpi.watch_between_samples(out, 2, script, *steps, check=False)
     assert job.returncode != 0
     assert not job.run.complete and job.run.metadata(0)["ended_by"] is None
     for row in job.totals():

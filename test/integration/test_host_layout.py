@@ -105,7 +105,7 @@ def test_a_pe_killed_in_mid_write_spoils_no_other_rows(one_mpi, script, out):
 
 def test_a_killed_job_has_its_totals_sites_and_peers(one_mpi, script, out):
     steps = ["begin", "work", "put", 40, "flush", "put", 2, "barrier", "sleep", 2500, "kill", 9]
-    job = one_mpi.watch(out, 2, script, *steps, options=["--layout", "host", "--interval", "100s"], check=False)
+    job = one_mpi.watch_between_samples(out, 2, script, *steps, options=["--layout", "host"], check=False)
     assert job.returncode != 0 and not job.run.complete
     for row in job.totals():
         assert (row["issued_write"], row["completed_write"], row["peak_pending_write"], row["target"]) == (
