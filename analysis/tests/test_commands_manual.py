@@ -5,7 +5,7 @@ import click
 import pytest
 
 from pcntr.cli import main
-from pcntr.comparison import METRICS
+from pcntr.present.comparison import METRICS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 SECTIONS = {part.partition("\n")[0]: part for part in MANUAL.split("\n## ")}

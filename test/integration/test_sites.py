@@ -9,7 +9,7 @@ import pytest
 import pcntr
 from harness import PROGRAMS, Runtime, execute, succeed
 from marks import site
-from pcntr import symbols
+from pcntr.format import symbols
 
 PES = 4
 UNROLLED, SMALL, LARGE = (site("sites_app.c", mark) for mark in ("unrolled", "small puts", "large puts"))

@@ -1,10 +1,8 @@
 """Analyses of pcntr runs. Start with `pcntr.load(RUN)`."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
-from pcntr._moved import MovedModules
 from pcntr.errors import PcntrError, RunError, SelectionError
 
 if TYPE_CHECKING:
@@ -13,13 +11,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["PcntrError", "Run", "RunError", "SelectionError", "load", "plot"]
-
-sys.meta_path.insert(0, MovedModules())
+_MODULES = ("calibration", "comparison", "plot", "report", "schema", "summary")
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `pcntr run` starts without pandas.
-    if name in ("calibration", "comparison", "plot", "report", "schema"):
+    if name in _MODULES:
         return importlib.import_module(f"pcntr.{name}")
     if name in ("Run", "load"):
         return getattr(importlib.import_module("pcntr.run"), name)
@@ -27,4 +24,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted({*__all__, *_MODULES})

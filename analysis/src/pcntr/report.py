@@ -1,6 +1,5 @@
 """`report(run)` returns the page that `pcntr report` writes."""
 
-from pcntr.format.listing import is_empty
-from pcntr.present.page import empty_report, report
+from pcntr.present.page import report
 
-__all__ = ["empty_report", "is_empty", "report"]
+__all__ = ["report"]

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pcntr.callsites import Binary, FramePattern, Location, Symbols
 from pcntr.callsites.middleware import middleware_frames
+from pcntr.callsites.patterns import FramePattern
+from pcntr.callsites.store import Symbols
 from pcntr.callsites.usage import Address, UsageDigest
+from pcntr.format.binary import Binary
 from pcntr.format.sites import SiteKey, Stack
+from pcntr.format.symbols import Location
 
 _RUNTIME_HEADER = re.compile(r"(^|/)(p?shmem[-\w]*\.h|mpi\.h|mpicxx\.h|ompi/mpi/cxx/\w+\.h)$")
 

@@ -66,7 +66,7 @@ def command(
 
 def _resolve_sites(run: Path) -> None:
     """Finds source lines now, before a rebuild changes the binaries. Opening the run resolves any that are left."""
-    from pcntr.callsites import Symbols
+    from pcntr.callsites.store import Symbols
 
     with contextlib.suppress(KeyboardInterrupt):
         Symbols(run).resolve_recorded(_RESOLVE_SECONDS)

@@ -4,8 +4,6 @@ from pcntr.doctor.check import Check
 from pcntr.doctor.libraries import check_libraries
 from pcntr.doctor.python import check_python
 
-__all__ = ["Check", "examine"]
-
 
 def examine(shim: str | None) -> dict[str, list[Check]]:
     """The checks by topic. `shim` is the path of pcntr-exec, if there is one."""

@@ -9,7 +9,7 @@ from pcntr.analyses.findings.rules import RULES
 from pcntr.calibration import Calibration
 from pcntr.callsites.source import Source
 
-__all__ = ["IDS", "Facts", "Finding", "findings"]
+__all__ = ["Facts", "Finding", "findings"]
 
 _SPOILING_SHARE = 0.1
 

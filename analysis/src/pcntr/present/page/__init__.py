@@ -17,8 +17,6 @@ from pcntr.present.results import Results, results_of
 from pcntr.run import Run
 from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural
 
-__all__ = ["empty_report", "report"]
-
 _MOST_NOTICES = 12
 
 
