@@ -53,6 +53,7 @@ def command(
     shim, started = find_shim(), time.time()
     words, environment = forwarding(launcher, job_environment() | settings)
     status = run_job([shim, *words], environment)
+    _refresh(directory)
     written = find_run(directory, run_id)
     for run in written:
         write_exit_status(run, status)
@@ -74,7 +75,21 @@ def _resolve_sites(run: Path) -> None:
 
 def _fresh_directory(run_id: str) -> str:
     name = f"pcntr-run-{run_id.rpartition('-')[0]}"
-    return f"pcntr-run-{run_id}" if os.path.lexists(name) else name
+    # Asking for the name itself would make NFS remember that it is absent.
+    with contextlib.suppress(OSError):
+        if name not in os.listdir():
+            return name
+    return f"pcntr-run-{run_id}"
+
+
+def _refresh(directory: Path) -> None:
+    """Shows what other hosts have made on the way to `directory`, and in it.
+
+    NFS remembers for up to a minute that a name was absent, as after `rm -r`. Opening its directory ends that.
+    """
+    for folder in (*reversed(directory.parents), directory):
+        with contextlib.suppress(OSError):
+            os.scandir(folder).close()
 
 
 def job_environment() -> dict[str, str]:
