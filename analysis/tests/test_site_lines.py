@@ -114,5 +114,5 @@ def test_without_its_symbol_a_function_does_not_take_the_name_of_the_one_before(
     )
     subprocess.run(["cc", "-no-pie", "-rdynamic", *strip, "-o", "app", "app.c"], cwd=tmp_path, check=True)
     offsets = [int(word, 16) for word in subprocess.check_output([tmp_path / "app"]).split()]
-    found = locate(str(tmp_path / "app"), offsets, 60)
+    found = locate("addr2line", str(tmp_path / "app"), offsets, 60)
     assert [found[offset][0].function for offset in offsets] == ["exported", hidden]

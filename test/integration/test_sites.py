@@ -113,15 +113,14 @@ def test_first_load_resolves_but_not_after_a_rebuild(runtime, out, tmp_path, bui
     late, no_tool, unwritable = (shutil.copytree(out, tmp_path / name) for name in ("late", "no tool", "unwritable"))
     pcntr.load(out)
 
-    # Permissions do not stop root, but a directory in the file's place does.
-    (unwritable / symbols.FILE_NAME).mkdir()
+    # Permissions do not stop root, but a read-only mount does.
+    read_only = ["unshare", "--map-root-user", "--mount", "sh", "-ec", 'mount --bind -o ro "$0" "$0"; exec "$@"']
     before = sorted(os.listdir(unwritable))
-    assert transfers(pcntr.load(unwritable)) == WITHOUT_SKIPPING
+    assert ISSUE in succeed([*read_only, unwritable, runtime.prefix / "bin" / "pcntr", "summary", "--json", unwritable])
     assert sorted(os.listdir(unwritable)) == before
     with monkeypatch.context() as patched:
         patched.setenv("PATH", str(tmp_path))
-        assert all("+0x" in name for name in transfers(pcntr.load(no_tool)))
-    assert transfers(pcntr.load(no_tool)) == WITHOUT_SKIPPING
+        assert transfers(pcntr.load(no_tool)) == WITHOUT_SKIPPING
 
     build(runtime, tmp_path / "bin", *flags, "-O0")
     assert transfers(pcntr.load(out)) == WITHOUT_SKIPPING
@@ -134,7 +133,7 @@ def test_a_failing_addr2line_leaves_the_status_alone(runtime, out, tmp_path):
     result = execute(command, {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert result.returncode == 5
     assert "Traceback" not in result.stderr
-    assert not (out / symbols.FILE_NAME).exists()
+    assert "mpi_ring.c" in (out / symbols.FILE_NAME).read_text()
 
 
 def test_fixed_address_executable(runtime, out):

@@ -2,26 +2,19 @@
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Sequence
 
 from pcntr.format.binary import inside_functions
-from pcntr.format.symbols import Location
+from pcntr.format.symbols import Chain, Location, has_line
 
 TOOLS = ("addr2line", "llvm-addr2line")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _PLACE = re.compile(r"(.*?):([0-9]+)(?: \(discriminator [0-9]+\))?")
 
 
-def find_tool() -> str | None:
-    return next(filter(None, map(shutil.which, TOOLS)), None)
-
-
-def locate(path: str, offsets: Sequence[int], seconds: float) -> dict[int, tuple[Location, ...]]:
+def locate(tool: str, path: str, offsets: Sequence[int], seconds: float) -> dict[int, Chain]:
     """Each call's line, then the lines that its function was inlined into. Empty if the tool fails or is absent."""
-    if not (tool := find_tool()):
-        return {}
     try:
         answer = subprocess.run(
             [tool, "-a", "-f", "-i", "-C", "-e", path],
@@ -36,14 +29,20 @@ def locate(path: str, offsets: Sequence[int], seconds: float) -> dict[int, tuple
         return {}
     chains = _parse(answer.stdout.decode(errors="replace").split("\n")[:-1])
     found = dict(zip(offsets, chains, strict=True)) if len(chains) == len(offsets) else {}
+    # After link-time optimization, GNU's gives the name of the compiler's unit in place of the file's.
+    found = {offset: chain for offset, chain in found.items() if not any(map(_is_artificial, chain))}
     # Without debug information addr2line names the nearest symbol before the address, even one that ended long before.
-    if guessed := {offset - 1 for offset, chain in found.items() if not any(level.file for level in chain)}:
+    if guessed := {offset - 1 for offset, chain in found.items() if not has_line(chain)}:
         found |= {address + 1: (Location(),) for address in guessed - inside_functions(path, guessed)}
     return found
 
 
-def _parse(lines: list[str]) -> list[tuple[Location, ...]]:
-    chains: list[tuple[Location, ...]] = []
+def _is_artificial(level: Location) -> bool:
+    return os.path.basename(level.file or "") == "<artificial>"
+
+
+def _parse(lines: list[str]) -> list[Chain]:
+    chains: list[Chain] = []
     remaining = iter(lines)
     for line in remaining:
         if _ADDRESS.fullmatch(line):

@@ -31,6 +31,12 @@ def site_names(source: Source, keys: Iterable[SiteKey]) -> dict[SiteKey, str]:
     return {key: place.name for key, place in site_places(source, keys).items()}
 
 
+def why_no_lines(source: Source) -> str:
+    """Why some of the selection's sites have no source line, as a clause."""
+    charges = source.derived(Charges)
+    return charges.places.why_no_lines(part.place for part in charges.parts)
+
+
 def narrow_to_site(source: Source, chosen: Selection, name: str) -> Selection:
     """`chosen`, kept to the sites that also go by `name`. Its `site_keys` are empty if there are none."""
     chosen = replace(chosen, site=name, earlier_sites=tuple(of for of in chosen.sites if of != name))

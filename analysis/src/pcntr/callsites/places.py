@@ -47,10 +47,11 @@ class Places:
             if path in binaries:
                 wanted[binaries[path]].add(offset)
         symbols.resolve(wanted)
+        self._resolved = resolved = {path: symbols.of(binary) for path, binary in binaries.items()}
         self.locations = {
-            (path, offset): symbols.locations(binaries[path], offset) for path, offset in addresses if path in binaries
+            (path, offset): resolved[path].chains.get(offset, ()) for path, offset in addresses if path in binaries
         }
-        chains = [chain for binary in binaries.values() for chain in symbols.known.get(binary, {}).values()]
+        chains = [chain for of in resolved.values() for chain in of.chains.values()]
         self._short = _short_names({level.file for chain in chains for level in chain if level.file})
         self._short |= _short_names(digest.binaries)
         self.patterns_used: set[str] = set()
@@ -75,6 +76,21 @@ class Places:
             skipped.append(place)
         self.skipped_whole_stack |= bool(stack) and len(frames) > in_layer
         return skipped[0] if skipped else Place(key.address, key.module)
+
+    def why_no_lines(self, places: Iterable[Place]) -> str:
+        """Why those of `places` that have no line lack it, with the remedy."""
+        tables = {
+            os.path.basename(module): self._resolved[module].line_tables if module in self._resolved else None
+            for module in sorted({place.module for place in places if place.module and not place.file})
+        }
+        reasons = {
+            False: "there is no debug information in {} (compile with -g, and do not strip)",
+            True: "the debug information of {} has no lines for these calls",
+            None: "{} could not be read: it is on another machine, is gone or was rebuilt",
+        }
+        named = {state: ", ".join([name for name in tables if tables[name] is state][:3]) for state in reasons}
+        found = [reason.format(named[state]) for state, reason in reasons.items() if named[state]]
+        return "; ".join(found) or "the calls came from no known binary"
 
     def _frames(self, stack: Stack) -> Iterator[tuple[Address, Location]]:
         for address in stack:

@@ -31,6 +31,7 @@ class Source(Digester):
         sites = listing.first_file(schema.SITES_SUFFIX)
         if sites and (not self.symbols.known or self.symbols.is_older_than(sites)):
             self.symbols.resolve_recorded()
+        self.symbols.retry_losses()
         super().__init__(path, listing, self.symbols.copies(), scheduler, cache, progress)
 
     @property

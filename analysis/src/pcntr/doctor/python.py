@@ -5,9 +5,11 @@ import platform
 import shutil
 
 from pcntr import __version__
+from pcntr.callsites.addr2line import TOOLS
 from pcntr.doctor.check import Check
 
-_NEEDED = ("jinja2", "matplotlib", "numpy", "pandas", "pyarrow", "rich")
+_NEEDED = ("elftools", "jinja2", "matplotlib", "numpy", "pandas", "pyarrow", "rich")
+_PACKAGE_OF = {"elftools": "pyelftools"}
 _EXTRAS = {
     "notebooks": (("ipykernel", "nbclient", "nbformat"), "running the notebooks"),
     "dask": (("distributed",), "--scheduler"),
@@ -27,11 +29,11 @@ def check_python() -> list[Check]:
             checks.append(Check(extra, "absent", f"{purpose} needs more packages", f"pip install {' '.join(missing)}"))
         else:
             checks.append(Check(extra, "ok", f"the packages for {purpose} are here"))
-    if shutil.which("addr2line"):
+    if any(map(shutil.which, TOOLS)):
         return [*checks, Check("addr2line", "ok", "call sites get file:line, in programs compiled with -g")]
-    message = "without addr2line, call sites are module+offset unless they were resolved where the job ran"
+    message = "without addr2line, lines take longer to find, and a program without debug information has no functions"
     return [*checks, Check("addr2line", "absent", message, "install binutils")]
 
 
 def _missing(modules: tuple[str, ...]) -> list[str]:
-    return [module for module in modules if importlib.util.find_spec(module) is None]
+    return [_PACKAGE_OF.get(module, module) for module in modules if importlib.util.find_spec(module) is None]
