@@ -24,6 +24,8 @@ class Excerpt(NamedTuple):
     """The number of the call's line."""
     newer: bool
     """Whether the file may have changed since the program was built."""
+    file: Path
+    """Its real path."""
 
 
 def excerpt(source: Source, line: Line) -> Excerpt | None:
@@ -46,4 +48,4 @@ def excerpt(source: Source, line: Line) -> Excerpt | None:
     first = max(place.line - _LINES_AROUND, 1)
     shown = [text.rstrip().expandtabs(4) for text in lines[first - 1 : place.line + _LINES_AROUND]]
     cut = [text[:_LONGEST_LINE] + "…" * (len(text) > _LONGEST_LINE) for text in shown]
-    return Excerpt(first, cut, place.line, not older)
+    return Excerpt(first, cut, place.line, not older, file)

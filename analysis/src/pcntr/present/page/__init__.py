@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from pcntr.callsites.names import why_no_lines
 from pcntr.engine.digest import Progress
 from pcntr.engine.selection import Selection
 from pcntr.present.details import details_of
@@ -18,15 +19,27 @@ from pcntr.run import Run
 from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural
 
 _MOST_NOTICES = 12
+_END_BYTES = 1 << 14
 
 
-def report(run: Run, grid: tuple[int, int] | None = None, progress: Progress | None = None) -> str:
+def report(
+    run: Run, grid: tuple[int, int] | None = None, progress: Progress | None = None, *, source: bool = True
+) -> str:
     """Returns the HTML page for `run`, or for its selected part.
 
-    `grid` is as in `Run.imbalance`. `progress(done, total)` is called as figures are drawn.
+    `grid` is as in `Run.imbalance`. `progress(done, total)` is called as figures are drawn. With `source`, the
+    page quotes the lines around each finding.
     """
+    return report_and_sources(run, grid, progress, source)[0]
+
+
+def report_and_sources(
+    run: Run, grid: tuple[int, int] | None, progress: Progress | None, source: bool
+) -> tuple[str, list[Path]]:
+    """The page of `report`, and the files that it quotes."""
     of = results_of(run, grid)
-    details = details_of(run, of.findings)
+    details = details_of(run, of.findings if source else ())
+    quoted = sorted({excerpt.file for excerpt in details.excerpts.values()})
     sections = [
         account.account(of, details),
         program.findings(of, details),
@@ -40,13 +53,13 @@ def report(run: Run, grid: tuple[int, int] | None = None, progress: Progress | N
         waiting.messages(of),
         network.network(of),
         program.costs(of, details),
-        limits.unavailable(of, details),
+        limits.unavailable(of, details, why_no_lines(run)),
         limits.about(of, details),
     ]
     name = os.path.basename(of.command[0] if of.command and of.command[0] else of.path)
     heading = list(_about(of)), list(_headline(of)), list(_notices(of))
-    page = Page(name, sections, shlex.join(of.command), *heading, of.site_labels)
-    return render(page, run, progress)
+    page = Page(name, sections, shlex.join(of.command), *heading, of.site_labels, [file.name for file in quoted])
+    return render(page, run, progress), quoted
 
 
 def empty_report(path: str | os.PathLike[str]) -> str:
@@ -57,6 +70,14 @@ def empty_report(path: str | os.PathLike[str]) -> str:
     )
     blocks = [Text("No PE wrote anything to this directory, so nothing is known about the job."), Text(causes, "hint")]
     return render(Page(Path(path).resolve().name, [Section("unavailable", "The run is empty", [*blocks])]))
+
+
+def is_report(file: Path) -> bool:
+    """Whether some release of pcntr wrote this page, as far as its two ends show."""
+    with file.open("rb") as page:
+        head = page.read(_END_BYTES)
+        page.seek(max(file.stat().st_size - _END_BYTES, 0))
+        return b" pcntr report</title>" in head and b"<footer>Made by pcntr " in page.read()
 
 
 def _about(of: Results) -> Iterator[str]:

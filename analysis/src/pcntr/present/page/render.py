@@ -24,6 +24,7 @@ class Page:
     headline: Sequence[Fact] = ()
     notices: Sequence[str] = ()
     site_labels: Mapping[str, str] = field(default_factory=dict)
+    quoted_files: Sequence[str] = ()
 
 
 class _Url:
