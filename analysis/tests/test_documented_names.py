@@ -17,7 +17,7 @@ MANUAL = "\n\n".join(page.read_text() for page in sorted(PAGES) if page.name != 
 
 
 def documented_names():
-    names = set(re.findall(r"(?<![\w/-])pcntr\.([A-Za-z_]\w*(?:\.\w+)*)", MANUAL))
+    names = set(re.findall(r"(?<![\w./-])pcntr\.([A-Za-z_]\w*(?:\.\w+)*)", MANUAL))
     for module in re.findall(r"^from pcntr import (\w+)\n", MANUAL, re.M):
         names.update(re.findall(rf"(?<![\w.-])({module}\.\w+)\(", MANUAL))
     # Tables and figures are listed without their module.
