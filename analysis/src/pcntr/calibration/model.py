@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pcntr.calibration.fit import Fit
 from pcntr.errors import PcntrError
 
+APIS = ("mpi", "shmem")
+WINDOWS = ("allocate", "create")
+STEPS = ("window", "fence", "pscw", "lock_shared", "lock_exclusive", "flush", "quiet", "barrier", "allocate")
 TRANSFER_KINDS = ("put", "get", "atomic", "fetching_atomic")
 
 
@@ -69,6 +72,8 @@ class Calibration:
 
     def model(self, api: str, *, same_host: bool) -> Model | None:
         """Returns the model of `api` (`mpi` or `shmem`) for PEs on the `same_host` or not; None if not measured."""
+        if api not in APIS:
+            raise ValueError(f"api must be one of {', '.join(APIS)}, not {api!r}")
         return next((model for model in self.models if (model.api, model.same_host) == (api, same_host)), None)
 
     def price(

@@ -3,11 +3,12 @@
 import json
 import math
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from pcntr.calibration.fit import Fit
-from pcntr.calibration.model import Calibration, CalibrationError, Model, Transfer
+from pcntr.calibration.model import APIS, STEPS, TRANSFER_KINDS, WINDOWS, Calibration, CalibrationError, Model, Transfer
 
 FILE_NAME = "pcntr-calibration.json"
 FORMAT = 1
@@ -25,7 +26,10 @@ def load(path: str | os.PathLike[str]) -> Calibration:
         document = json.loads(Path(path).read_bytes())
         if document["format"] > FORMAT:
             raise CalibrationError(f"{path} has calibration format {document['format']}, which needs a newer pcntr")
-        return Calibration(tuple(_read_model(model) for model in document["models"]))
+        models = tuple(_read_model(model) for model in document["models"])
+        if len({(model.api, model.same_host) for model in models}) < len(models):
+            raise ValueError("it has two models with the same api and same_host; remove one")
+        return Calibration(models)
     except OSError as error:
         raise CalibrationError(f"cannot read {path}: {error.strerror}") from error
     except KeyError as error:
@@ -68,6 +72,12 @@ def _amount(value: Any, *, may_be_zero: bool = True) -> float:
     return number
 
 
+def _one_of(choices: Collection[str], what: str, value: Any) -> str:
+    if (choice := str(value).strip().lower()) not in choices:
+        raise ValueError(f"{what} is {value!r}, and must be one of {', '.join(choices)}")
+    return choice
+
+
 def _read_fit(fit: dict[str, Any]) -> Fit:
     result = Fit(
         _amount(fit["intercept"]),
@@ -85,14 +95,19 @@ def _read_transfer(transfer: dict[str, Any]) -> Transfer:
 
 def _read_model(model: dict[str, Any]) -> Model:
     return Model(
-        api=str(model["api"]),
-        same_host=bool(model["same_host"]),
+        api=_one_of(APIS, "api", model["api"]),
+        same_host=_one_of(("true", "false", "1", "0"), "same_host", model["same_host"]) in ("true", "1"),
         runtime=str(model["runtime"]),
-        window=model["window"],
+        window=model["window"] and _one_of(WINDOWS, "window", model["window"]),
         pes=int(model["pes"]),
         hosts=int(model["hosts"]),
         launcher=tuple(map(str, model["launcher"])),
         measured_at=str(model["measured_at"]),
-        transfers={kind: _read_transfer(transfer) for kind, transfer in model["transfers"].items()},
-        synchronization={name: _read_fit(fit) for name, fit in model["synchronization"].items()},
+        transfers={
+            _one_of(TRANSFER_KINDS, "a transfer", kind): _read_transfer(transfer)
+            for kind, transfer in model["transfers"].items()
+        },
+        synchronization={
+            _one_of(STEPS, "a synchronization", name): _read_fit(fit) for name, fit in model["synchronization"].items()
+        },
     )
