@@ -165,11 +165,11 @@ def test_per_host_directories_load_as_one_run(run):
     assert summary(run) == expected
 
 
-def test_later_runs_in_the_directory_are_pointed_to_and_never_mixed(run):
+def test_other_runs_in_the_directory_are_pointed_to_and_never_mixed(run):
     generate(run / "later", 2, samples=2, seed=2)
     result = summary(run)
     assert (result["pes"], pcntr.load(run / "later").pes) == (6, 2)
-    assert result["warnings"] == ["this is the first run in its directory; later ones are in the subdirectories later"]
+    assert result["warnings"] == ["showing the newest launch, run/generated-1; also here: run/later"]
     generate(run.parent / "another", 2, samples=2, seed=3)
     with pytest.raises(RunError, match="holds several runs"):
         pcntr.load(run.parent)

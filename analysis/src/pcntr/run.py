@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -36,14 +36,17 @@ from pcntr.analyses.findings.stalls import StallDigest
 from pcntr.analyses.waits.result import Waits, waits
 from pcntr.callsites.names import narrow_to_site
 from pcntr.callsites.source import Source
+from pcntr.callsites.store import Symbols
 from pcntr.callsites.usage import UsageDigest
 from pcntr.engine.digest import Progress
 from pcntr.engine.frames import frame_of
 from pcntr.engine.selection import FUNCTION_MARK, Selection, Where
 from pcntr.errors import SelectionError
 from pcntr.format import schema
+from pcntr.format.listing import list_run
 from pcntr.format.status import read_exit_status
-from pcntr.units import format_pes, parse_time
+from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
+from pcntr.units import format_pes, parse_time, printable
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -60,21 +63,20 @@ def load(
 ) -> Run:
     """Opens the run directory at `path`. Only metadata and unresolved call sites are read until an analysis needs more.
 
+    Of several launches in it, this takes the newest and logs a line that says so. `path/ID` names any of them.
+
     `skip_frames` are patterns for the files, functions or modules whose calls are charged to their callers.
     `calibration` is a file from `pcntr calibrate`; by default the one in or beside the run, if there is one.
     `scheduler` is the address of a Dask scheduler whose workers see the same path. `cache` is on by default for large
     runs. `progress(done, total)` is called as PEs are read.
 
-    Returns the `Run`. Raises `RunError` if the directory holds no run, several, or one of a newer format.
+    Returns the `Run`. Raises `RunError` if the directory holds no run, unrelated ones, or a newer format.
     """
-    run = Run(path, skip_frames=skip_frames, scheduler=scheduler, cache=cache, progress=progress)
-    if found := calibration or calibrations.find(run.path):
-        try:
-            run.calibration = calibrations.load(found)
-        except calibrations.CalibrationError as error:
-            if calibration:
-                raise
-            run._calibration_warnings = (f"{error}; it is not used",)
+    run = Run(
+        path, skip_frames=skip_frames, calibration=calibration, scheduler=scheduler, cache=cache, progress=progress
+    )
+    if run.launch_note:
+        logging.getLogger("pcntr").warning("pcntr: %s", printable(run.launch_note))
     return run
 
 
@@ -112,6 +114,35 @@ class Run(Source):
 
     calibration: calibrations.Calibration | None = None
     _calibration_warnings: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        skip_frames: str | Iterable[str] = (),
+        calibration: str | os.PathLike[str] | None = None,
+        scheduler: str | None = None,
+        cache: bool | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._symbols = Symbols(list_run(os.path.abspath(path)).folder_with(SYMBOLS_FILE))
+        super().__init__(path, skip_frames=skip_frames, scheduler=scheduler, cache=cache, progress=progress)
+        if found := calibration or calibrations.find(self.path) or calibrations.find(self._listing.output):
+            try:
+                self.calibration = calibrations.load(found)
+            except calibrations.CalibrationError as error:
+                if calibration:
+                    raise
+                self._calibration_warnings = (f"{error}; it is not used",)
+
+    @property
+    def symbols(self) -> Symbols:
+        """The source lines of this launch's addresses. `Source` offers those of the path, which may be another's."""
+        return self._symbols
+
+    @symbols.setter
+    def symbols(self, _of_the_path: Symbols) -> None:
+        pass
 
     def __repr__(self) -> str:
         return f"<pcntr.Run {self.path!r}, {self.pes} PEs, {self.selection}>"
@@ -170,6 +201,11 @@ class Run(Source):
         return self.overview.run_id
 
     @property
+    def launch_note(self) -> str | None:
+        """Which launch this is, and how to name the others; None unless it was taken as the newest of several."""
+        return self._listing.note
+
+    @property
     def complete(self) -> bool:
         """Whether every PE is there and got through finalize, and no file is damaged, whatever the selection."""
         return not self.damage() and self.overview.complete
@@ -177,7 +213,7 @@ class Run(Source):
     @property
     def exit_status(self) -> int | None:
         """The launcher's exit status, as a shell gives it; None unless `pcntr run` saw the job end."""
-        return read_exit_status(Path(self.path))
+        return read_exit_status(self._listing.folder_with(schema.LAUNCHER_FILE))
 
     @property
     def cut_reasons(self) -> list[str]:

@@ -55,7 +55,8 @@ def opens_runs(function: Callable[..., None]) -> Callable[..., None]:
         def open_run(path: str) -> "pcntr.Run":
             keep_memory()
             cache = False if no_cache else None
-            return pcntr.load(path, cache=cache, progress=progress("reading PE"), **how).select(**where)
+            # Not `load`, since each command says in its own output which launch it took.
+            return pcntr.Run(path, cache=cache, progress=progress("reading PE"), **how).select(**where)
 
         function(open_run, **options)
 

@@ -20,5 +20,6 @@ def command(run: pcntr.Run, pes: list[range] | None, format_: str, output: str) 
     if pes is not None:
         run = run.select(pe=chosen_pes(run.present, pes))
     written = export(run, format_, output, progress("writing PE"))
-    for line in (*(f"warning: {warning}" for warning in run.warnings), f"wrote {', '.join(map(str, written))}"):
+    warnings = (f"warning: {warning}" for warning in run.warnings)
+    for line in filter(None, (run.launch_note, *warnings, f"wrote {', '.join(map(str, written))}")):
         click.echo(f"pcntr: {printable(line)}", err=True)

@@ -34,20 +34,20 @@ class Digester:
 
     def __init__(
         self,
-        path: str,
+        _given_path: str,
         listing: Listing,
         copies: Copies,
         scheduler: str | None,
         cache: bool | None,
         progress: Progress | None,
     ) -> None:
-        self.path = path
+        self.path = listing.path
         self.selection = Selection()
         self.copies = copies
         self._listing, self._scheduler, self._progress = listing, scheduler, progress
         if cache is None:
             cache = len(listing.files) >= FEWEST_PES_CACHED
-        self._cache = Cache(path, self._fingerprint()) if cache else None
+        self._cache = Cache(self.path, self._fingerprint()) if cache else None
         self._digests: dict[tuple[type[Digest], Selection], Digest] = {}
         self._derived: dict[tuple[object, Selection], object] = {}
         self.overview = self._read_overview()

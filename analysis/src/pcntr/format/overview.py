@@ -244,7 +244,4 @@ def _warnings(overview: Overview, listing: Listing, notes: dict[str, list[int]])
         absent[list(listing.files)] = False
         warnings.append(f"{format_pes(np.flatnonzero(absent).tolist())}: missing from the run directory")
     warnings += [f"{format_pes(pes)}: {message}" for message, pes in notes.items()]
-    if listing.other_runs:
-        names = ", ".join(listing.other_runs[:4]) + (", …" if len(listing.other_runs) > 4 else "")
-        warnings.append(f"this is the first run in its directory; later ones are in the subdirectories {names}")
     return warnings

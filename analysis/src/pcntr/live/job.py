@@ -13,7 +13,7 @@ from pcntr.format.listing import Listing, list_run
 from pcntr.format.overview import Finalizes
 from pcntr.format.sites import SiteKey
 from pcntr.live.follower import ALIVE, Follower, Status
-from pcntr.run import load
+from pcntr.run import Run
 from pcntr.units import format_pes
 
 
@@ -24,20 +24,30 @@ def _may_be_stuck(status: Status) -> bool:
 
 
 class Job:
-    """Follows the run directory at `path`: all its PEs, or those in the ranges `pes`."""
+    """Follows the newest launch in the directory at `path`: all its PEs, or those in the ranges `pes`."""
 
     def __init__(self, path: str | os.PathLike[str], pes: list[range] | None = None) -> None:
         self._path, self._wanted = os.path.abspath(path), pes
+        self.has_started = self._has_looked = False
+        self._follow(None)
+
+    def _follow(self, run_id: str | None) -> None:
+        self._run_id = run_id
         self._followers: dict[int, Follower] = {}
         self._keys: dict[tuple[int, int | None], SiteKey] = {}
         self._names: dict[SiteKey, str] = {}
         self._stall: tuple[str, list[dict[str, Any]]] = ("", [])
-        self.has_started = False
 
     def look(self) -> dict[str, Any]:
         """Returns the job's present state, as `pcntr top --json` prints it."""
+        # Whether the path names a launch by its id takes a search of its parent, which is too much for every look.
+        if self._has_looked and not self.has_started and not os.path.exists(self._path):
+            raise RunError(f"{self._path} does not exist")
+        self._has_looked = True
         listing = list_run(self._path)
         self.has_started = True
+        if listing.run_id != self._run_id:
+            self._follow(listing.run_id)
         pes = [pe for pe in sorted(listing.files) if self._wanted is None or any(pe in one for one in self._wanted)]
         if not pes:
             raise SelectionError(f"the run has none of the PEs asked for; it has {format_pes(listing.files)}")
@@ -45,10 +55,11 @@ class Job:
         metadata = max((self._followers[pe].metadata for pe in pes), key=lambda of: of.exists)
         size = metadata.pes or max(listing.files) + 1
         self._let_finalize_end(statuses)
-        self._name_sites(statuses)
+        self._name_sites(listing, statuses)
         states = Counter(status.state for status in statuses)
         return {
             "format": schema.FORMAT,
+            "run_id": listing.run_id,
             "command": metadata.command,
             "pes": size,
             "pe_word": metadata.pe_word,
@@ -57,7 +68,7 @@ class Job:
             "over": not any(state in states for state in ALIVE),
             "lower_bounds": any(self._followers[pe].metadata.lower_bounds for pe in pes),
             "states": dict(states),
-            "later_runs": listing.other_runs,
+            "launch_note": listing.note,
             "findings": self._stalled(listing, states) if any(map(_may_be_stuck, statuses)) else [],
             "status": [self._row(status) for status in statuses],
         }
@@ -77,13 +88,13 @@ class Job:
             if status.state == "silent" and self._followers[status.pe].metadata.finished and status.pe not in stuck:
                 status.state, status.calls = "finished", []
 
-    def _name_sites(self, statuses: list[Status]) -> None:
+    def _name_sites(self, listing: Listing, statuses: list[Status]) -> None:
         for status in statuses:
             if any(call.site is not None and (status.pe, call.site) not in self._keys for call in status.calls):
                 self._keys |= {(status.pe, id): key for id, key in self._followers[status.pe].site_keys().items()}
         if new := set(self._keys.values()) - self._names.keys():
             try:
-                self._names |= site_names(load(self._path, cache=False), new)
+                self._names |= site_names(Run(listing.path, cache=False), new)
             except RunError:
                 return  # A file was being written. Until the next look, its sites go by their addresses.
 
@@ -91,7 +102,7 @@ class Job:
         """The finding `stalled`, if the job has it. It takes reading the whole run, so only after a change."""
         if (fingerprint := f"{listing.fingerprint()} {states}") != self._stall[0]:
             with contextlib.suppress(RunError):
-                found = load(self._path, cache=False).findings()
+                found = Run(listing.path, cache=False).findings()
                 self._stall = fingerprint, [dataclasses.asdict(of) for of in found if of.id == "stalled"]
         return self._stall[1]
 

@@ -237,8 +237,8 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
 
 
 def selection_notes(run: Run) -> list[str]:
-    """What the selection could not narrow, because the run does not record it that finely."""
-    notes = []
+    """Which launch was taken, and what the selection could not narrow because it is not recorded that finely."""
+    notes = [run.launch_note] if run.launch_note else []
     if run.selection.has_time_range:
         notes.append("call sites and peers are kept per phase: sites cover the phases that the time range touches")
         if (run.selection.start_ns or 0) / 1e9 >= run.seconds:

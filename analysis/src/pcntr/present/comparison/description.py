@@ -48,6 +48,7 @@ def describe(run: Run) -> Json:
     about = ("path", "run_id", "command", "pes", "complete", "lower_bounds", "cut_reasons", "warnings", "exit_status")
     kept = ("id", "severity", "site", "seconds", "related_sites")
     return {name: getattr(of, name) for name in about} | {
+        "notes": [run.launch_note] if run.launch_note else [],
         "pe_word": of.pe_word,
         "metrics": metrics,
         "efficiency": account.efficiency and account.efficiency._asdict(),
@@ -119,7 +120,10 @@ def combine(side: Side) -> Json:
         "complete": all(run["complete"] for run in side),
         "lower_bounds": any(run.get("lower_bounds") for run in side),
         "exit_status": next((run for run in side if run.get("exit_status")), side[0]).get("exit_status"),
-        **{key: list({of: None for run in side for of in run.get(key, ())}) for key in ("cut_reasons", "warnings")},
+        **{
+            key: list({of: None for run in side for of in run.get(key, ())})
+            for key in ("cut_reasons", "warnings", "notes")
+        },
         "metrics": {name: mean(run["metrics"].get(name) for run in side) for name in METRICS},
         "efficiency": {name: mean(of[name] for of in efficiencies) for name in EFFICIENCIES}
         if all(efficiencies)

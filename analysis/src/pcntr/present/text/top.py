@@ -45,8 +45,8 @@ def top_lines(look: Json, width: int = 120, height: int | None = None) -> list[s
     lines += _edges(look["status"])
     if look["lower_bounds"]:
         lines.append("Counts are lower bounds; pcntr summary says why")
-    if look["later_runs"]:
-        lines.append(printable(f"Later runs are in its subdirectories, the last in {max(look['later_runs'])}"))
+    if look["launch_note"]:
+        lines += textwrap.wrap(printable(f"Note: {look['launch_note']}"), max(width, 20), break_on_hyphens=False)
     for finding in look["findings"]:
         text = textwrap.wrap(printable(f"{finding['id']}: {finding['message']}"), max(width, 20))
         lines += ["", *(click.style(line, fg="red") for line in text)]
