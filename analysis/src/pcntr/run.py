@@ -414,7 +414,13 @@ class Run(Source):
 
         `where` narrows the run, as in `select`.
         """
-        return messages.messages(self.select(**where))
+        run = self.select(**where)
+        found = messages.messages(run)
+        if not (lost := damage.lacking(run, schema.MESSAGES.suffix)):
+            return found
+        # A PE that has no row sent nothing.
+        counted = found.totals[~found.totals["pe"].isin(lost)].set_index("pe")
+        return replace(found, totals=counted.reindex(sorted({*counted.index, *lost})).reset_index())
 
     def transports(self) -> pd.DataFrame:
         """Returns a row for each transport and device that could carry the run's traffic, by the fabric layer's taps.

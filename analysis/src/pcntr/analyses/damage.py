@@ -8,6 +8,7 @@ from pcntr.engine.group import PEGroup
 from pcntr.engine.view import PEView
 from pcntr.errors import RunError
 from pcntr.format import schema
+from pcntr.format.host_pe import HostPEFiles
 from pcntr.units import format_pes, format_seconds
 
 _CONSEQUENCES = {
@@ -18,6 +19,7 @@ _CONSEQUENCES = {
     schema.WAITS: "waits are missing",
     **dict.fromkeys((schema.CLOSEUPS, schema.EXCHANGES), "close-ups are missing"),
 }
+_SUMMED = (schema.MESSAGES, schema.STATES, schema.STEPS, schema.WAITS)
 _ALWAYS_IN_WAITS = ("MPI_Win_fence", "MPI_Win_lock", "MPI_Win_post", "MPI_Win_start", "shmem_barrier_all")
 _SAME_WRITE_NS = 100_000_000
 """The files of one write bear instants that are less than this apart."""
@@ -31,6 +33,8 @@ class DamageDigest(GroupDigest):
         """For `send` or `recv` and a PE whose call sites made more such calls than it has messages: those messages."""
         self.seen_by_peers: Counter[tuple[str, int]] = Counter()
         """For `send` or `recv` and a PE: how many its peers received from it, or sent to it."""
+        self.lost: dict[str, set[int]] = defaultdict(set)
+        """By the suffix of a file, the PEs that have lost some or all of it."""
         self.lags: dict[int, tuple[int, int]] = {}
         """For each PE that did not finish: how much older than its totals its sites are, and their own instant."""
 
@@ -43,9 +47,12 @@ class DamageDigest(GroupDigest):
         for kind in schema.TABLES:
             if problem := _problem(pe, kind, peers_lost):
                 files.problems.add(f"{kind.suffix}: {problem}")
-        if pe.metadata.finished and files.table(schema.PEERS).rows and not files.path(schema.SITES_SUFFIX):
-            what = "record" if files.has_file(schema.SITES_SUFFIX) else "file"
-            files.problems.add(f"{schema.SITES_SUFFIX}: the {what} is missing, so the call sites are unknown")
+            if kind in _SUMMED and _has_lost_rows(pe, kind):
+                self.lost[kind.suffix].add(pe.pe)
+        if files.has_lost_sites:
+            self.lost[schema.SITES_SUFFIX].add(pe.pe)
+            if problem := _sites_problem(pe):
+                files.problems.add(f"{schema.SITES_SUFFIX}: {problem}")
         written_ns = files.sites.time_ns
         if written_ns is not None and not pe.metadata.finished:
             written_ns += files.offset_ns
@@ -70,8 +77,34 @@ class DamageDigest(GroupDigest):
         for problem, pes in other.problems.items():
             self.problems[problem] += pes
         self.suspects |= other.suspects
+        for suffix, lost in other.lost.items():
+            self.lost[suffix] |= lost
         self.lags |= other.lags
         self.seen_by_peers.update(other.seen_by_peers)
+
+
+def _has_lost_rows(pe: PEView, kind: schema.TableSchema) -> bool:
+    try:
+        return pe.files.has_lost_rows(kind)
+    except RunError:
+        return True
+
+
+def _sites_problem(pe: PEView) -> str | None:
+    """A PE that has not ended writes its sites only once it has some."""
+    files = pe.files
+    if files.sites.exists or any(problem.startswith(schema.SITES_SUFFIX) for problem in files.problems):
+        return None
+    if not (pe.metadata.ended_by or files.table(schema.PEERS).rows or files.table(schema.MESSAGES).rows):
+        return None
+    what = (
+        "list of sites"
+        if files.path(schema.SITES_SUFFIX)
+        else "record"
+        if files.has_file(schema.SITES_SUFFIX)
+        else "file"
+    )
+    return f"the {what} is missing, so the call sites are unknown"
 
 
 def _problem(pe: PEView, kind: schema.TableSchema, peers_lost: bool) -> str | None:
@@ -102,10 +135,14 @@ def _too_few_rows(kind: schema.TableSchema, exists: bool = True) -> str:
 def _has_rows_by_other_files(pe: PEView, kind: schema.TableSchema) -> bool:
     """For runs whose metadata does not give each table's rows."""
     metadata, sites = pe.metadata, pe.files.sites
-    if not metadata.finished or metadata.has_warning("phases-thinned", "max-waits"):
+    if kind is schema.MESSAGES and metadata.exists:
+        return pe.files.has_lost_rows(kind)
+    if not metadata.finished:
+        # A host's files are made as its PEs start.
+        is_due = metadata.exists and not metadata.in_init and (kind is not schema.WAITS or metadata.records_waits)
+        return is_due and isinstance(pe.files, HostPEFiles) and not pe.files.has_file(kind.suffix)
+    if metadata.has_warning("phases-thinned", "max-waits"):
         return False
-    if kind is schema.MESSAGES:
-        return metadata.reads_queues is not None
     if kind is schema.PHASES:
         return metadata.time_series and any(phase.phase and phase.entries for phase in sites.phases)
     if kind is schema.WAITS and metadata.records_waits:
@@ -113,12 +150,35 @@ def _has_rows_by_other_files(pe: PEView, kind: schema.TableSchema) -> bool:
     return False
 
 
+def absent(source: Source) -> set[int]:
+    """The selected PEs that left no files."""
+    if source.selection.pes is not None or len(present := source.present) == source.pes:
+        return set()
+    return set(range(source.pes)).difference(present)
+
+
+def lacking(source: Source, *suffixes: str) -> set[int]:
+    """The selected PEs that lost part of these files: the sites, messages, states, steps or waits.
+
+    What such a PE would add to a sum is unknown, and so is the sum.
+    """
+    digest = source.on_all_pes().digest(DamageDigest)
+    pes = absent(source).union(*(digest.lost.get(suffix, ()) for suffix in suffixes))
+    if schema.MESSAGES.suffix in suffixes:
+        pes |= _short_of_messages(digest)
+    return pes if source.selection.pes is None else pes.intersection(source.selection.pes)
+
+
+def _short_of_messages(digest: DamageDigest) -> set[int]:
+    """Calls to MPI_PROC_NULL carry no message, and a message may never be received, so it takes both signs."""
+    return {pe for (side, pe), counted in digest.suspects.items() if counted < digest.seen_by_peers[side, pe]}
+
+
 def damage(source: Source) -> list[str]:
     """A message for each problem, which names the files that have it."""
     digest = source.on_all_pes().digest(DamageDigest)
     problems = dict(digest.problems)
-    # Calls to MPI_PROC_NULL carry no message, and a message may never be received, so it takes both signs.
-    if short := {pe for (side, pe), counted in digest.suspects.items() if counted < digest.seen_by_peers[side, pe]}:
+    if short := _short_of_messages(digest):
         problem = f"{schema.MESSAGES.suffix}: {_too_few_rows(schema.MESSAGES)}"
         problems[problem] = [*problems.get(problem, ()), *short]
     messages = []

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.damage import lacking
 from pcntr.analyses.matrix import Matrix, MatrixDigest, matrix, message_matrix
 from pcntr.analyses.messages import MessagePairsDigest, messages, why_not_kept
 from pcntr.analyses.totals import choose_layer, times, totals
 from pcntr.callsites.source import Source
 from pcntr.engine.frames import frame_of
 from pcntr.errors import SelectionError
+from pcntr.format import schema
 
 METRICS = ("operations", "bytes", "target", "library_seconds")
 OUTLIER_FACTOR = 1.5
@@ -61,7 +63,9 @@ def message_imbalance(source: Source, grid: tuple[int, int] | None = None) -> Im
     pes, known = pd.Index(source.present, name="pe", dtype="int64"), why_not_kept(source) is None
     counts = counts.reindex(pes, fill_value=0 if known else None).reset_index()
     to_self = dict.fromkeys(pes, (0, 0)) | source.digest(MessagePairsDigest).to_self if known else {}
-    table = _table(source, counts, to_self)
+    lost = lacking(source, schema.MESSAGES.suffix)
+    counts.loc[counts["pe"].isin(lost), list(names.values())] = pd.NA
+    table = _table(source, counts, {pe: sent for pe, sent in to_self.items() if pe not in lost})
     return Imbalance("call", table, *_statistics(table), grid or infer_grid(message_matrix(source.on_all_pes())), True)
 
 

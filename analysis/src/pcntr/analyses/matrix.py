@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.damage import lacking
 from pcntr.analyses.messages import MessagePairsDigest, why_not_kept
 from pcntr.callsites.source import Source
 from pcntr.engine.bins import PairBins
@@ -121,7 +122,9 @@ def message_matrix(source: Source) -> Matrix:
         for bins in (digest.hosts, digest.pairs)
     )
     block = 1 << digest.pairs.shift
-    return Matrix(source.pes, pairs, block, _with_names(source, by_host), why_not_kept(source), two_sided=True)
+    is_lost = pairs.empty and lacking(source, schema.MESSAGES.suffix)
+    unavailable = why_not_kept(source) or ("the counts of messages are missing" if is_lost else None)
+    return Matrix(source.pes, pairs, block, _with_names(source, by_host), unavailable, two_sided=True)
 
 
 def _with_names(source: Source, by_host: pd.DataFrame) -> pd.DataFrame:

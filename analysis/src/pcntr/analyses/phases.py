@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pcntr.analyses.damage import lacking
 from pcntr.callsites.functions import own_sites
 from pcntr.callsites.source import Source
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
 from pcntr.engine.view import PEView
+from pcntr.format import schema
 
 
 @dataclass(slots=True)
@@ -53,11 +55,12 @@ class PhasesDigest(Digest):
 
 
 def phase_totals(source: Source) -> pd.DataFrame:
+    is_known = not lacking(source, schema.SITES_SUFFIX)
     rows = [
         (
             *(name, of.pes, of.entries),
             *(of.ns / of.pes / 1e9, of.longest_ns / 1e9, of.library_ns / of.pes / 1e9),
-            *(of.operations, of.bytes),
+            *((of.operations, of.bytes) if is_known else (None, None)),
         )
         for name, of in source.digest(PhasesDigest).phases.items()
     ]

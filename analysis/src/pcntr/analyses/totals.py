@@ -64,7 +64,7 @@ def _totals(pe: PEView, layer: str, values: Values | None) -> Values:
 
 
 def _from_peers(pe: PEView) -> Values:
-    if pe.selection.has_time_range or not pe.metadata.exists:
+    if pe.selection.has_time_range or not pe.metadata.exists or pe.files.has_lost_rows(schema.PEERS):
         return {}
     return dict(zip(_ISSUED, pe.peers().values.sum(axis=1, dtype=np.uint64).tolist(), strict=True))
 
@@ -83,7 +83,7 @@ def _from_samples(group: PEGroup, layer: str) -> dict[int, Values]:
 
 
 def _from_sites(pe: PEView) -> Values:
-    if pe.selection.has_time_range or not pe.metadata.exists:
+    if pe.selection.has_time_range or pe.files.has_lost_sites:
         return {}
     values: Values = {}
     for kind, size in (("write", "bytes_written"), ("read", "bytes_read")):
@@ -95,7 +95,7 @@ def _from_sites(pe: PEView) -> Values:
 def _library_ns(pe: PEView) -> int | None:
     if not pe.selection.has_time_range:
         if pe.selection.site is not None:
-            return sum(site.ns for site in own_sites(pe))
+            return None if pe.files.has_lost_sites else sum(site.ns for site in own_sites(pe))
         if pe.files.sites.phases:
             return sum(phase.library_ns for phase in pe.phase_times)
     counters = pe.counters("call")

@@ -10,7 +10,7 @@ from pcntr.format import records, schema
 from pcntr.format.binary import Binary, is_plumbing
 from pcntr.format.files import read_object
 from pcntr.format.hosts import Host
-from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text
+from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
 
 _DEEPEST_PHASE = 256
 _WAIT_KEY_MASK = 2**48 - 1
@@ -96,7 +96,7 @@ class Metadata:
         self.run_id = text(raw.get("run_id"))
         self.host = text(raw.get("host"))
         self.finished = raw.get("finished") is True
-        self.ended_by = text(raw.get("ended_by"))
+        self.ended_by = word(raw.get("ended_by"))
         self.end_ns = nanoseconds(raw.get("end_ns"))
         self.init, self.finalize = _edge(raw.get("init")), _edge(raw.get("finalize"))
         self.unreturned = next((edge for edge in (self.init, self.finalize) if edge and not edge.returned), None)
@@ -137,7 +137,7 @@ class Metadata:
     def communicators(self) -> dict[str | None, tuple[str | None, str | None]]:
         """By this PE's name for each: its kind, and the key that it has on every rank."""
         listed = objects(self.raw.get("communicators"))
-        return {text(one.get("name")): (text(one.get("kind")), text(one.get("key"))) for one in listed}
+        return {text(one.get("name")): (word(one.get("kind")), text(one.get("key"))) for one in listed}
 
     def anchor(self, which: str = "start") -> Anchor | None:
         clock = mapping(self.raw.get("clock"))
@@ -149,7 +149,7 @@ class Metadata:
 
     @property
     def command(self) -> list[str]:
-        return [text(word) or "" for word in sequence(self.raw.get("command"))]
+        return [text(argument) or "" for argument in sequence(self.raw.get("command"))]
 
     @property
     def runtimes(self) -> list[str]:
@@ -159,7 +159,7 @@ class Metadata:
     def pe_word(self) -> str:
         """What the program's author calls a process: a `rank` if it uses only MPI, else a `PE`."""
         return (
-            "rank" if {text(runtime.get("api")) for runtime in objects(self.raw.get("runtimes"))} == {"mpi"} else "PE"
+            "rank" if {word(runtime.get("api")) for runtime in objects(self.raw.get("runtimes"))} == {"mpi"} else "PE"
         )
 
     @property
@@ -195,7 +195,7 @@ class Metadata:
         layers = mapping(self.raw.get("counters"))
         return tuple(
             CounterSource(
-                layer, name, text(of.get("source")), text(of.get("fidelity")) or "unknown", text(of.get("reason"))
+                layer, name, text(of.get("source")), word(of.get("fidelity")) or "unknown", text(of.get("reason"))
             )
             for layer in schema.LAYERS
             for name in schema.COUNTERS

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pcntr.errors import RunError
 from pcntr.format import schema
+from pcntr.format.emptied import emptied_columns
 from pcntr.format.files import read_bytes, read_object, reading
 from pcntr.format.metadata import Metadata, read_pe_metadata
 from pcntr.format.schema import TableSchema
@@ -33,6 +34,7 @@ class PEFiles:
     problems: set[str] = field(default_factory=set)
     """Damage met while reading, each starting with the suffix of the file."""
     _tables: dict[str, Table] = field(default_factory=dict)
+    _checked: dict[str, Table] = field(default_factory=dict)
     _metadata: Metadata | None = None
     _sites: SitesFile | None = None
 
@@ -93,9 +95,35 @@ class PEFiles:
 
     def table(self, kind: TableSchema) -> Table:
         """A CSV file as numpy columns; without rows if there is no such file."""
-        if kind.suffix not in self._tables:
-            self._tables[kind.suffix] = self._read(kind)
-        return self._tables[kind.suffix]
+        if kind.suffix not in self._checked:
+            table = self._tables[kind.suffix] if kind.suffix in self._tables else self._read(kind)
+            if emptied := emptied_columns(self, kind, table):
+                # Only in the samples does an empty cell mean just that the value is unknown.
+                table = table if kind is schema.SAMPLES else empty_table(kind)
+                outcome = "its values are unknown" if table.rows else "the table is left out"
+                self.problems.add(
+                    f"{kind.suffix}: the column {' and '.join(emptied)} is empty or missing, so {outcome}"
+                )
+            self._checked[kind.suffix] = table
+        return self._checked[kind.suffix]
+
+    def has_lost_rows(self, kind: TableSchema) -> bool:
+        """Whether the table has fewer rows than the PE wrote, as far as that can be told."""
+        rows, expected = self.table(kind).rows, self.metadata.expected_rows(kind)
+        if rows and kind is schema.MESSAGES and self.metadata.has_warning("directory-deleted"):
+            return False  # The file was made again, with rows that stand for all earlier ones.
+        if expected is not None:
+            return rows < expected
+        if self.metadata.in_init or rows:
+            return False
+        if kind is schema.MESSAGES and self.metadata.reads_queues is not None:
+            return self.metadata.time_series or self.metadata.finished
+        return self.is_damaged(kind) or not self.metadata.exists
+
+    @property
+    def has_lost_sites(self) -> bool:
+        """Without the metadata they name no module, and so match no other PE's."""
+        return not self.metadata.in_init and not (self.sites.exists and self.metadata.exists)
 
     def is_damaged(self, kind: TableSchema) -> bool:
         return bool(self.problems) and any(problem.startswith(kind.suffix) for problem in self.problems)

@@ -46,12 +46,14 @@ def restore(path: str, data: bytes, kind: TableSchema, warn: Callable[[str], Non
     width = max(index for index, name in enumerate(names) if name) + 1
     long_numbers: list[tuple[int, str]] = []
     previous: list[str] = []
+    unmarked = 0
     # In a file that a host shares, any row may be cut short, and a column of its own tells which.
     marker = names.index(schema.WHOLE) if schema.WHOLE in kind.columns and schema.WHOLE in names else None
     if marker is not None:
         lines, unterminated = ["" if "\0" in line else line for line in lines], False
     for number, cells in _rows(path, lines, header_line, delimiter):
         if marker is not None and (len(cells) <= marker or cells[marker].lower() in _UNKNOWN):
+            unmarked += len(cells) > marker
             continue
         if number == len(lines) and unterminated and (not finished or _is_cut(cells, previous, width, names)):
             warn(CUT_SHORT)
@@ -70,6 +72,8 @@ def restore(path: str, data: bytes, kind: TableSchema, warn: Callable[[str], Non
             long_numbers += [(number, text) for text in values if len(text) > _SPREADSHEET_DIGITS and text.isdigit()]
             restored.append(",".join(values))
             previous = cells
+    if unmarked > 1 and not previous:
+        raise RunError(f"{path}: the column {schema.WHOLE} is empty in every row; use the original file")
     _refuse_rounded(path, long_numbers)
     return "\n".join([*restored, ""]).encode()
 

@@ -150,6 +150,8 @@ def _stretches(block: bytes, size: int, kind: TableSchema) -> NDArray[np.int64]:
     """Of the whole lines in the first `size` bytes. Only their `pe` cells are looked at, which is much of the speed."""
     if b'"' in block:  # pcntr quotes nothing, and a comma within quotes would pass for the end of a cell.
         raise _EditedError
+    if b",1\n" not in block and block.count(b",\n") > 1:  # Rather than all be cut short, they may have lost `whole`.
+        raise _EditedError
     data = np.frombuffer(block + _PADDING, np.uint8)
     ends = np.flatnonzero(data[:size] == _NEWLINE) + 1
     if not len(ends):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pcntr.format.cpus import Cpus, parse_cpus
 from pcntr.format.metadata import Metadata
-from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text
+from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
 
 TALLIES = ("self_calls", "during_writes", "during_reads")
 """A site's sampled counts of operations: aimed at the PE itself, issued with a write pending, or a read."""
@@ -132,6 +132,8 @@ class PhaseTime(NamedTuple):
 
 @dataclass
 class SitesFile:
+    exists: bool = False
+    """False if the file is missing or damaged."""
     time_ns: int | None = None
     phases: list[PhaseTime] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
@@ -147,7 +149,8 @@ def parse_sites(raw: Json, metadata: Metadata) -> SitesFile:
     ]
     sites = [_site(site, metadata) for site in objects(raw.get("sites"))]
     unreadable = any(count(site.raw.get(key, 0)) is None for site in sites for key in ("calls", "bytes", "ns"))
-    return SitesFile(nanoseconds(raw.get("time_ns")), phases, sites, unreadable, parse_cpus(raw.get("cpus")))
+    exists = isinstance(raw.get("sites"), list)
+    return SitesFile(exists, nanoseconds(raw.get("time_ns")), phases, sites, unreadable, parse_cpus(raw.get("cpus")))
 
 
 def _site(raw: Json, metadata: Metadata) -> Site:
@@ -157,7 +160,7 @@ def _site(raw: Json, metadata: Metadata) -> Site:
         id=count(raw.get("id")),
         thread=count(raw.get("thread")) or 0,
         phase=count(raw.get("phase")) or 0,
-        kind=text(raw.get("kind")) or "other",
+        kind=word(raw.get("kind")) or "other",
         context=text(raw.get("context")),
         calls=count(raw.get("calls")) or 0,
         bytes=count(raw.get("bytes")) or 0,

@@ -22,6 +22,11 @@ def text(value: object) -> str | None:
     return value if value.isascii() else value.encode(errors="replace").decode()
 
 
+def word(value: object) -> str | None:
+    """One of a fixed set of values, which pcntr writes in lower case."""
+    return found.strip().lower() if (found := text(value)) else None
+
+
 def mapping(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from operator import itemgetter
 from typing import Any
 
+from pcntr.analyses import damage
 from pcntr.analyses.account import Efficiency
 from pcntr.analyses.findings import Finding
 from pcntr.analyses.totals import COLUMNS, why_unavailable
@@ -46,6 +47,8 @@ class WaitResults:
     by_pe: list[Row]
     seconds: float | None
     """Over all PEs."""
+    is_whole: bool
+    """False if a PE's records are lost, so that there may have been more."""
     details: Row
     """The counts of `Waits`, as `wait_details` in the summary's JSON."""
 
@@ -54,6 +57,9 @@ class WaitResults:
 class MessageResults:
     totals: list[Row]
     sums: dict[str, int]
+    """Both are of the PEs whose counts are known."""
+    unknown: list[Row]
+    """The rows of the others."""
     queue_peaks: list[Row]
     deepest: dict[str, Row]
     """For `unexpected` and `posted`, the row of `queue_peaks` in which it is highest; empty if they are unknown."""
@@ -100,10 +106,10 @@ class Traffic:
 
     one_sided_operations: int | None
     one_sided_bytes: int | None
-    messages: int
+    messages: int | None
     message_bytes: int | None
     """Each message counts once, where it was sent."""
-    collective_calls: int
+    collective_calls: int | None
     collective_bytes: int | None
 
     @property
@@ -125,6 +131,9 @@ class Results:
     start_realtime_ns: int | None
     selection: Selection
     complete: bool
+    has_all_pes: bool
+    has_all_sites: bool
+    """Whether every selected PE left files, and its call sites."""
     exit_status: int | None
     lower_bounds: bool
     direct_access: bool
@@ -171,20 +180,22 @@ class Results:
     def traffic(self) -> Traffic:
         """One-sided operations, two-sided messages and collectives, side by side."""
         collectives = [site for site in self.account.sites if site["kind"] == "collective"]
-        messages = self.messages.sums["issued_send"]
+        messages: int | None = self.messages.sums["issued_send"]
         size: int | None = self.messages.sums["bytes_sent"]
+        has_messages = not self.messages.unknown
         if self.selection.site is not None:  # The table of messages has no sites.
             sends = [site for site in self.account.sites if _SEND.fullmatch(site["call"])]
             # The bytes of an MPI_Sendrecv include what it received.
             one_way = not any("recv" in site["call"] for site in sends)
             messages, size = sum(site["calls"] for site in sends), _known_bytes(sends) if one_way else None
+            has_messages = self.has_all_sites
         return Traffic(
-            one_sided_operations=self.call_sums["operations"],
-            one_sided_bytes=self.call_sums["bytes"],
-            messages=messages,
-            message_bytes=size,
-            collective_calls=sum(site["calls"] for site in collectives),
-            collective_bytes=_known_bytes(collectives),
+            one_sided_operations=self.call_sums["operations"] if self.has_all_pes else None,
+            one_sided_bytes=self.call_sums["bytes"] if self.has_all_pes else None,
+            messages=messages if has_messages else None,
+            message_bytes=size if has_messages else None,
+            collective_calls=sum(site["calls"] for site in collectives) if self.has_all_sites else None,
+            collective_bytes=_known_bytes(collectives) if self.has_all_sites else None,
         )
 
 
@@ -210,6 +221,8 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         start_realtime_ns=overview.start_realtime_ns,
         selection=run.selection,
         complete=run.complete,
+        has_all_pes=not damage.absent(run),
+        has_all_sites=not damage.lacking(run, schema.SITES_SUFFIX),
         exit_status=run.exit_status,
         lower_bounds=run.lower_bounds,
         direct_access=bool(overview.direct_access),
@@ -302,12 +315,14 @@ def _waits(run: Run) -> WaitResults | None:
         return None
     details = _fields(waits, "pairs", "unneeded", "unneeded_share", "records", "unmatched")
     details |= {"capped": list(waits.capped), "clock_error_seconds": waits.clock_error}
-    return WaitResults(records(waits.by_pe), waits.seconds, details)
+    is_whole = not damage.lacking(run.on_all_pes(), schema.WAITS.suffix)
+    return WaitResults(records(waits.by_pe), waits.seconds if is_whole else waits.seconds or None, is_whole, details)
 
 
 def _messages(run: Run, grid: tuple[int, int] | None) -> MessageResults:
     messages = run.messages()
-    totals, peaks = records(messages.totals), records(messages.queue_peaks)
+    is_known, peaks = messages.totals["issued_send"].notna(), records(messages.queue_peaks)
+    totals, unknown = records(messages.totals[is_known]), records(messages.totals[~is_known])
     sums = {name: sum(row[name] for row in totals) for name in schema.MESSAGE_COUNTERS}
     deepest = {queue: max(peaks, key=itemgetter(queue)) for queue in schema.QUEUE_DEPTHS if peaks}
     metrics: dict[str, Row] = {}
@@ -316,4 +331,6 @@ def _messages(run: Run, grid: tuple[int, int] | None) -> MessageResults:
         rows = imbalance.metrics.drop("library_seconds")
         metrics, grid = dict(zip(rows.index, records(rows), strict=True)), imbalance.grid
     is_bound, spans_hosts = bool(run.cut_reasons) or not run.complete, 1 < len(run.hosts) < run.pes
-    return MessageResults(totals, sums, peaks, deepest, messages.queues_reason, is_bound, metrics, grid, spans_hosts)
+    return MessageResults(
+        totals, sums, unknown, peaks, deepest, messages.queues_reason, is_bound, metrics, grid, spans_hosts
+    )

@@ -39,7 +39,8 @@ def summarize(run: Run) -> dict[str, Any]:
         "waits": of.waits and of.waits.by_pe,
         "wait_details": of.waits and of.waits.details,
         "messages": {
-            name: getattr(of.messages, name) for name in ("totals", "queue_peaks", "queues_reason", "imbalance", "grid")
+            "totals": sorted((*of.messages.totals, *of.messages.unknown), key=lambda row: row["pe"]),
+            **{name: getattr(of.messages, name) for name in ("queue_peaks", "queues_reason", "imbalance", "grid")},
         },
         "findings": [asdict(finding) for finding in of.findings],
     }

@@ -63,17 +63,21 @@ def efficiency(of: Results) -> str | None:
 def moved(of: Results) -> str | None:
     """One-sided operations, messages and collectives, each only if there were any."""
     traffic = of.traffic
-    parts = [
+    kinds = (
+        (traffic.one_sided_operations, traffic.one_sided_bytes, "one-sided operation"),
+        (traffic.messages, traffic.message_bytes, "message"),
+        (traffic.collective_calls, traffic.collective_bytes, "collective call"),
+    )
+    known = [
         plural(count, noun) + ("" if size is None else f" ({format_bytes(size)})")
-        for count, size, noun in (
-            (traffic.one_sided_operations, traffic.one_sided_bytes, "one-sided operation"),
-            (traffic.messages, traffic.message_bytes, "message"),
-            (traffic.collective_calls, traffic.collective_bytes, "collective call"),
-        )
+        for count, size, noun in kinds
         if count
     ]
+    # In a whole run, only a selection that a count is not kept by makes it unknown, and a note says so.
+    unknown = [f"{noun}s" for count, _, noun in kinds if count is None and not of.complete]
     bound = "at least " if of.may_lack_traffic else ""
-    return f"Traffic of all {of.pe_word}s: {bound}{', '.join(parts)}." if parts else None
+    parts = [bound + ", ".join(known)] * bool(known) + [f"an unknown number of {' and '.join(unknown)}"] * bool(unknown)
+    return f"Traffic of all {of.pe_word}s: {'; '.join(parts)}." if parts else None
 
 
 def dearest_sites(of: Results) -> list[Row]:

@@ -13,12 +13,15 @@ from pcntr.analyses.account import shares
 from pcntr.analyses.account.links import REASONS, speakers_of
 from pcntr.analyses.account.snapshots import NONE
 from pcntr.analyses.account.waiting import Timeline
+from pcntr.analyses.damage import lacking
 from pcntr.analyses.edges import edges
 from pcntr.callsites.lines import Charges
 from pcntr.callsites.source import Source
 from pcntr.callsites.usage import ROW_VALUES
 from pcntr.engine.frames import share
 from pcntr.engine.selection import Selection
+from pcntr.format import schema
+from pcntr.units import format_pes
 
 _FEW_WAKEUPS = 100
 _NOTABLE_SHARE = 0.1
@@ -261,16 +264,23 @@ def _account(source: Source) -> Account:
     by_method = judged.groupby(judged["snapshots"] > 0)["seconds"].sum()
     method = None if by_method.empty else "snapshots" if by_method.iloc[::-1].idxmax() else "site times"
     waiting = judged.groupby("pe")["seconds"].sum().reindex(pes["pe"], fill_value=0.0 if method else np.nan)
+    sites = _sites(source, lines, judged, pes[~pes["pe"].isin(lacking(source, schema.SITES_SUFFIX))])
+    notes = _notes(sampled, wakeups, judged)
+    # A wait is found only if both the PE that waits and the one that it waits for left their snapshots.
+    if lost := lacking(source.on_all_pes(), schema.SITES_SUFFIX, schema.STATES.suffix, schema.STEPS.suffix):
+        sites["waiting_seconds"] = sites["waiting_seconds"].mask(sites["waiting_seconds"].eq(0).fillna(False))
+        waiting = waiting.mask(waiting.eq(0) | waiting.index.isin(lost))
+        notes.append(f"There may be more waiting than is shown, because files of {format_pes(lost)} are lost.")
     return Account(
         seconds=float(pes["seconds"].mean()) if len(pes) else 0.0,
         library_share=share(float(timed["library_seconds"].sum()), float(timed["seconds"].sum())),
-        waiting_share=share(float(waiting.sum()), float(pes["seconds"].sum())) if method else None,
+        waiting_share=share(float(waiting.sum()), float(pes["seconds"].sum())) if method and not lost else None,
         init_seconds=_longest(around["init_seconds"]),
         finalize_seconds=_longest(around["finalize_seconds"]),
         efficiency=_efficiency(pes),
         method=method,
-        notes=_notes(sampled, wakeups, judged),
-        sites=_sites(source, lines, judged, pes),
+        notes=notes,
+        sites=sites,
         waits=_waits(sampled, judged),
         stretches=_stretches(sampled, pes),
         pes=pes.rename(columns={"useful": "useful_seconds"})

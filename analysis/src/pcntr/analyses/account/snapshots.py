@@ -100,7 +100,7 @@ class SnapshotsDigest(GroupDigest):
     def add_group(self, group: PEGroup) -> None:
         if group.selection != Selection():
             return
-        anchors = {pe: of for pe in group.views if (of := pe.metadata.anchor()) and pe.files.path(schema.STATES.suffix)}
+        anchors = {pe: of for pe in group.views if (of := pe.metadata.anchor()) and _has_snapshots(pe)}
         if not anchors:
             return
         self.domains.update(anchor.domain for anchor in anchors.values())
@@ -228,6 +228,11 @@ class SnapshotsDigest(GroupDigest):
 
     def compact(self) -> None:
         self.parts.update({name: [_joined(parts)] for name, parts in self.parts.items() if parts})
+
+
+def _has_snapshots(pe: PEView) -> bool:
+    """Without its steps, a PE would seem never to have done its part, and be blamed for every wait."""
+    return bool(pe.files.path(schema.STATES.suffix)) and not pe.files.has_lost_rows(schema.STEPS)
 
 
 def _joined(parts: list[Ints]) -> Ints:

@@ -26,14 +26,16 @@ EFFICIENCIES = ("parallel", "load_balance", "communication")
 def describe(run: Run) -> Json:
     """Returns what a comparison keeps of `run`: its metrics, efficiencies, sites, schedule, phases and findings."""
     of = results_of(run, shows_closeups=False)
-    account, traffic = of.account, of.traffic
+    account, traffic, waits = of.account, of.traffic, of.waits
     sums, call = of.call_sums, of.layers.get("call")
     has_all_pes = call is not None and len(call.totals) == of.pes
     operations, size = (sums["operations"], sums["bytes"]) if has_all_pes else (None, None)
     metrics = {
         "seconds": of.time.selected_seconds,
         "library_seconds": of.time.library_seconds,
-        "wait_seconds": share(of.waits.seconds, of.pes) if of.waits and not of.waits.details["capped"] else None,
+        "wait_seconds": share(waits.seconds, of.pes)
+        if waits and waits.is_whole and not waits.details["capped"]
+        else None,
         "operations": operations,
         "bytes": size,
         "operations_per_pe": share(operations, of.pes),
@@ -58,7 +60,7 @@ def describe(run: Run) -> Json:
         "choices": of.network.choices,
         "phases": {row["phase"]: row["seconds"] for row in of.phases if row["phase"]},
         "findings": [{key: getattr(one, key) for key in kept} for one in of.findings],
-        "sites": list(_sites(run)) if account.library_share is not None else None,
+        "sites": list(_sites(run)) if account.library_share is not None and of.has_all_sites else None,
     }
 
 

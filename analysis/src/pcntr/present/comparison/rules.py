@@ -78,7 +78,7 @@ class Rule:
 
     def _slower_sites(self, pair: Pair) -> Iterator[Verdict]:
         if not all(map(has_sites, pair.sides)):
-            yield True, "no time was sampled in one of the runs, so sites cannot be checked"
+            yield True, "no time was sampled in one of the runs, or its sites are lost, so sites cannot be checked"
         for row in site_table(pair.sides, pair.matches):
             if row["change"][1] in ("slower", "faster") and self._exceeds(*row["seconds"]):
                 old, new, limit = map(format_seconds, (*row["seconds"], row["noise"][1]))

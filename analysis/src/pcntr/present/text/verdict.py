@@ -28,7 +28,8 @@ def verdict_lines(of: Results) -> Iterator[str]:
 
 def sites_lines(of: Results) -> Iterator[str]:
     if sites := verdict.dearest_sites(of):
-        yield f"Dearest call sites (time on the average {of.pe_word}; calls and bytes of all)"
+        whose = "all" if of.has_all_sites else "those whose sites are known"
+        yield f"Dearest call sites (time on the average {of.pe_word}; calls and bytes of {whose})"
         columns = {
             "site": [site["site"] for site in sites],
             "call": [site["call"] for site in sites],

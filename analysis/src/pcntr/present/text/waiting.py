@@ -21,7 +21,8 @@ def waits_lines(of: Results) -> Iterator[str]:
     least = _LEAST_SHARE_LISTED * of.time.run_seconds
     listed = sorted((pattern for pattern in totals if totals[pattern] >= least), key=lambda pattern: -totals[pattern])
     word = of.pe_word
-    yield f"Wait states (time on all {word}s, and the largest part)" if listed else "Wait states: none of note"
+    none = "Wait states: unknown, because records are lost" if of.waits.seconds is None else "Wait states: none of note"
+    yield f"Wait states (time on all {word}s, and the largest part)" if listed else none
     for pattern in listed:
         row = patterns[pattern][0]
         cause = "" if row["cause_pe"] is None else f", caused by {word} {row['cause_pe']}{_at(row['cause_site'])}"
