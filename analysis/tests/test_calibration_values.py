@@ -22,6 +22,10 @@ def test_letter_case_does_not_matter(tmp_path, word):
     assert edited(tmp_path, f'"{word}"', f'"{word.upper()}"') == parsed()
 
 
+def test_a_format_in_quotes_is_read(tmp_path):
+    assert edited(tmp_path, '"format": 1', '"format": "1"') == parsed()
+
+
 @pytest.mark.parametrize("spelling", ['"false"', '"FALSE"', "0"])
 def test_false_in_quotes_is_not_true(tmp_path, spelling):
     assert edited(tmp_path, "false", spelling, locality="between_hosts") == parsed(locality="between_hosts")

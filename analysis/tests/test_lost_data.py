@@ -88,7 +88,7 @@ def test_a_pe_without_its_sites_is_left_out_of_their_averages(two_sided):
     assert run.account().sites["seconds"][0] == pytest.approx(0.09)
     assert run.totals(site="MPI_Send")["issued_write"].tolist() == [0, pd.NA]
     assert run.phase_totals()["operations"].tolist() == [pd.NA]
-    assert describe(run)["sites"] is None
+    assert (describe(run)["sites"], describe(run)["efficiency"]) == (None, None)
 
 
 @pytest.mark.parametrize("suffix", ["states.csv", "steps.csv", "sites.json", "json"])
@@ -111,6 +111,11 @@ def test_the_letter_case_of_a_kind_or_an_api_does_not_matter(two_sided):
     two_sided[1].sites["sites"][0]["kind"] = "Collective"
     run = two_sided.load()
     assert (run.pe_word, summarize(run)["traffic"]) == ("rank", TRAFFIC)
+
+
+def test_a_mistyped_kind_is_named(two_sided):
+    two_sided[1].sites["sites"][0]["kind"] = "collective."
+    assert two_sided.load().warnings == ["pe-000001.sites.json: 'collective.' is no kind of call that pcntr writes"]
 
 
 def unnoticed_columns(run):

@@ -24,7 +24,7 @@ def load(path: str | os.PathLike[str]) -> Calibration:
     """Returns the calibration in the file at `path`. Raises `CalibrationError` if it is missing or not one."""
     try:
         document = json.loads(Path(path).read_bytes())
-        if document["format"] > FORMAT:
+        if int(document["format"]) > FORMAT:
             raise CalibrationError(f"{path} has calibration format {document['format']}, which needs a newer pcntr")
         models = tuple(_read_model(model) for model in document["models"])
         if len({(model.api, model.same_host) for model in models}) < len(models):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -84,6 +85,9 @@ class PEFiles:
             self._sites = parse_sites(self._read_sites(), self.metadata)
             if self._sites.unreadable:
                 self.problems.add(f"{schema.SITES_SUFFIX}: a count or a time is not a whole number, and was left out")
+            for kind in {site.kind for site in self._sites.sites}:
+                if not re.fullmatch("[a-z_]+", kind):  # A later release may know more kinds.
+                    self.problems.add(f"{schema.SITES_SUFFIX}: {kind[:40]!r} is no kind of call that pcntr writes")
         return self._sites
 
     def _read_sites(self) -> Json:

@@ -264,7 +264,8 @@ def _account(source: Source) -> Account:
     by_method = judged.groupby(judged["snapshots"] > 0)["seconds"].sum()
     method = None if by_method.empty else "snapshots" if by_method.iloc[::-1].idxmax() else "site times"
     waiting = judged.groupby("pe")["seconds"].sum().reindex(pes["pe"], fill_value=0.0 if method else np.nan)
-    sites = _sites(source, lines, judged, pes[~pes["pe"].isin(lacking(source, schema.SITES_SUFFIX))])
+    without_sites = lacking(source, schema.SITES_SUFFIX)
+    sites = _sites(source, lines, judged, pes[~pes["pe"].isin(without_sites)])
     notes = _notes(sampled, wakeups, judged)
     # A wait is found only if both the PE that waits and the one that it waits for left their snapshots.
     if lost := lacking(source.on_all_pes(), schema.SITES_SUFFIX, schema.STATES.suffix, schema.STEPS.suffix):
@@ -277,7 +278,7 @@ def _account(source: Source) -> Account:
         waiting_share=share(float(waiting.sum()), float(pes["seconds"].sum())) if method and not lost else None,
         init_seconds=_longest(around["init_seconds"]),
         finalize_seconds=_longest(around["finalize_seconds"]),
-        efficiency=_efficiency(pes),
+        efficiency=None if without_sites else _efficiency(pes),
         method=method,
         notes=notes,
         sites=sites,
