@@ -85,7 +85,23 @@ def _check_overlap(overlaps: bool, asked: str, selection: Selection) -> None:
         raise SelectionError(f"nothing is left of {asked}, because this run is already narrowed to {selection}")
 
 
-class Run(Source):
+class _LaunchSource(Source):
+    """`Source` opens the source lines at the given path, which may be those of another launch."""
+
+    def __init__(self, path: str | os.PathLike[str], **how: Any) -> None:
+        self._symbols = Symbols(list_run(os.path.abspath(path)).folder_with(SYMBOLS_FILE))
+        super().__init__(path, **how)
+
+    @property
+    def symbols(self) -> Symbols:
+        return self._symbols
+
+    @symbols.setter
+    def symbols(self, _at_the_path: Symbols) -> None:
+        pass
+
+
+class Run(_LaunchSource):
     """A run, or a selected part of one. `pcntr.load` makes it.
 
     Every analysis takes the keywords of `select` as `where`. A `layer` is `call` or `fabric`; by default it is `call`,
@@ -125,7 +141,6 @@ class Run(Source):
         cache: bool | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._symbols = Symbols(list_run(os.path.abspath(path)).folder_with(SYMBOLS_FILE))
         super().__init__(path, skip_frames=skip_frames, scheduler=scheduler, cache=cache, progress=progress)
         if found := calibration or calibrations.find(self.path) or calibrations.find(self._listing.output):
             try:
@@ -134,15 +149,6 @@ class Run(Source):
                 if calibration:
                     raise
                 self._calibration_warnings = (f"{error}; it is not used",)
-
-    @property
-    def symbols(self) -> Symbols:
-        """The source lines of this launch's addresses. `Source` offers those of the path, which may be another's."""
-        return self._symbols
-
-    @symbols.setter
-    def symbols(self, _of_the_path: Symbols) -> None:
-        pass
 
     def __repr__(self) -> str:
         return f"<pcntr.Run {self.path!r}, {self.pes} PEs, {self.selection}>"

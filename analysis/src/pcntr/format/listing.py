@@ -190,7 +190,7 @@ def _is_compressed(folder: Folder, name: str) -> bool:
         return match[2] in schema.SHARED_FILES
     if match := HOST_FILE.fullmatch(plain):
         return match[2] in HOST_SUFFIXES
-    return bool(folder.files) and plain in (SYMBOLS_FILE, schema.LAUNCHER_FILE)
+    return bool(folder.files) and plain.replace(".pcntr.", ".") in (SYMBOLS_FILE, schema.LAUNCHER_FILE)
 
 
 def _add_hosts(files: Files, hosts: list[Host]) -> None:
