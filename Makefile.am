@@ -39,8 +39,8 @@ include src/waits/Makefile.include
 include collector/Makefile.include
 include src/mpi/Makefile.include
 include src/shmem/Makefile.include
-libpcntr_mpi_la_SOURCES += src/core/dlclose.c
-libpcntr_shmem_la_SOURCES += src/core/dlclose.c
+libpcntr_mpi_la_SOURCES += src/core/dlclose.c src/core/sanitizer.c
+libpcntr_shmem_la_SOURCES += src/core/dlclose.c src/core/sanitizer.c
 # One wrapper of dlsym serves all of pcntr's libraries.
 if HAVE_MPI
 libpcntr_mpi_la_SOURCES += src/core/dlsym.c

@@ -2,22 +2,20 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io_thread.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/values.h"
 #include "collector/closeups.h"
 #include "collector/cpus.h"
 #include "collector/identity.h"
-#include "collector/init_watch.h"
 #include "collector/outbox.h"
 #include "collector/sampler.h"
+#include "collector/spare_core.h"
 #include "collector/writer.h"
 #include "core/phase.h"
 #include "core/process.h"
@@ -25,7 +23,10 @@
 #define LONGEST_WAIT_FOR_FIRST_WRITE (3 * PCNTR_MILLISECOND)
 #define LONGEST_WAIT_FOR_WRITE (3 * PCNTR_SECOND)
 
-enum { WAKEUPS_PER_LOAD_CHECK = 64, LOAD_SIZE = 128 };
+/* The program's callbacks run in the collector, and get the stack that a thread usually has. */
+enum { STACK_BYTES = 8 * 1024 * 1024 };
+
+enum { WAKEUPS_PER_LOAD_CHECK = 64 };
 
 static struct pcntr_sampler *const sampler = &pcntr_sampler;
 static struct pcntr_progress progress;
@@ -38,6 +39,14 @@ static uint64_t writes_served;
 static bool everything_requested;
 static bool drain_requested;
 static bool writer_is_stuck;
+
+/* The file thread makes one write at a time, while sampling goes on. */
+static struct {
+    enum { NONE, UNDER_WAY, DONE } state;
+    uint64_t serving;
+    bool sets_pace; /* a longer interval would make it cheaper */
+    uint64_t cpu_ns_before;
+} present_write;
 
 static int wait_until(pthread_cond_t *condition, uint64_t deadline)
 {
@@ -68,8 +77,9 @@ static bool move_to_chosen_cpus(void)
 
 /* From Linux 6.6, a thread that wakes on a busy core often waits out the other's time slice, some milliseconds, and the
  * PEs are then sampled at different instants. From 6.12 it can ask for a shorter slice, and so goes first. */
-static void ask_for_short_slice(void)
+static void ask_for_short_slice(void *unused)
 {
+    (void)unused;
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -83,33 +93,22 @@ static void ask_for_short_slice(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static uint64_t cpu_time(void)
-{
-    return pcntr_clock(CLOCK_THREAD_CPUTIME_ID) + pcntr_file_thread_cpu_ns();
-}
-
-/* In the file thread. It first lets the collector thread fall asleep, so that the two count as one runnable task. */
-static void read_load(void *load)
-{
-    sched_yield();
-    pcntr_read_small_file("/proc/loadavg", load, LOAD_SIZE);
-}
-
-/* True only if everything runnable on the host, this thread included, fits on the CPUs that it may use. */
-static bool has_spare_core(void)
+/* The file thread can be older than the runtime's choice of CPUs. */
+static void give_own_cpus_to(const struct pcntr_io_thread *other)
 {
     cpu_set_t cpus;
-    char load[LOAD_SIZE];
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
-        return false;
-    /* The fourth field is "runnable/all". */
-    pcntr_in_file_thread(read_load, load);
-    char *slash = strchr(load, '/');
-    if (!slash)
-        return false;
-    *slash = '\0';
-    const char *runnable = strrchr(load, ' ');
-    return runnable && strtol(runnable, NULL, 10) <= CPU_COUNT(&cpus);
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        pthread_setaffinity_np(other->thread, sizeof cpus, &cpus);
+}
+
+static uint64_t sampling_cpu_ns(void)
+{
+    return pcntr_clock(CLOCK_THREAD_CPUTIME_ID) + pcntr_io_thread_cpu_ns(&pcntr_proc_thread);
+}
+
+static uint64_t all_cpu_ns(void)
+{
+    return sampling_cpu_ns() + pcntr_io_thread_cpu_ns(&pcntr_file_thread);
 }
 
 struct load_meter {
@@ -118,13 +117,14 @@ struct load_meter {
     bool looked_spare;
     uint64_t wakeups;
     uint64_t cpu_ns;
+    uint64_t writing_cpu_ns; /* of the writes that set the pace */
 };
 
 /* Without the lock. A core counts as spare only if it is so twice in a row, since PEs sleep during init. */
 static void measure_load(struct load_meter *meter, uint64_t wakeups)
 {
-    uint64_t cpu_ns = cpu_time();
-    bool looks_spare = has_spare_core();
+    uint64_t cpu_ns = sampling_cpu_ns() + meter->writing_cpu_ns;
+    bool looks_spare = pcntr_has_spare_core();
     if (wakeups > meter->wakeups + 1)
         meter->load.cpu_ns_per_wakeup = (cpu_ns - meter->cpu_ns) / (wakeups - meter->wakeups);
     meter->load.has_spare_core = meter->has_own_cpus || (looks_spare && meter->looked_spare);
@@ -142,19 +142,42 @@ static bool load_check_is_due(const struct load_meter *meter, uint64_t wakeups, 
     return second_look || slow || wakeups - meter->wakeups >= WAKEUPS_PER_LOAD_CHECK;
 }
 
-static void write_run(uint64_t earlier_cpu_ns)
+/* In the file thread. */
+static void write_files(void *unused)
 {
-    uint64_t serving = writes_requested;
-    bool everything = everything_requested;
+    (void)unused;
+    pcntr_write_files();
+    pcntr_lock();
+    present_write.state = DONE;
+    pcntr_unlock();
+    pthread_cond_signal(&wake_up);
+}
+
+static void begin_write(uint64_t earlier_cpu_ns)
+{
+    pcntr_cpus_read(progress.ended_by);
+    /* Making the directory, and writing wait records, cost the same at any interval. */
+    bool drains = __atomic_exchange_n(&drain_requested, false, __ATOMIC_RELAXED);
+    present_write.sets_pace = !drains && writes_served == writes_requested;
+    present_write.state = UNDER_WAY;
+    present_write.serving = writes_requested;
+    present_write.cpu_ns_before = pcntr_io_thread_cpu_ns(&pcntr_file_thread);
+    progress.cpu_ns = earlier_cpu_ns + all_cpu_ns();
+    pcntr_begin_write(&progress, pcntr_now(), everything_requested);
     everything_requested = false;
-    struct pcntr_progress snapshot = progress;
-    snapshot.cpu_ns = earlier_cpu_ns + cpu_time();
-    progress.cpu_ns = snapshot.cpu_ns;
-    pcntr_write_run(&snapshot, pcntr_now(), everything);
+    pcntr_io_thread_hand(&pcntr_file_thread, write_files, NULL);
+}
+
+static void end_write(struct load_meter *meter)
+{
+    if (present_write.sets_pace)
+        meter->writing_cpu_ns += pcntr_io_thread_cpu_ns(&pcntr_file_thread) - present_write.cpu_ns_before;
+    pcntr_end_write();
     /* Before the waiting caller is released, so that subscribers have the last sample when pcntr_stop_collect returns.
      */
     pcntr_outbox_deliver();
-    PCNTR_STORE(writes_served, serving);
+    present_write.state = NONE;
+    PCNTR_STORE(writes_served, present_write.serving);
     writer_is_stuck = false;
     pthread_cond_broadcast(&written);
 }
@@ -176,14 +199,16 @@ static void *collect(void *unused)
     prctl(PR_SET_NAME, "pcntr");
     /* The default slack of 50 us would be half of the finest interval. */
     prctl(PR_SET_TIMERSLACK, 1UL);
-    ask_for_short_slice();
-    pcntr_init_watch_join();
+    ask_for_short_slice(NULL);
     pcntr_cpus_note_collector();
     struct load_meter meter = {.has_own_cpus = move_to_chosen_cpus()};
+    give_own_cpus_to(&pcntr_file_thread);
+    give_own_cpus_to(&pcntr_proc_thread);
+    pcntr_io_thread_run(&pcntr_proc_thread, ask_for_short_slice, NULL);
     measure_load(&meter, 0);
 
     pcntr_lock();
-    uint64_t earlier_cpu_ns = progress.cpu_ns;
+    uint64_t earlier_cpu_ns = progress.cpu_ns - all_cpu_ns();
     uint64_t wakeups = 0;
     uint64_t checked_ns = pcntr_now();
     progress.interval_ns = interval_at(&meter, checked_ns);
@@ -204,31 +229,29 @@ static void *collect(void *unused)
             next_tick = pcntr_next_sample(sampler->slots, now, progress.interval_ns);
         }
         bool delivered = pcntr_outbox_deliver();
-        bool drains = __atomic_exchange_n(&drain_requested, false, __ATOMIC_RELAXED);
-        if (drains || writes_served != writes_requested || buffer_is_full() || now >= next_write ||
-            now >= pcntr_sampler_heartbeat_time()) {
+        uint64_t write_ns = pcntr_min(next_write, pcntr_sampler_heartbeat_time());
+        bool is_due = PCNTR_LOAD(drain_requested) || writes_served != writes_requested || buffer_is_full();
+        if (present_write.state == DONE) {
+            end_write(&meter);
+        } else if (present_write.state == NONE && (is_due || now >= write_ns)) {
             next_write = pcntr_next_deadline(now, PCNTR_WRITE_PERIOD, pcntr_process.start.realtime_ns);
-            write_run(earlier_cpu_ns);
-            /* Writing wait records costs the same at any interval, so it must not make the interval longer. */
-            if (drains)
-                meter.cpu_ns += earlier_cpu_ns + cpu_time() - progress.cpu_ns;
+            begin_write(earlier_cpu_ns);
         } else if (!delivered) {
-            /* While sampling is paused, the thread wakes only to write. Resuming signals it. */
-            uint64_t deadline = pcntr_min(next_write, pcntr_sampler_heartbeat_time());
+            /* While sampling is paused, the thread wakes only to write. Resuming signals it, as does a write's end. */
+            uint64_t deadline = present_write.state == NONE ? write_ns : now + PCNTR_WRITE_PERIOD;
             deadline = pcntr_min(deadline, pcntr_closeups_look(&wake_up));
-            wait_until(&wake_up, sampler->paused ? deadline : pcntr_min(deadline, next_tick));
+            wait_until(&wake_up, sampler->on && !sampler->paused ? pcntr_min(deadline, next_tick) : deadline);
         }
     }
     thread_state = EXITED;
     pcntr_unlock();
-    pcntr_end_file_thread();
     return NULL;
 }
 
 static void mark_boundary(uint64_t now)
 {
     pcntr_sampler_mark_boundary(now);
-    if (buffer_is_full())
+    if (buffer_is_full() && present_write.state == NONE)
         pthread_cond_signal(&wake_up);
 }
 
@@ -261,13 +284,17 @@ static void reap_thread(void)
 {
     if (thread_state == EXITED) {
         pthread_join(thread, NULL);
+        pcntr_io_thread_end(&pcntr_proc_thread);
+        pcntr_io_thread_end(&pcntr_file_thread);
         thread_state = ABSENT;
     }
 }
 
 static bool make_thread(void)
 {
-    int error = pcntr_create_thread(&thread, collect);
+    int error = pcntr_io_thread_start(&pcntr_file_thread, NULL);
+    error = error ? error : pcntr_io_thread_start(&pcntr_proc_thread, NULL);
+    error = error ? error : pcntr_create_thread(&thread, STACK_BYTES, collect, NULL);
     if (error)
         pcntr_warn("thread",
                    "cannot start the collector thread (%s), so the run is not recorded; raise the limit on "

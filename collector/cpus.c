@@ -1,14 +1,14 @@
 #include "collector/cpus.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io.h"
+#include "base/io_thread.h"
+#include "base/sort.h"
 #include "core/process.h"
 
 /* What a thread did after its last reading is lost when it exits, so a young run is read more often than written. */
@@ -28,7 +28,7 @@ struct times {
 };
 
 struct task {
-    long id;
+    long id; /* first, to be sorted by */
     struct times total;
     struct times gain; /* since the reading before */
 };
@@ -74,36 +74,32 @@ static bool read_times(long id, struct times *times)
     return turns_on_a_cpu > 0;
 }
 
-static void add_task(long id)
+static bool add_task(const char *name, void *unused)
 {
-    struct task task = {.id = id};
-    if (!read_times(id, &task.total))
-        return;
+    (void)unused;
+    struct task task = {.id = strtol(name, NULL, 10)};
+    if (!read_times(task.id, &task.total))
+        return false;
     size_t count = earlier_tasks.size / sizeof task;
     const struct task *earlier = count ? bsearch(&task, earlier_tasks.data, count, sizeof task, by_id) : NULL;
     task.gain.running_ns = pcntr_ahead(task.total.running_ns, earlier ? earlier->total.running_ns : 0);
     task.gain.no_cpu_ns = pcntr_ahead(task.total.no_cpu_ns, earlier ? earlier->total.no_cpu_ns : 0);
     pcntr_text_bytes(&tasks, (const char *)&task, sizeof task);
+    return false;
 }
 
 static bool list_tasks(void)
 {
-    DIR *listing = pcntr_open_directory("/proc/self/task");
-    if (!listing)
-        return false;
     pcntr_text_clear(&tasks);
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (*entry->d_name != '.')
-            add_task(strtol(entry->d_name, NULL, 10));
-    closedir(listing);
+    pcntr_search_directory("/proc/self/task", add_task, NULL);
     return tasks.size && !tasks.failed;
 }
 
 static void take_out_own_threads(struct task *first, const struct task *end)
 {
-    long file_thread_id = syscall(SYS_gettid);
+    long file_thread_id = PCNTR_LOAD(pcntr_file_thread.id);
     for (struct task *task = first; task < end; task++) {
-        if (task->id == collector_id || task->id == file_thread_id) {
+        if (task->id == collector_id || task->id == file_thread_id || task->id == pcntr_proc_thread.id) {
             latest.own_ns += task->gain.running_ns;
             task->gain = (struct times){0, 0};
         }
@@ -170,7 +166,7 @@ static void take_reading(void *unused)
         kernel_keeps_times = true;
         latest.time_ns = now;
         remember_latest();
-        qsort(first, count, sizeof *first, by_id);
+        pcntr_sort(&tasks, sizeof *first);
         pcntr_text_swap(&tasks, &earlier_tasks);
     }
     affordable_ns = now + GAP_PER_COST * (pcntr_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
@@ -182,19 +178,23 @@ void pcntr_cpus_note_collector(void)
     collector_id = syscall(SYS_gettid);
 }
 
+static void read_without_lock(void)
+{
+    pcntr_unlock();
+    pcntr_io_thread_run(&pcntr_proc_thread, take_reading, NULL);
+    pcntr_lock();
+}
+
 void pcntr_cpus_keep_up(uint64_t now)
 {
-    if (now < due_ns || is_closed || !kernel_keeps_times)
-        return;
-    pcntr_unlock();
-    pcntr_in_file_thread(take_reading, NULL);
-    pcntr_lock();
+    if (now >= due_ns && !is_closed && kernel_keeps_times)
+        read_without_lock();
 }
 
 void pcntr_cpus_read(bool is_last)
 {
     if (is_last ? !is_closed : pcntr_now() >= affordable_ns)
-        take_reading(NULL);
+        read_without_lock();
     is_closed = is_last;
 }
 

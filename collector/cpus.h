@@ -11,10 +11,10 @@ void pcntr_cpus_note_collector(void);
 /* In the collector thread, with the lock held. Releases it meanwhile, if a reading is due. */
 void pcntr_cpus_keep_up(uint64_t now);
 
-/* In the file thread, before a write. The reading that `is_last` closes the run, until there is one that is not. */
+/* The same, before a write. The reading that `is_last` closes the run, until there is one that is not. */
 void pcntr_cpus_read(bool is_last);
 
-/* In the file thread. Adds the key `cpus`. */
+/* In the collector thread. Adds the key `cpus`. */
 void pcntr_cpus_describe(struct pcntr_document *document);
 
 #endif

@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/map.h"
+#include "base/memory.h"
 #include "base/settings.h"
+#include "base/start.h"
+#include "collector/secrets.h"
 
 enum { MOST_ANCESTORS = 64, LONGEST_COMMAND = 8192 };
 
@@ -85,7 +88,11 @@ static void identify_launch(struct pcntr_identity *self)
     self->launcher = pcntr_hash_text(0, launcher);
     self->may_be_under_hydra = *FIRST_SET("PMI_FD", "PMI_PORT");
     self->was_spawned = *FIRST_SET("OMPI_PARENT_PORT") || strcmp(FIRST_SET("PMI_SPAWNED"), "1") == 0;
-    if (*launch)
+    /* A job that Slurm has requeued numbers its steps from 0 again. Only srun surely gives every PE the count. */
+    self->restarts = (unsigned)strtoul(FIRST_SET("SLURM_RESTART_COUNT"), NULL, 10);
+    if (strncmp(launch, "slurm.", strlen("slurm.")) == 0)
+        self->launch = pcntr_hash(pcntr_hash_text(pcntr_hash_text(0, launch), key), self->restarts);
+    else if (*launch)
         self->launch = pcntr_hash_text(pcntr_hash_text(0, launch), key);
     else if (*intel_launcher)
         self->launch = pcntr_hash_text(pcntr_hash_text(0, intel_launcher), self->was_spawned ? "spawned" : "");
@@ -116,10 +123,8 @@ void pcntr_identify(struct pcntr_identity *self, int pe, int pes)
     snprintf(destination->label, sizeof destination->label, "%.64s", label);
 
     const char *output = pcntr_settings()->output;
-    if (output[0] == '/' || !getcwd(destination->output, sizeof destination->output))
-        destination->output[0] = '\0';
-    size_t length = strlen(destination->output);
-    snprintf(destination->output + length, sizeof destination->output - length, "%s%s", length ? "/" : "", output);
+    const char *start = output[0] == '/' ? NULL : pcntr_first_directory();
+    snprintf(destination->output, sizeof destination->output, "%s%s%s", start ? start : "", start ? "/" : "", output);
 }
 
 bool pcntr_identify_by_launcher(struct pcntr_identity *self)
@@ -153,6 +158,8 @@ const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *se
     if (self->launch)
         snprintf(destination->launch, sizeof destination->launch, "%012llx",
                  (unsigned long long)(pcntr_hash(self->launch, (uint64_t)self->pes) >> 16));
+    else if (*self->step && self->restarts)
+        snprintf(destination->launch, sizeof destination->launch, "%.10s.%u", self->step, self->restarts);
     else if (*self->step)
         snprintf(destination->launch, sizeof destination->launch, "%.20s", self->step);
     else
@@ -170,8 +177,10 @@ void pcntr_describe_process(struct pcntr_document *metadata, const struct pcntr_
     char command[LONGEST_COMMAND];
     const char *end = command + pcntr_read_small_file("/proc/self/cmdline", command, sizeof command);
     pcntr_doc_list(metadata, "command");
-    for (const char *word = command; word < end; word += strlen(word) + 1)
-        pcntr_doc_text(metadata, NULL, word);
+    struct pcntr_text masked = {0};
+    for (const char *word = command, *before = ""; word < end; before = word, word += strlen(word) + 1)
+        pcntr_doc_text(metadata, NULL, pcntr_mask_secrets(&masked, word, before));
+    pcntr_free(masked.data);
     pcntr_doc_end(metadata);
     pcntr_doc_object(metadata, "job");
     pcntr_doc_text(metadata, "id", *self->job ? self->job : NULL);

@@ -12,6 +12,7 @@ struct pcntr_identity {
     bool may_be_under_hydra;
     bool was_spawned;
     int pes;
+    unsigned restarts; /* of the batch job */
     char job[64];
     char step[64];
 };

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <semaphore.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io_thread.h"
 #include "collector/identity.h"
 #include "collector/output/output.h"
 #include "core/process.h"
@@ -14,20 +13,19 @@
 static struct pcntr_identity launched;
 static const char *watched_api;
 static struct pcntr_edge watched;
-static pid_t watched_process; /* 0 if there is no thread; a forked child has none either */
-static pthread_t thread;
+static bool is_watching;
 static sem_t returned;
 static struct pcntr_document note;
 
-static void write_note(void *may_go_on)
+/* Returns whether there is a place for it. */
+static bool write_note(void)
 {
-    if (!note.values.size && !pcntr_output_open_in_init(pcntr_find_destination(&launched))) {
-        *(bool *)may_go_on = false;
-        return;
-    }
+    if (!note.values.size && !pcntr_output_open_in_init(pcntr_find_destination(&launched)))
+        return false;
     pcntr_text_clear(&note.values);
     pcntr_describe_init(&note, &launched, watched_api, &watched);
     pcntr_output_write_init_note(&note);
+    return true;
 }
 
 static bool returns_within(uint64_t ns)
@@ -37,16 +35,11 @@ static bool returns_within(uint64_t ns)
     return TEMP_FAILURE_RETRY(sem_timedwait(&returned, &deadline)) == 0;
 }
 
-static void *watch(void *unused)
+static void watch(void *unused)
 {
-    prctl(PR_SET_NAME, "pcntr-init");
-    bool may_go_on = true;
-    for (uint64_t ns = PCNTR_SECOND; may_go_on && !returns_within(ns); ns *= 2) {
-        pcntr_in_file_thread(write_note, &may_go_on);
-        /* The collector's file thread must start from the collector, to get its CPUs. */
-        pcntr_end_file_thread();
-    }
-    return unused;
+    (void)unused;
+    for (uint64_t ns = PCNTR_SECOND; !returns_within(ns) && write_note();)
+        ns *= 2;
 }
 
 void pcntr_init_watch_start(const char *api, struct pcntr_edge init)
@@ -57,18 +50,26 @@ void pcntr_init_watch_start(const char *api, struct pcntr_edge init)
     watched_api = api;
     watched = init;
     sem_init(&returned, 0, 0);
-    if (pcntr_create_thread(&thread, watch) == 0)
-        PCNTR_STORE(watched_process, getpid());
+    PCNTR_STORE(is_watching, pcntr_io_thread_start(&pcntr_file_thread, watch) == 0);
 }
 
 void pcntr_init_watch_stop(void)
 {
-    if (PCNTR_LOAD(watched_process))
+    if (PCNTR_LOAD(is_watching))
         sem_post(&returned);
 }
 
-bool pcntr_init_watch_join(void)
+static void remove_note(void *unused)
 {
-    bool has_thread = __atomic_exchange_n(&watched_process, 0, __ATOMIC_ACQ_REL) == getpid();
-    return has_thread && pthread_join(thread, NULL) == 0 && note.values.size;
+    (void)unused;
+    pcntr_output_remove_init_note();
+}
+
+void pcntr_init_watch_withdraw(void)
+{
+    pcntr_init_watch_stop();
+    if (!__atomic_exchange_n(&is_watching, false, __ATOMIC_ACQ_REL))
+        return;
+    pcntr_io_thread_run(&pcntr_file_thread, remove_note, NULL);
+    pcntr_io_thread_end(&pcntr_file_thread);
 }

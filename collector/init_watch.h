@@ -1,5 +1,5 @@
-/* Leaves word of a PE that stays in its runtime's init, where it has no rank yet and no collector. A thread sleeps
- * beside the init and writes after 1, 2, 4, ... seconds, so a quick init causes no I/O. */
+/* Leaves word of a PE that stays in its runtime's init, where it has no rank yet and no collector. The file thread
+ * sleeps beside the init and writes after 1, 2, 4, ... seconds, so a quick init causes no I/O. */
 #ifndef PCNTR_INIT_WATCH_H
 #define PCNTR_INIT_WATCH_H
 
@@ -11,8 +11,7 @@ void pcntr_init_watch_start(const char *api, struct pcntr_edge init);
 /* After it. Waits for nothing. */
 void pcntr_init_watch_stop(void);
 
-/* Before any other use of the file thread. It waits for a write that has begun, so it is not for a job's thread while
- * there is a collector. Returns whether the thread wrote. */
-bool pcntr_init_watch_join(void);
+/* After it, if no collector will write the metadata that takes the note's place. It waits for the file system. */
+void pcntr_init_watch_withdraw(void);
 
 #endif

@@ -6,8 +6,9 @@
 
 #include <shmemx/pcntr_collect.h>
 
-#include "base/file_thread.h"
+#include "base/io_thread.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "base/symbols.h"
 #include "collector/collector.h"
@@ -29,6 +30,12 @@ static bool is_first_pe(const char *id)
 {
     (void)id;
     return pcntr_process.pe == 0;
+}
+
+static void announce_warnings(void)
+{
+    pcntr_claim_warnings(is_first_pe);
+    pcntr_print_warnings();
 }
 
 static bool is_preloaded(void)
@@ -79,22 +86,6 @@ struct pcntr_init pcntr_begin_init(const struct pcntr_runtime *runtime, const ch
     return (struct pcntr_init){nested, is_watched && time_first_init(runtime->api, call), pcntr_mute()};
 }
 
-static void remove_init_note(void *unused)
-{
-    (void)unused;
-    pcntr_output_remove_init_note();
-}
-
-/* No collector will write the metadata that takes the note's place. */
-static void withdraw_from_init(void)
-{
-    pcntr_init_watch_stop();
-    if (!pcntr_init_watch_join())
-        return;
-    pcntr_in_file_thread(remove_init_note, NULL);
-    pcntr_end_file_thread();
-}
-
 void pcntr_end_init(struct pcntr_init init)
 {
     if (init.is_first) {
@@ -104,7 +95,7 @@ void pcntr_end_init(struct pcntr_init init)
             pcntr_init_edge.call = NULL;
         pcntr_unlock();
         if (!is_collected)
-            withdraw_from_init();
+            pcntr_init_watch_withdraw();
     }
     pcntr_unmute(init.saved);
 }
@@ -125,11 +116,12 @@ static void begin(int pe, int pes)
     pcntr_init_watch_stop();
     pcntr_identify(&pcntr_identity, pe, pes);
     pcntr_waits_start();
+    pthread_atfork(pcntr_memory_hold, pcntr_memory_release, pcntr_memory_release);
     pthread_atfork(pcntr_modules_hold, pcntr_modules_release, step_aside_in_child);
     if (pe == 0 && pcntr_settings()->help)
         pcntr_settings_print_help();
     /* Every PE has the same settings, so only the first prints what is wrong with them. */
-    pcntr_announce_warnings(is_first_pe);
+    announce_warnings();
 }
 
 static void add_runtime(struct pcntr_runtime *runtime)
@@ -179,7 +171,7 @@ static void end(const char *ended_by, bool finished)
     pcntr_disarm_sites();
     pcntr_unlock();
     /* The warnings that came after the collector's last write. */
-    pcntr_announce_warnings(is_first_pe);
+    announce_warnings();
 }
 
 void pcntr_runtime_stopping(struct pcntr_runtime *runtime, const char *call)
@@ -270,12 +262,13 @@ void pcntr_runtime_is_foreign(const char *api, const char *built_for, const char
              "install pcntr with %s set to the compiler that built the program",
              built_for, api, compiler_variable);
     pcntr_warn(compiler_variable, "%s", reason);
-    pcntr_announce_warnings(is_first_pe);
+    announce_warnings();
     if (!has_begun && is_preloaded()) {
-        withdraw_from_init();
+        pcntr_init_watch_withdraw();
         pcntr_identify(&pcntr_identity, 0, 0);
-        pcntr_in_file_thread(explain_no_data, reason);
-        pcntr_end_file_thread();
+        pcntr_io_thread_start(&pcntr_file_thread, NULL);
+        pcntr_io_thread_run(&pcntr_file_thread, explain_no_data, reason);
+        pcntr_io_thread_end(&pcntr_file_thread);
     }
 }
 

@@ -1,9 +1,10 @@
 #include "collector/modules.h"
 
+#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "core/process.h"
 
 /* What the file system said of a module's file when it was first asked. */
@@ -18,11 +19,12 @@ static const struct file *file_of(const struct pcntr_module *module)
 {
     static const struct file unknown;
     struct stat status = {0};
-    struct file *file = files[module->index] ? NULL : malloc(sizeof *file);
+    struct file *file = files[module->index] ? NULL : pcntr_allocate(sizeof *file);
     if (file) {
         bool has_status = stat(module->path, &status) == 0;
-        *file = (struct file){realpath(module->path, NULL), has_status, (uint64_t)status.st_size,
-                              pcntr_nanoseconds(status.st_mtim)};
+        char path[PATH_MAX];
+        *file = (struct file){realpath(module->path, path) ? pcntr_copy_string(path) : NULL, has_status,
+                              (uint64_t)status.st_size, pcntr_nanoseconds(status.st_mtim)};
         files[module->index] = file;
         pcntr_metadata_changed();
     }
@@ -39,18 +41,6 @@ bool pcntr_module_place(const struct pcntr_module *module, uintptr_t address, ui
     return true;
 }
 
-static bool is_runtime(const char *path)
-{
-    static const char *const prefixes[] = {"libmpi.",    "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",
-                                           "libmpifort", "libmpicxx",    "libmpich",      "liboshmem",
-                                           "libsma.",    "libopen-",     "mca_",          "libpcntr"};
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    for (size_t at = 0; slash && at < sizeof prefixes / sizeof *prefixes; at++)
-        if (strncmp(slash + 1, prefixes[at], strlen(prefixes[at])) == 0)
-            return true;
-    return false;
-}
-
 void pcntr_modules_describe(struct pcntr_document *metadata)
 {
     for (const struct pcntr_module *module = pcntr_executable(); module; module = PCNTR_LOAD(module->next)) {
@@ -61,7 +51,7 @@ void pcntr_modules_describe(struct pcntr_document *metadata)
         pcntr_doc_text(metadata, "build_id", *module->build_id ? module->build_id : NULL);
         pcntr_doc_optional(metadata, "size", file->has_status, file->size);
         pcntr_doc_optional(metadata, "mtime_ns", file->has_status, file->mtime_ns);
-        pcntr_doc_flag(metadata, "runtime", module->index > 0 && is_runtime(path));
+        pcntr_doc_flag(metadata, "runtime", module->index > 0 && pcntr_is_runtime_library(path));
         pcntr_doc_end(metadata);
     }
 }

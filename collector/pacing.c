@@ -18,6 +18,8 @@ enum { WAKEUPS_PER_AGE = 2048, SNAPSHOTS_PER_AGE = 1024, BIN_BITS = 5 };
 #define LONGEST_PERIOD_FOR_AGE (1024 * PCNTR_WRITE_PERIOD)
 #define PERIOD_PER_PE (4 * PCNTR_MILLISECOND)
 
+#define ONE (UINT64_C(1) << 30)
+
 enum { REPLACEMENTS_PER_AGE = 8, EARLY_REPLACEMENTS = 4 };
 
 _Static_assert(1 << BIN_BITS == PCNTR_BINS_PER_DOUBLING, "the bins of a doubling are its leading bits");
@@ -88,20 +90,20 @@ bool pcntr_take_replacement(struct pcntr_replacements *past, struct pcntr_job jo
     return true;
 }
 
-/* log2(1 + seconds), interpolated linearly between powers of two. */
-static double doublings(uint64_t now)
+/* log2(1 + seconds), interpolated linearly between powers of two, times ONE. */
+static uint64_t doublings(uint64_t now)
 {
     uint64_t age = now + PCNTR_SECOND;
-    int whole = 63 - __builtin_clzll(age / PCNTR_SECOND);
-    return whole + (double)age / (double)(PCNTR_SECOND << whole) - 1;
+    uint64_t whole = 63 - (uint64_t)__builtin_clzll(age / PCNTR_SECOND);
+    return whole * ONE + (age >> whole) * ONE / PCNTR_SECOND - ONE;
 }
 
 bool pcntr_budget_allows(const struct pcntr_budget *budget, enum pcntr_budget_account account, uint64_t now)
 {
-    static const double shares[PCNTR_ACCOUNTS] = {0.5, 0.2, 0.15, 0.1};
-    double age = doublings(now);
-    double pool = (double)pcntr_ahead(budget->limit, budget->set_aside);
-    return (double)budget->spent[account] < pool * shares[account] * (age + 0.25) / (age + 8);
+    static const unsigned percent[PCNTR_ACCOUNTS] = {50, 20, 15, 10};
+    uint64_t age = doublings(now);
+    uint64_t pool = pcntr_share(pcntr_ahead(budget->limit, budget->set_aside), percent[account], 100);
+    return budget->spent[account] < pcntr_share(pool, age + ONE / 4, age + 8 * ONE);
 }
 
 void pcntr_gaps_add(struct pcntr_gaps *gaps, uint64_t ns)

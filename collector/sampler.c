@@ -12,9 +12,8 @@
 #include "core/context_state.h"
 #include "core/phase.h"
 
-/* Phase boundaries add rows in the program's threads. While writing is stalled, they stop this far past PCNTR_BUFFER.
- */
-enum { SPARE_ROWS = 8192 };
+/* While a write is held up, so many rows more than PCNTR_BUFFER wait in memory. They take about 7 MB. */
+enum { SPARE_ROWS = 32768 };
 
 PCNTR_DECLARE_TABLE(phases, {.name = "time_ns"}, {"pe", .role = PCNTR_KEY}, {.name = "phase"}, {.name = "sampling"});
 
@@ -133,9 +132,20 @@ static void end_series(struct pcntr_series *series)
         pcntr_track_free(track);
 }
 
+static bool has_room_for_rows(void)
+{
+    if (sampler->buffered_rows < pcntr_settings()->buffer_rows + SPARE_ROWS)
+        return true;
+    sampler->dropped_samples++;
+    pcntr_warn("slow-output", "the file system takes rows more slowly than they come, so the time line has gaps; the "
+                              "totals are whole. Set PCNTR_OUTPUT to a faster one, or PCNTR_INTERVAL longer");
+    return false;
+}
+
 static bool may_sample(uint64_t now)
 {
-    return pcntr_settings()->interval_ns || pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SAMPLES, now);
+    return (pcntr_settings()->interval_ns || pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SAMPLES, now)) &&
+           has_room_for_rows();
 }
 
 static void allow_closeups(uint64_t now)
@@ -247,8 +257,7 @@ void pcntr_sampler_mark_boundary(uint64_t now)
 {
     if (!sampler->keeps_time_series)
         return;
-    if (!pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now) ||
-        sampler->buffered_rows >= pcntr_settings()->buffer_rows + SPARE_ROWS) {
+    if (!pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now) || !has_room_for_rows()) {
         sampler->dropped_samples++;
         pcntr_warn("phases-thinned", "phases change too often for every boundary to be written, so the time line has "
                                      "gaps; totals per phase are whole. Raise PCNTR_MAX_OUTPUT or use longer phases");

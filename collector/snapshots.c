@@ -13,7 +13,8 @@ static const char *const need_names[] = {
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
                     {.name = "peer"}, {.name = "key"}, {.name = "step"});
-PCNTR_DECLARE_TABLE(steps, {.name = "time_ns"}, {.name = "pe"}, {.name = "key"}, {.name = "steps"});
+PCNTR_DECLARE_TABLE(steps, {.name = "time_ns"}, {.name = "pe"}, {"key", .role = PCNTR_KEY},
+                    {"steps", .role = PCNTR_SUM});
 
 const struct pcntr_table *const pcntr_states_table = &states_table;
 const struct pcntr_table *const pcntr_steps_table = &steps_table;

@@ -1,9 +1,8 @@
 #include "collector/tracks.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 #include "base/map.h"
+#include "base/memory.h"
 
 static const struct pcntr_column samples_columns[] = {
     {.name = "time_ns"},
@@ -51,9 +50,9 @@ struct pcntr_track *pcntr_track_of(const struct pcntr_series *series)
     struct pcntr_track *track = pcntr_map_get(&tracks, key);
     if (track)
         return track;
-    track = calloc(1, sizeof *track);
+    track = pcntr_allocate(sizeof *track);
     if (!track || !pcntr_map_put(&tracks, key, track)) {
-        free(track);
+        pcntr_free(track);
         pcntr_warn_out_of_memory();
         return NULL;
     }
@@ -64,7 +63,7 @@ struct pcntr_track *pcntr_track_of(const struct pcntr_series *series)
 void pcntr_track_free(struct pcntr_track *track)
 {
     pcntr_map_remove(&tracks, key_of(track->series));
-    free(track);
+    pcntr_free(track);
 }
 
 bool pcntr_track_refresh(struct pcntr_track *track, struct pcntr_series *series)

@@ -1,6 +1,7 @@
 #include "collector/writer.h"
 
-#include "base/file_thread.h"
+#include <errno.h>
+
 #include "base/log.h"
 #include "base/safe_list.h"
 #include "base/settings.h"
@@ -22,8 +23,18 @@ _Static_assert(PCNTR_STREAMS + 1 <= PCNTR_MAX_TABLES, "every stream and the peer
 
 /* What is copied with the lock held, to be formatted without it. The buffers are reused. */
 static struct pcntr_rows taken[PCNTR_STREAMS];
-static struct pcntr_rows latest_samples, latest_calls, peers;
+static struct pcntr_rows provisional[PCNTR_STREAMS];
+static struct pcntr_rows peers;
 static struct pcntr_document sites, metadata;
+
+/* The write that is under way. */
+static struct {
+    struct pcntr_progress progress;
+    bool is_last;
+    bool replaces;
+    bool has_provisional_rows;
+    bool has_peers;
+} task;
 
 static enum { UNTRIED, OPEN, UNUSABLE } directory;
 static bool last_write_failed;
@@ -53,19 +64,36 @@ static bool metadata_is_stale(void)
     return memcmp(&revision, &written_revision, sizeof revision) != 0;
 }
 
+static struct pcntr_rows *renew_provisional_rows(int stream, const struct pcntr_table *table)
+{
+    provisional[stream].table = table;
+    pcntr_text_clear(&provisional[stream].cells);
+    return &provisional[stream];
+}
+
 static void take_provisional_rows(const struct pcntr_progress *progress, uint64_t now)
 {
-    latest_samples.table = pcntr_samples_table;
-    pcntr_text_clear(&latest_samples.cells);
+    struct pcntr_rows *samples = renew_provisional_rows(PCNTR_SAMPLES, pcntr_samples_table);
     PCNTR_EACH (track, pcntr_unwritten_tracks)
-        pcntr_track_add_row(&latest_samples, track, now, pcntr_library_ns());
+        pcntr_track_add_row(samples, track, now, pcntr_library_ns());
 
     /* A run that ends well within its first second gets no calls table. */
     has_calls |= taken[PCNTR_CALLS].cells.size || (progress->ended_by ? !progress->finished : now >= PCNTR_SECOND / 2);
-    latest_calls.table = pcntr_calls_table;
-    pcntr_text_clear(&latest_calls.cells);
+    struct pcntr_rows *calls = renew_provisional_rows(PCNTR_CALLS, pcntr_calls_table);
     if (has_calls && !taken[PCNTR_CALLS].cells.size)
-        pcntr_states_add_rows(&latest_calls, now, pcntr_sampler.moved_ns);
+        pcntr_states_add_rows(calls, now, pcntr_sampler.moved_ns);
+}
+
+/* Their counters move also while no sample is kept. */
+static void take_provisional_rows_of_extensions(uint64_t now)
+{
+    int stream = PCNTR_OWN_STREAMS;
+    PCNTR_EACH_EXTENSION (extension) {
+        if (extension->add_provisional_rows &&
+            extension->add_provisional_rows(renew_provisional_rows(stream, extension->table), now))
+            pcntr_sampler_note_movement(now);
+        stream++;
+    }
 }
 
 /* Whether this write replaces the documents that have changed. A reader needs news soon: what the rows name must be
@@ -91,8 +119,10 @@ static bool take_documents(const struct pcntr_progress *progress, uint64_t now)
     bool takes_peers = peers_are_stale;
     if (takes_peers)
         pcntr_list_peers(&peers);
-    if (sites_are_stale && (PCNTR_LOAD(pcntr_sites) || progress->ended_by || has_calls))
+    if (sites_are_stale && (PCNTR_LOAD(pcntr_sites) || progress->ended_by || has_calls)) {
         pcntr_describe_phase_times(&sites, pcntr_sampler.ended_ns ? pcntr_sampler.ended_ns : now);
+        pcntr_cpus_describe(&sites);
+    }
     sites_are_stale = peers_are_stale = false;
     return takes_peers;
 }
@@ -111,11 +141,13 @@ static void expect_tables(void)
 /* It is no warning, since it costs no data. */
 static void recommend_layout(void)
 {
-    if (pcntr_process.pe == 0 && pcntr_process.pes > MOST_PES_WITH_OWN_FILES &&
+    static bool has_said;
+    if (!has_said && pcntr_process.pe == 0 && pcntr_process.pes > MOST_PES_WITH_OWN_FILES &&
         pcntr_settings()->layout == PCNTR_LAYOUT_PE)
         pcntr_print("pcntr: each of these %d PEs writes about 10 files, which is hard on a shared file system; with "
                     "PCNTR_LAYOUT=host, the PEs of a host share as many\n",
                     pcntr_process.pes);
+    has_said = true;
 }
 
 static void drain_extensions(void)
@@ -139,71 +171,65 @@ static void write_metadata(const struct pcntr_progress *progress)
         written_revision = revision;
 }
 
-struct task {
-    struct pcntr_progress progress;
-    bool is_last;
-    bool replaces;
-};
-
 /* A warning never waits. There are few. */
-static bool metadata_is_due(const struct task *task)
+static bool metadata_is_due(void)
 {
-    return task->replaces ? metadata_is_stale() : PCNTR_LOAD(pcntr_warnings) != written_revision.warnings;
+    return task.replaces ? metadata_is_stale() : PCNTR_LOAD(pcntr_warnings) != written_revision.warnings;
 }
 
-/* In the file thread. */
-static void write_files(void *argument)
+/* A disk that is full at the start may have room later. */
+static bool has_directory(void)
 {
-    struct task *task = argument;
-    struct pcntr_progress *progress = &task->progress;
-    if (directory == UNTRIED) {
-        expect_tables();
-        directory = pcntr_output_open(pcntr_find_destination(&pcntr_identity)) ? OPEN : UNUSABLE;
-    } else if (!pcntr_directory_keep()) {
-        last_write_failed = true;
-        return;
-    }
-    if (directory != OPEN)
-        return;
-    pcntr_cpus_read(progress->ended_by);
-    pcntr_report_spawned(task->is_last);
+    if (directory == OPEN)
+        return pcntr_directory_keep();
+    expect_tables();
+    if (pcntr_output_open(pcntr_find_destination(&pcntr_identity)))
+        directory = OPEN;
+    else if (!pcntr_is_lack_of_space(errno))
+        directory = UNUSABLE;
+    return directory == OPEN;
+}
+
+/* Returns whether all the data was written. */
+static bool write_to_directory(void)
+{
+    struct pcntr_progress *progress = &task.progress;
+    pcntr_report_spawned(task.is_last);
     if (sites.values.size) {
         pcntr_describe_sites(&sites);
-        pcntr_cpus_describe(&sites);
         pcntr_output_set_sites(&sites);
     }
     /* The final metadata counts the rows, so it changes with them. */
     if (pcntr_output_recover() || (progress->ended_by && pcntr_output_has_news())) {
         pcntr_metadata_changed();
-        task->replaces = true;
+        task.replaces = true;
     }
     /* The metadata names what the other files refer to, so it comes first; but it says "finished" only last. */
-    if (!progress->ended_by && metadata_is_due(task))
+    if (!progress->ended_by && metadata_is_due())
         write_metadata(progress);
-    last_write_failed = !pcntr_output_write_data(progress->ended_by, task->replaces);
-    progress->finished = progress->finished && !last_write_failed;
-    if (metadata_is_due(task))
+    bool written = pcntr_output_write_data(progress->ended_by, task.replaces);
+    progress->finished = progress->finished && written;
+    if (metadata_is_due())
         write_metadata(progress);
     pcntr_output_remove_init_note();
+    return written;
 }
 
-struct turn {
-    const char *warning;
-    bool is_ours;
-};
-
-static void claim_turn(void *argument)
+void pcntr_write_files(void)
 {
-    struct turn *turn = argument;
-    turn->is_ours = pcntr_output_claim_warning(turn->warning);
-}
-
-/* The file thread has no standard error, so it only decides who prints. */
-static bool is_our_turn(const char *warning)
-{
-    struct turn turn = {.warning = warning};
-    pcntr_in_file_thread(claim_turn, &turn);
-    return turn.is_ours;
+    for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
+        pcntr_output_add_rows(&taken[stream]);
+        if (task.has_provisional_rows && provisional[stream].table)
+            pcntr_output_set_provisional_rows(&provisional[stream]);
+    }
+    drain_extensions();
+    if (task.has_peers)
+        pcntr_output_set_table(&peers);
+    if (directory != UNUSABLE && (task.is_last || pcntr_output_has_news() || sites.values.size || metadata_is_due() ||
+                                  pcntr_spawn_is_unreported()))
+        last_write_failed = !has_directory() || !write_to_directory();
+    pcntr_output_carry_over();
+    pcntr_claim_warnings(pcntr_output_claim_warning);
 }
 
 static void set_aside_space(void)
@@ -214,47 +240,37 @@ static void set_aside_space(void)
     pcntr_sampler.budget.set_aside = bytes;
 }
 
-void pcntr_write_run(const struct pcntr_progress *progress, uint64_t now, bool everything)
+void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool everything)
 {
     static uint64_t written_activity;
     static uint64_t written_moved_ns;
+    take_provisional_rows_of_extensions(now);
     if (pcntr_sampler.on)
         pcntr_sampler_catch_up(now);
     pcntr_sampler_take_rows(taken);
     uint64_t activity = pcntr_activity();
     bool moved = everything || last_write_failed || pcntr_sampler.moved_ns != written_moved_ns;
-    bool has_snapshot =
+    task.has_provisional_rows =
         moved || activity != written_activity || pcntr_sampler.has_heartbeat || taken[PCNTR_SAMPLES].cells.size;
-    bool is_last = !pcntr_sampler.on;
     written_activity = activity;
     written_moved_ns = pcntr_sampler.moved_ns;
-    sites_are_stale |= has_snapshot;
+    sites_are_stale |= task.has_provisional_rows;
     peers_are_stale |= moved;
-    if (has_snapshot)
+    if (task.has_provisional_rows)
         take_provisional_rows(progress, now);
-    struct task task = {*progress, is_last, replaces_documents(progress, now, everything)};
+    task.progress = *progress;
+    task.is_last = !pcntr_sampler.on;
+    task.replaces = replaces_documents(progress, now, everything);
     pcntr_text_clear(&sites.values);
-    bool has_peers = task.replaces && take_documents(progress, now);
+    task.has_peers = task.replaces && take_documents(progress, now);
     pcntr_sampler.has_heartbeat = false;
+}
+
+void pcntr_end_write(void)
+{
     pcntr_unlock();
-
-    for (int stream = 0; stream < PCNTR_STREAMS; stream++)
-        pcntr_output_add_rows(&taken[stream]);
-    drain_extensions();
-    if (has_snapshot) {
-        pcntr_output_set_provisional_rows(&latest_samples);
-        pcntr_output_set_provisional_rows(&latest_calls);
-    }
-    if (has_peers)
-        pcntr_output_set_table(&peers);
-    if (directory == UNTRIED)
-        recommend_layout();
-    if (directory != UNUSABLE && (is_last || pcntr_output_has_news() || sites.values.size || metadata_is_due(&task) ||
-                                  pcntr_spawn_is_unreported()))
-        pcntr_in_file_thread(write_files, &task);
-    pcntr_output_discard();
-    pcntr_announce_warnings(is_our_turn);
-
+    recommend_layout();
+    pcntr_print_warnings();
     pcntr_lock();
     pcntr_sampler.dropped_samples += last_write_failed;
     set_aside_space();

@@ -1,9 +1,7 @@
 #include "collector/output/directory.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/log.h"
 #include "collector/output/files.h"
 
@@ -55,18 +53,19 @@ enum pcntr_claim pcntr_directory_claim(const char *path)
     return errno == EEXIST ? PCNTR_TAKEN : PCNTR_FAILED;
 }
 
+static bool is_such_host(const char *name, void *condition)
+{
+    bool (*holds)(const char *path) = condition;
+    char path[PCNTR_PATH_SIZE];
+    /* A host's name has no dot here. */
+    const char *suffix = strchr(name, '.');
+    return strncmp(name, "host-", strlen("host-")) == 0 && suffix && strcmp(suffix + 1, PCNTR_PES_SUFFIX) == 0 &&
+           holds(pcntr_directory_file(path, name));
+}
+
 bool pcntr_directory_any_host(bool (*holds)(const char *path))
 {
-    char path[PCNTR_PATH_SIZE];
-    bool found = false;
-    DIR *listing = pcntr_open_directory(directory);
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));)
-        found = fnmatch("host-*." PCNTR_PES_SUFFIX, entry->d_name, 0) == 0 &&
-                (!holds || holds(pcntr_directory_file(path, entry->d_name)));
-    closedir(listing);
-    return found;
+    return pcntr_search_directory(directory, is_such_host, holds);
 }
 
 static bool make_directories(char *path)
@@ -151,14 +150,20 @@ static bool has_run_id(void)
     return access(pcntr_directory_file(path, "run-id"), F_OK) == 0;
 }
 
-/* A run that was copied here without its run-id file. It cannot be ours, whose PEs write that file first. */
+static bool is_of_some_run(const char *name, void *unused)
+{
+    (void)unused;
+    return strncmp(name, "pe-000000.json", strlen("pe-000000.json")) == 0 ||
+           (strncmp(name, "host-", strlen("host-")) == 0 && strstr(name, "." PCNTR_PES_SUFFIX));
+}
+
+/* A run that was copied here without its run-id file, or compressed. It cannot be ours, whose PEs write that file
+ * first. */
 static bool holds_copied_run(void)
 {
-    char path[PCNTR_PATH_SIZE];
     if (has_run_id())
         return false;
-    bool has_pes = access(pcntr_directory_file(path, "pe-000000.json"), F_OK) == 0 || pcntr_directory_any_host(NULL);
-    return has_pes && !has_run_id();
+    return pcntr_search_directory(directory, is_of_some_run, NULL) && !has_run_id();
 }
 
 static enum pcntr_claim take_place(void)
@@ -220,12 +225,15 @@ bool pcntr_directory_open_in_init(const struct pcntr_destination *chosen, pcntr_
 bool pcntr_directory_open(const struct pcntr_destination *chosen, pcntr_take_files take)
 {
     take_files = take;
-    bool is_open = find_place(chosen, false);
+    if (find_place(chosen, false))
+        return true;
     int error = errno;
-    if (!is_open)
-        pcntr_warn("output", "cannot write to %.400s (%s), so the run is not recorded; %s", directory,
-                   pcntr_errno_text(error), pcntr_write_advice(error));
-    return is_open;
+    if (pcntr_is_lack_of_space(error))
+        return pcntr_report_write_error(directory);
+    pcntr_warn("output", "cannot write to %.400s (%s), so the run is not recorded; %s", directory,
+               pcntr_errno_text(error), pcntr_write_advice(error));
+    errno = error;
+    return false;
 }
 
 /* All PEs ask this at every write. A host answers stat from its cache, where each open would go to the file server. */
@@ -256,20 +264,23 @@ bool pcntr_directory_keep(void)
     return (claim == PCNTR_TAKEN ? move_aside() : claim) == PCNTR_OURS || pcntr_report_write_error(directory);
 }
 
+struct spawn_search {
+    uint64_t launcher;
+    char *path;
+};
+
+static bool is_spawned_run(const char *name, void *argument)
+{
+    const struct spawn_search *search = argument;
+    char mark[PCNTR_PATH_SIZE];
+    snprintf(mark, sizeof mark, "%s/%.255s/" SPAWNED_MARK, destination.output, name, search->launcher);
+    snprintf(search->path, PCNTR_PATH_SIZE, "%s/%.255s", destination.output, name);
+    return strcmp(name, run_id) != 0 && access(mark, F_OK) == 0;
+}
+
 bool pcntr_directory_find_spawned(uint64_t launcher, char path[PCNTR_PATH_SIZE])
 {
-    char mark[PCNTR_PATH_SIZE];
-    bool found = false;
-    DIR *listing = pcntr_open_directory(destination.output);
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
-        snprintf(mark, sizeof mark, "%s/%s/" SPAWNED_MARK, destination.output, entry->d_name, launcher);
-        snprintf(path, PCNTR_PATH_SIZE, "%s/%s", destination.output, entry->d_name);
-        found = *entry->d_name != '.' && strcmp(entry->d_name, run_id) != 0 && access(mark, F_OK) == 0;
-    }
-    closedir(listing);
-    return found;
+    return pcntr_search_directory(destination.output, is_spawned_run, &(struct spawn_search){launcher, path});
 }
 
 void pcntr_directory_explain_no_data(const char *output, const char *reason)

@@ -31,7 +31,7 @@ enum pcntr_claim { PCNTR_OURS, PCNTR_TAKEN, PCNTR_FAILED };
  * looks. */
 typedef enum pcntr_claim (*pcntr_take_files)(bool in_init);
 
-/* Finds or makes the run's directory. Warns and returns false if there is nowhere to write. */
+/* Finds or makes the run's directory. Warns, sets errno and returns false if there is nowhere to write. */
 bool pcntr_directory_open(const struct pcntr_destination *chosen, pcntr_take_files take);
 
 /* The same for a PE that is still in init, but it gives no warning. */
@@ -54,7 +54,7 @@ const char *pcntr_directory_path(char path[PCNTR_PATH_SIZE], const char *suffix)
 /* The empty file is the claim of the PE that creates it. */
 enum pcntr_claim pcntr_directory_claim(const char *path);
 
-/* Whether the directory has some host's file of PEs for which `holds` is true, or NULL. */
+/* Whether the directory has some host's file of PEs for which `holds` is true. */
 bool pcntr_directory_any_host(bool (*holds)(const char *path));
 
 /* Looks in the output directory for another run whose processes the launcher spawned, and gives its path. */

@@ -5,12 +5,30 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/log.h"
 
 enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512 };
+
+/* Linux has had renameat2 since 3.15, but glibc only since 2.28. */
+static bool exchange(const char *one, const char *other)
+{
+#ifdef __NR_renameat2
+    enum { BY_EXCHANGE = 2 };
+    return syscall(__NR_renameat2, AT_FDCWD, one, AT_FDCWD, other, BY_EXCHANGE) == 0;
+#else
+    (void)one, (void)other;
+    return false;
+#endif
+}
+
+bool pcntr_is_lack_of_space(int error)
+{
+    return error == ENOSPC || error == EDQUOT;
+}
 
 const char *pcntr_write_advice(int error)
 {
@@ -50,6 +68,7 @@ bool pcntr_report_write_error(const char *path)
     int error = errno;
     pcntr_warn("write", "cannot write %.400s (%s), so part of the run is lost; %s", path, pcntr_errno_text(error),
                pcntr_write_advice(error));
+    errno = error;
     return false;
 }
 
@@ -65,7 +84,8 @@ static bool write_whole(int descriptor, const char *bytes, size_t size)
 
 bool pcntr_file_create(const char *path, const char *content, size_t size)
 {
-    int descriptor = pcntr_open(path, NEW_FILE);
+    /* With this flag Lustre gives the file one stripe. */
+    int descriptor = pcntr_open(path, NEW_FILE | O_APPEND);
     bool written = write_whole(descriptor, content, size);
     int error = errno;
     if (descriptor >= 0 && !written)
@@ -90,7 +110,7 @@ bool pcntr_file_replace(const char *path, const struct pcntr_text *content)
     snprintf(temporary, sizeof temporary, "%s.tmp", path);
     if (pcntr_file_create(temporary, content->data, content->size)) {
         /* Renaming over a file makes ext4 write it to the disk at once, which an exchange does not. */
-        if (renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        if (exchange(temporary, path))
             return unlink(temporary) == 0 || pcntr_report_write_error(temporary);
         if (rename(temporary, path) == 0)
             return true;
@@ -111,18 +131,25 @@ bool pcntr_file_append(struct pcntr_growing_file *file, const char *path, const 
             return pcntr_report_write_error(path);
         file->made = file->is_open = true;
     }
-    off_t end = file->kept;
-    bool written = (end > 0 || pcntr_write_at(file->descriptor, &end, header->data, header->size)) &&
-                   pcntr_write_at(file->descriptor, &end, rows->data, rows->size);
-    off_t reached = end;
-    if (written) {
-        file->kept = end;
-        written = pcntr_write_at(file->descriptor, &reached, provisional->data, provisional->size);
-    }
-    if (!written)
+    /* One write covers all of the last provisional rows, so that a kill leaves none of them behind the new rows. */
+    static struct pcntr_text all;
+    pcntr_text_clear(&all);
+    pcntr_text_bytes(&all, header->data, header->size);
+    pcntr_text_bytes(&all, rows->data, rows->size);
+    off_t kept = file->kept + (off_t)all.size;
+    pcntr_text_bytes(&all, provisional->data, provisional->size);
+    off_t end = file->kept + (off_t)all.size;
+    for (off_t at = end; at < file->size; at++)
+        pcntr_text_add(&all, "\n");
+    off_t reached = file->kept;
+    errno = ENOMEM;
+    bool written = !all.failed && pcntr_write_at(file->descriptor, &reached, all.data, all.size);
+    if (reached >= kept)
+        file->kept = kept;
+    if (!written) {
         pcntr_report_write_error(path);
-    /* No half of a row stays behind, whether from a failed write or from longer provisional rows. */
-    end = written ? reached : file->kept;
+        end = file->kept;
+    }
     if ((file->size > end || reached > end) && !pcntr_truncate(file->descriptor, end))
         written = pcntr_report_write_error(path);
     file->size = end;

@@ -22,7 +22,8 @@ struct pcntr_growing_file {
     off_t size;
 };
 
-/* Writes `rows` and then `provisional` in place of the last provisional rows. Warns if they are lost. */
+/* Writes `header`, `rows` and `provisional` in place of the last provisional rows. Warns if any is lost. `kept` grows
+ * only if all of `rows` was written. */
 bool pcntr_file_append(struct pcntr_growing_file *file, const char *path, const struct pcntr_text *header,
                        const struct pcntr_text *rows, const struct pcntr_text *provisional);
 
@@ -31,6 +32,8 @@ bool pcntr_file_close(struct pcntr_growing_file *file, const char *path);
 
 /* Whether someone has deleted or cut short the file. If so, the next append makes it again. */
 bool pcntr_file_was_lost(struct pcntr_growing_file *file, const char *path);
+
+bool pcntr_is_lack_of_space(int error);
 
 /* Warns, by errno, that `path` cannot be written. Returns false. */
 bool pcntr_report_write_error(const char *path);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/map.h"
 #include "collector/output/records.h"
 

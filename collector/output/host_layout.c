@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "collector/output/host_files.h"
 #include "collector/output/host_tables.h"
 #include "collector/output/json.h"
@@ -93,7 +94,7 @@ static enum pcntr_claim claim_warning(const char *id)
     if (first_claimant(file.path, start_of_line) >= 0)
         return PCNTR_TAKEN;
     snprintf(line, sizeof line, "%s%d", start_of_line, own_pe());
-    pcntr_shared_append(&file, line, strlen(line), &(struct pcntr_mark){0});
+    pcntr_shared_append(&file, line, strlen(line), NULL);
     pcntr_shared_close(&file);
     long first = first_claimant(file.path, start_of_line);
     return first < 0 ? PCNTR_FAILED : first == own_pe() ? PCNTR_OURS : PCNTR_TAKEN;
@@ -175,10 +176,11 @@ static bool append_rows(struct pcntr_part *part, const struct pcntr_text *rows)
         return false;
     }
     bool are_first = !part->first_rows.size;
-    struct pcntr_mark *mark = are_first ? &part->first_rows : &(struct pcntr_mark){0};
-    return ((!are_first || write_header(csv, part->table)) &&
-            pcntr_shared_append(&files[csv], scratch.data, scratch.size, mark)) ||
-           pcntr_report_write_error(files[csv].path);
+    size_t written = 0;
+    if (!are_first || write_header(csv, part->table))
+        written = pcntr_shared_append(&files[csv], scratch.data, scratch.size, are_first ? &part->first_rows : NULL);
+    part->written_size = pcntr_ahead(written, strlen("\n"));
+    return written == scratch.size || pcntr_report_write_error(files[csv].path);
 }
 
 /* A PE can end more than once, as when it stops collecting and starts again. Rows of peers add up, so it then appends
@@ -200,14 +202,15 @@ static bool append_peers(struct pcntr_part *part)
     appended_peers.is_current = !appended_peers.is_given_up;
     if (appended_peers.is_current)
         part->rows = appended_peers.rows;
-    free(gain.cells.data);
-    free(text.data);
+    pcntr_free(gain.cells.data);
+    pcntr_free(text.data);
     return written;
 }
 
 static bool write_latest(struct pcntr_parts *parts)
 {
-    static const enum pcntr_host_csv with_provisional_rows[] = {PCNTR_SAMPLES_CSV, PCNTR_EVENTS_CSV};
+    static const enum pcntr_host_csv with_provisional_rows[] = {PCNTR_SAMPLES_CSV, PCNTR_MESSAGES_CSV,
+                                                                PCNTR_EVENTS_CSV};
     static struct pcntr_text rows;
     bool has_rows = false;
     pcntr_text_clear(&scratch);

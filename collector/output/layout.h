@@ -25,6 +25,8 @@ struct pcntr_part {
     uint64_t provisional_rows;
     struct pcntr_text provisional;
     struct pcntr_map totals;
+    struct pcntr_rows waiting; /* what `text` was made from, if the table has totals */
+    size_t written_size;       /* set by the layout: how much of `text` it has appended */
 
     struct pcntr_growing_file own_file; /* in the default layout */
     struct pcntr_mark first_rows;       /* in the host layout */

@@ -1,10 +1,10 @@
 #include "collector/output/output.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "collector/output/csv.h"
 #include "collector/output/host_layout.h"
@@ -39,7 +39,7 @@ static struct pcntr_part *part_of(const struct pcntr_table *table)
         if (part->table == table)
             return part;
     struct pcntr_part *part = &parts.tables[parts.table_count++];
-    part->table = table;
+    part->table = part->waiting.table = table;
     snprintf(part->suffix, sizeof part->suffix, "%s.csv", table->name);
     return part;
 }
@@ -56,7 +56,11 @@ void pcntr_output_add_rows(const struct pcntr_rows *rows)
     struct pcntr_part *part = part_of(rows->table);
     part->rows += layout()->format_rows(&part->text, rows, false);
     part->is_due = true;
+    if (!pcntr_has_totals(rows->table))
+        return;
     pcntr_totals_add(&part->totals, rows);
+    pcntr_totals_forget_ended(&part->totals, rows);
+    pcntr_text_bytes(&part->waiting.cells, rows->cells.data, rows->cells.size);
 }
 
 void pcntr_output_set_provisional_rows(const struct pcntr_rows *rows)
@@ -99,11 +103,49 @@ bool pcntr_output_has_news(void)
     return parts.sites.is_due;
 }
 
-void pcntr_output_discard(void)
+/* Makes the totals the rows that wait, and returns how many they are. */
+static uint64_t wait_with(struct pcntr_part *part, const struct pcntr_map *totals)
+{
+    pcntr_text_clear(&part->waiting.cells);
+    pcntr_text_clear(&part->text);
+    part->written_size = 0;
+    if (!totals->size)
+        return 0;
+    pcntr_totals_list(totals, &part->waiting);
+    part->is_due = true;
+    return layout()->format_rows(&part->text, &part->waiting, false);
+}
+
+/* A row that lacks only its newline is whole, since the next write begins with one. */
+static size_t size_of_written_cells(const struct pcntr_part *part)
+{
+    if (part->written_size == part->text.size && !part->text.failed)
+        return part->waiting.cells.size;
+    size_t rows = 0;
+    for (size_t at = 0; at <= part->written_size && at < part->text.size; at++)
+        rows += part->text.data[at] == '\n';
+    return pcntr_min(rows * part->table->width * sizeof(uint64_t), part->waiting.cells.size);
+}
+
+static void carry_over(struct pcntr_part *part)
+{
+    struct pcntr_map owed = {0};
+    size_t written = size_of_written_cells(part);
+    if (written < part->waiting.cells.size) {
+        struct pcntr_text lost = {.data = part->waiting.cells.data + written,
+                                  .size = part->waiting.cells.size - written};
+        pcntr_totals_add(&owed, &(struct pcntr_rows){part->table, lost});
+        part->rows -= lost.size / (part->table->width * sizeof(uint64_t));
+    }
+    part->rows += wait_with(part, &owed);
+    pcntr_totals_clear(&owed);
+}
+
+void pcntr_output_carry_over(void)
 {
     PCNTR_EACH_TABLE (part, &parts)
         if (!part->is_replaced)
-            pcntr_text_clear(&part->text);
+            carry_over(part);
 }
 
 bool pcntr_output_open(const struct pcntr_destination *destination)
@@ -114,16 +156,6 @@ bool pcntr_output_open(const struct pcntr_destination *destination)
 bool pcntr_output_open_in_init(const struct pcntr_destination *destination)
 {
     return pcntr_directory_open_in_init(destination, layout()->take_files);
-}
-
-/* The totals include the rows that wait to be written, so they take their place. */
-static void start_again_from_totals(struct pcntr_part *part)
-{
-    struct pcntr_rows totals = {.table = part->table};
-    pcntr_totals_list(&part->totals, &totals);
-    pcntr_text_clear(&part->text);
-    layout()->format_rows(&part->text, &totals, false);
-    free(totals.cells.data);
 }
 
 static bool recover(struct pcntr_part *part)
@@ -137,8 +169,9 @@ static bool recover(struct pcntr_part *part)
                "the job ends",
                path);
     part->is_due = true;
+    /* The totals include the rows that wait to be written, so they take their place. */
     if (part->totals.size)
-        start_again_from_totals(part);
+        wait_with(part, &part->totals);
     return true;
 }
 
@@ -159,7 +192,7 @@ bool pcntr_output_write_data(bool has_ended, bool then_close)
     parts.sites.is_due = false;
     PCNTR_EACH_TABLE (part, &parts)
         part->is_due = false;
-    pcntr_output_discard();
+    pcntr_output_carry_over();
     return written;
 }
 
@@ -176,7 +209,7 @@ void pcntr_output_write_init_note(const struct pcntr_document *document)
     if (!text.failed)
         layout()->write_init_note(&text);
     has_init_note |= !text.failed;
-    free(text.data);
+    pcntr_free(text.data);
 }
 
 void pcntr_output_remove_init_note(void)

@@ -1,6 +1,5 @@
-/* This PE's part of the run, in the layout that PCNTR_LAYOUT names. Rows and documents are formatted as they are handed
- * over, so the lock must not be held. The collector thread and the file thread take turns here; a function that writes
- * is for the file thread. */
+/* This PE's part of the run, in the layout that PCNTR_LAYOUT names. For the file thread. Rows and documents
+ * are formatted as they are handed over, so the lock must not be held. */
 #ifndef PCNTR_OUTPUT_H
 #define PCNTR_OUTPUT_H
 
@@ -30,11 +29,12 @@ void pcntr_output_set_sites(const struct pcntr_document *document);
 /* Whether any of those waits to be written. */
 bool pcntr_output_has_news(void);
 
-/* Drops the rows that wait, when there is nowhere to write them. */
-void pcntr_output_discard(void);
+/* After trying to write. Rows that could not be written are dropped, but what they add up to waits for the next write.
+ */
+void pcntr_output_carry_over(void);
 
-/* Finds or makes the run's directory, and takes this PE's place in it. Warns and returns false if there is nowhere to
- * write. */
+/* Finds or makes the run's directory, and takes this PE's place in it. Warns, sets errno and returns false if there is
+ * nowhere to write. */
 bool pcntr_output_open(const struct pcntr_destination *destination);
 
 /* The same for a PE that is still in init, but it takes no place and gives no warning. */

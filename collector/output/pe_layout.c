@@ -65,8 +65,9 @@ static bool write_part(struct pcntr_part *part)
     char path[PCNTR_PATH_SIZE];
     bool written = false;
     pcntr_directory_path(path, part->suffix);
+    off_t kept = part->own_file.kept;
     pcntr_text_clear(&header);
-    if (!part->is_replaced && !part->own_file.kept)
+    if (!part->is_replaced && !kept)
         pcntr_csv_header(&header, part->table);
     if (part->text.failed || header.failed || part->provisional.failed)
         pcntr_warn_out_of_memory();
@@ -75,6 +76,7 @@ static bool write_part(struct pcntr_part *part)
     else
         written = pcntr_file_append(&part->own_file, path, &header, &part->text, &part->provisional);
     part->was_written |= written;
+    part->written_size = part->own_file.kept > kept ? part->text.size : 0;
     return written;
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/cell.h"
-#include "base/file_thread.h"
+#include "base/io.h"
 #include "base/log.h"
 #include "collector/output/files.h"
 
@@ -14,7 +14,7 @@
 #define UNCHECKED BEFORE_CHECKSUM "00000000\","
 #define OWNER "\"pe\":%d,\"part\":\"%s\""
 
-enum { HEAD_SIZE = 128, CHECKSUM_DIGITS = 8, READ_SIZE = 1 << 15 };
+enum { HEAD_SIZE = 128, CHECKSUM_DIGITS = 8 };
 
 static struct pcntr_text line;
 
@@ -78,9 +78,9 @@ static bool append_slot(struct pcntr_record *record, struct pcntr_slot *slot, st
     size_t capacity = line.size + pcntr_max(line.size / 4, record->spare_bytes);
     if (line.size > slot->capacity)
         capacity = pcntr_max(capacity, 2 * slot->capacity);
-    if (!pad_line(capacity) || !pcntr_shared_append(file, line.data, capacity, &slot->mark))
+    if (!pad_line(capacity) || pcntr_shared_append(file, line.data, capacity, &slot->mark) < capacity)
         return false;
-    slot->capacity = capacity;
+    slot->capacity = slot->mark.size ? capacity : 0;
     slot->used = line.size;
     record->file_bytes += capacity;
     return true;
@@ -116,17 +116,11 @@ bool pcntr_record_was_lost(struct pcntr_record *record, struct pcntr_shared_file
 bool pcntr_record_exists(const char *path, int pe, const char *part)
 {
     char owner[HEAD_SIZE];
-    char bytes[READ_SIZE];
     size_t length = (size_t)snprintf(owner, sizeof owner, OWNER, pe, part);
     int descriptor = pcntr_open(path, O_RDONLY | O_NONBLOCK);
     if (descriptor < 0)
         return false;
-    bool found = false;
-    ssize_t size = READ_SIZE;
-    for (off_t offset = 0; !found && size == READ_SIZE; offset += READ_SIZE - HEAD_SIZE) {
-        size = pcntr_read_at(descriptor, offset, bytes, sizeof bytes);
-        found = size > 0 && memmem(bytes, (size_t)size, owner, length);
-    }
+    bool found = pcntr_search_file(descriptor, 0, owner, length) >= 0;
     pcntr_close(descriptor);
     return found;
 }

@@ -10,8 +10,12 @@
 /* All zeros is one that has no path yet. */
 struct pcntr_shared_file {
     char path[PCNTR_PATH_SIZE];
-    bool is_open;
-    int descriptor;
+    /* BeeGFS keeps appends apart only if the file was opened with O_APPEND, and Linux applies that flag to pwrite too.
+     */
+    struct pcntr_opening {
+        bool is_open;
+        int descriptor;
+    } to_append, in_place;
     ino_t inode;
 };
 
@@ -26,9 +30,12 @@ struct pcntr_mark {
 /* Gives the file its path, and closes it if that no longer leads to it. Returns whether that has any content. */
 bool pcntr_shared_follow(struct pcntr_shared_file *file, const char *path);
 
-/* These two make the file if need be, and set the mark if all was written. An append is a single write, so that no
- * other PE's can land inside it. */
-bool pcntr_shared_append(struct pcntr_shared_file *file, const char *bytes, size_t size, struct pcntr_mark *mark);
+/* Makes the file if need be, and returns how many of the bytes it took. They go in a single write, so that no other
+ * PE's can land inside it. If all were written it sets the mark, unless that is NULL; they must then begin with what no
+ * other PE writes. The mark marks nothing if someone has deleted them already. */
+size_t pcntr_shared_append(struct pcntr_shared_file *file, const char *bytes, size_t size, struct pcntr_mark *mark);
+
+/* Makes the file if need be, and sets the mark if all was written. */
 bool pcntr_shared_overwrite(struct pcntr_shared_file *file, off_t offset, const char *bytes, size_t size,
                             struct pcntr_mark *mark);
 

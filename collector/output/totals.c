@@ -1,10 +1,17 @@
 #include "collector/output/totals.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
+#include "base/sort.h"
 
-/* 0 if the table has no key column. */
+bool pcntr_has_totals(const struct pcntr_table *table)
+{
+    for (size_t at = 0; at < table->width; at++)
+        if (table->columns[at].role == PCNTR_KEY)
+            return true;
+    return false;
+}
+
 static uint64_t hash_of_keys(const struct pcntr_table *table, const uint64_t *row)
 {
     uint64_t hash = 0;
@@ -33,35 +40,40 @@ void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows)
     for (size_t at = 0; at < rows->cells.size; at += row_size) {
         const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
         uint64_t hash = hash_of_keys(rows->table, row);
-        if (!hash)
-            return;
         uint64_t *total = pcntr_map_get(totals, hash);
         if (total) {
             combine(rows->table, total, row);
-        } else if ((total = malloc(row_size)) && pcntr_map_put(totals, hash, total)) {
+        } else if ((total = pcntr_allocate(row_size)) && pcntr_map_put(totals, hash, total)) {
             memcpy(total, row, row_size);
         } else {
-            free(total);
+            pcntr_free(total);
             pcntr_warn_out_of_memory();
         }
     }
 }
 
-static int by_time(const void *first, const void *second)
+void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows *rows)
 {
-    uint64_t first_ns = *(const uint64_t *)first;
-    uint64_t second_ns = *(const uint64_t *)second;
-    return (first_ns > second_ns) - (first_ns < second_ns);
+    const struct pcntr_table *table = rows->table;
+    size_t last = table->width - 1;
+    if (table->columns[last].role != PCNTR_SUM)
+        return;
+    for (size_t at = 0; at < rows->cells.size; at += table->width * sizeof(uint64_t)) {
+        const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
+        uint64_t *total = row[last] == PCNTR_UNKNOWN ? pcntr_map_get(totals, hash_of_keys(table, row)) : NULL;
+        if (total && total[last] == PCNTR_UNKNOWN) {
+            pcntr_map_remove(totals, hash_of_keys(table, row));
+            pcntr_free(total);
+        }
+    }
 }
 
 void pcntr_totals_list(const struct pcntr_map *totals, struct pcntr_rows *rows)
 {
-    size_t row_size = rows->table->width * sizeof(uint64_t);
     for (size_t at = 0; totals->cells && at <= totals->mask; at++)
         if (totals->cells[at].value)
             pcntr_add_cells(rows, totals->cells[at].value, rows->table->width);
-    if (rows->cells.size && !rows->cells.failed)
-        qsort(rows->cells.data, totals->size, row_size, by_time);
+    pcntr_sort(&rows->cells, rows->table->width * sizeof(uint64_t));
 }
 
 /* `earlier` may be NULL. Returns whether no sum has fallen. */
@@ -102,7 +114,7 @@ bool pcntr_totals_gain(const struct pcntr_map *totals, const struct pcntr_rows *
 void pcntr_totals_clear(struct pcntr_map *totals)
 {
     for (size_t at = 0; totals->cells && at <= totals->mask; at++)
-        free(totals->cells[at].value);
-    free(totals->cells);
+        pcntr_free(totals->cells[at].value);
+    pcntr_free(totals->cells);
     *totals = (struct pcntr_map){0};
 }

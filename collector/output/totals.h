@@ -1,12 +1,18 @@
-/* What a table's rows so far add up to, kept in case its file is deleted. See the column roles in base/table.h. */
+/* What a table's rows so far add up to, kept in case they are lost. See the column roles in base/table.h. */
 #ifndef PCNTR_TOTALS_H
 #define PCNTR_TOTALS_H
 
 #include "base/map.h"
 #include "base/table.h"
 
-/* `totals` maps a hash of a row's keys to a row. It stays empty for a table without a key column. */
+/* Whether it has a key column. The rest is for such tables. */
+bool pcntr_has_totals(const struct pcntr_table *table);
+
+/* `totals` maps a hash of a row's keys to a row. */
 void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows);
+
+/* After adding the rows. One whose last column is an unknown sum ends its key, which then takes no more memory. */
+void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows *rows);
 
 /* Adds them to `rows`, which is empty and has their table, in time order. */
 void pcntr_totals_list(const struct pcntr_map *totals, struct pcntr_rows *rows);

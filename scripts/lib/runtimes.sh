@@ -5,6 +5,7 @@
 runtimes=$root/build/runtimes
 conda_mpich=$root/build/conda-mpich
 aarch64_root=$runtimes/aarch64
+old_glibc=$runtimes/glibc217/x86_64-conda-linux-gnu/sysroot
 
 # conda-forge's compiler wrappers would look for its own gcc.
 export MPICH_CC=${MPICH_CC:-gcc} MPICH_CXX=${MPICH_CXX:-g++} MPICH_FC=${MPICH_FC:-gfortran}
@@ -14,7 +15,7 @@ export OMPI_CC=${OMPI_CC:-gcc} OSHMEM_CC=${OSHMEM_CC:-gcc}
 compilers_of() {
     mpicc='' oshcc=''
     case $1 in
-    openmpi) mpicc=mpicc.openmpi oshcc=oshcc ;;
+    openmpi | glibc217) mpicc=mpicc.openmpi oshcc=oshcc ;;
     mpich | sanitized) mpicc=mpicc.mpich ;;
     threads) ;;
     mpich-ofi) mpicc=$conda_mpich/bin/mpicc ;;
@@ -38,6 +39,10 @@ need_runtime() {
     mpich43) need_conda_package "$runtimes/$1" mpich=4.3.2 ;;
     mvapich) need_conda_package "$runtimes/$1" mvapich=4.1 ;;
     openmpi5) need_conda_package "$runtimes/$1" openmpi=5.0.11 ;;
+    glibc217)
+        need_runtime openmpi
+        need_conda_package "$runtimes/$1" sysroot_linux-64=2.17
+        ;;
     intelmpi) need_intel_mpi 2021.18.1 ;;
     aarch64-*)
         # The host's launcher starts the emulator.

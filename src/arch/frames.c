@@ -2,17 +2,17 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "arch/registers.h"
+#include "base/memory.h"
 #include "base/modules.h"
 
+enum { PAGES_PER_QUESTION = 256 };
 enum { LAYOUT_BITS = 7, SMALLEST_PAGE = 4096, MOST_FRAMES_SOUGHT = 32, MOST_BYTES_SCANNED = 256 * 1024 };
 
 struct pcntr_known_layout {
@@ -41,9 +41,15 @@ void pcntr_walker_adopt(struct pcntr_walker *walker)
 static void extend_stack_to(struct pcntr_walker *walker, uintptr_t stack_pointer)
 {
     int program_errno = errno;
-    uintptr_t page = stack_pointer & ~(getauxval(AT_PAGESZ) - 1);
-    if (syscall(SYS_msync, page, walker->bottom - page, MS_ASYNC) == 0)
-        walker->bottom = page;
+    unsigned char residence[PAGES_PER_QUESTION];
+    uintptr_t page_size = getauxval(AT_PAGESZ);
+    while (walker->bottom > stack_pointer) {
+        uintptr_t next = pcntr_max(stack_pointer, walker->bottom - (PAGES_PER_QUESTION - 1) * page_size) & -page_size;
+        /* It fails if a page is not mapped. So does msync, but Valgrind takes that to read the pages. */
+        if (syscall(SYS_mincore, next, walker->bottom - next, residence) != 0)
+            break;
+        walker->bottom = next;
+    }
     errno = program_errno;
 }
 
@@ -82,8 +88,8 @@ __attribute__((noinline)) void pcntr_frame_begin(struct pcntr_frame *frame, stru
         extend_stack_to(walker, frame->stack_pointer);
     uint64_t unloads = PCNTR_LOAD(pcntr_unloads);
     if (!walker->layouts || walker->unloads != unloads) {
-        free(walker->layouts);
-        walker->layouts = calloc(1 << LAYOUT_BITS, sizeof *walker->layouts);
+        pcntr_free(walker->layouts);
+        walker->layouts = pcntr_allocate((1 << LAYOUT_BITS) * sizeof *walker->layouts);
         walker->unloads = unloads;
     }
 }

@@ -7,6 +7,8 @@
 
 #define PCNTR_INLINE static inline __attribute__((always_inline))
 #define PCNTR_EXPORT __attribute__((visibility("default")))
+/* For what a sanitizer reaches through dlsym while it starts, before its checks and its string functions work. */
+#define PCNTR_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 #define PCNTR_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PCNTR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PCNTR_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -34,6 +36,12 @@ PCNTR_INLINE uint64_t pcntr_max(uint64_t a, uint64_t b)
 PCNTR_INLINE uint64_t pcntr_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* `value` times a fraction of at most 1, rounded down. Floating point would raise the program's exception flags. */
+PCNTR_INLINE uint64_t pcntr_share(uint64_t value, uint64_t part, uint64_t whole)
+{
+    return (uint64_t)((unsigned __int128)value * part / whole);
 }
 
 #endif

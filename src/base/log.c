@@ -58,10 +58,22 @@ void pcntr_warn_out_of_memory(void)
     pcntr_warn("out-of-memory", "out of memory, so some operations are missing; leave each PE a few MB for pcntr");
 }
 
-void pcntr_announce_warnings(bool (*is_our_turn)(const char *id))
+static bool advance(struct pcntr_warning *warning, enum pcntr_announcement from, enum pcntr_announcement to)
+{
+    return __atomic_compare_exchange_n(&warning->announcement, &from, to, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void pcntr_claim_warnings(bool (*is_our_turn)(const char *id))
 {
     PCNTR_EACH (warning, pcntr_warnings)
-        if (!__atomic_exchange_n(&warning->announced, true, __ATOMIC_RELAXED) && is_our_turn(warning->id))
+        if (PCNTR_LOAD(warning->announcement) == PCNTR_UNCLAIMED)
+            advance(warning, PCNTR_UNCLAIMED, is_our_turn(warning->id) ? PCNTR_TO_PRINT : PCNTR_SETTLED);
+}
+
+void pcntr_print_warnings(void)
+{
+    PCNTR_EACH (warning, pcntr_warnings)
+        if (advance(warning, PCNTR_TO_PRINT, PCNTR_SETTLED))
             pcntr_print("pcntr: warning: %s\n", warning->message);
 }
 

@@ -8,7 +8,7 @@ struct pcntr_warning {
     struct pcntr_warning *next;
     char id[48];
     char message[720];
-    bool announced;
+    enum pcntr_announcement { PCNTR_UNCLAIMED, PCNTR_TO_PRINT, PCNTR_SETTLED } announcement;
 };
 
 extern struct pcntr_warning *pcntr_warnings; /* newest first */
@@ -18,8 +18,11 @@ void pcntr_warn(const char *id, const char *format, ...) __attribute__((format(p
 
 void pcntr_warn_out_of_memory(void);
 
-/* Prints the new warnings for which `is_our_turn` says that this PE is the one to print them. */
-void pcntr_announce_warnings(bool (*is_our_turn)(const char *id));
+/* Decides of each new warning, by `is_our_turn`, whether this PE is the one to print it. */
+void pcntr_claim_warnings(bool (*is_our_turn)(const char *id));
+
+/* Prints those that it is to. The file thread cannot, since it has no standard error. */
+void pcntr_print_warnings(void);
 
 /* Writes to standard error, without stdio. Writes nothing once the program has closed or replaced it. */
 void pcntr_print(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,17 +1,17 @@
 #include "base/map.h"
 
-#include <stdlib.h>
+#include "base/memory.h"
 
 static bool grow(struct pcntr_map *map)
 {
     size_t capacity = map->cells ? 2 * (map->mask + 1) : 16;
-    struct pcntr_map larger = {calloc(capacity, sizeof *map->cells), capacity - 1, map->size};
+    struct pcntr_map larger = {pcntr_allocate(capacity * sizeof *map->cells), capacity - 1, map->size};
     if (!larger.cells)
         return false;
     for (size_t at = 0; map->cells && at <= map->mask; at++)
         if (map->cells[at].value)
             *pcntr_map_probe(&larger, map->cells[at].key) = map->cells[at];
-    free(map->cells);
+    pcntr_free(map->cells);
     *map = larger;
     return true;
 }

@@ -1,14 +1,16 @@
 #include "base/modules.h"
 
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/cell.h"
+#include "base/memory.h"
+#include "base/start.h"
 
 uint64_t pcntr_unloads;
 
@@ -71,18 +73,20 @@ static bool are_same(const struct pcntr_module *one, const struct pcntr_module *
            strcmp(one->loaded_as, other->loaded_as) == 0;
 }
 
-static struct pcntr_module *copy(const struct pcntr_module *found)
+static struct pcntr_module *copy(const struct pcntr_module *found, bool is_original)
 {
     const char *name = *found->loaded_as ? found->loaded_as : "/proc/self/exe";
-    char *directory = *name == '/' ? NULL : getcwd(NULL, 0);
+    char present[PATH_MAX];
+    const char *directory = *name == '/'  ? NULL
+                            : is_original ? pcntr_first_directory()
+                                          : getcwd(present, sizeof present);
     size_t size = (directory ? strlen(directory) + 1 : 0) + strlen(name) + 1;
-    struct pcntr_module *module = malloc(sizeof *module + size);
+    struct pcntr_module *module = pcntr_allocate(sizeof *module + size);
     if (module) {
         *module = *found;
         snprintf(module->path, size, "%s%s%s", directory ? directory : "", directory ? "/" : "", name);
         module->loaded_as = module->path + size - 1 - strlen(found->loaded_as);
     }
-    free(directory);
     return module;
 }
 
@@ -97,7 +101,7 @@ static int keep_if_it_holds(struct dl_phdr_info *library, size_t size, void *add
     for (; *link && !are_same(*link, &found); link = &(*link)->next)
         found.index++;
     if (!*link && found.index < PCNTR_MAX_MODULES)
-        PCNTR_STORE(*link, copy(&found));
+        PCNTR_STORE(*link, copy(&found, pcntr_is_original(library)));
     if (*link)
         PCNTR_STORE((*link)->is_loaded, true);
     return 1;
@@ -106,7 +110,7 @@ static int keep_if_it_holds(struct dl_phdr_info *library, size_t size, void *add
 static const struct pcntr_module *known_at(uintptr_t address)
 {
     for (const struct pcntr_module *module = PCNTR_LOAD(modules); module; module = PCNTR_LOAD(module->next))
-        if (address >= module->first && address < module->end && PCNTR_LOAD(module->is_loaded))
+        if (pcntr_module_holds(module, address) && PCNTR_LOAD(module->is_loaded))
             return module;
     return NULL;
 }
@@ -116,6 +120,18 @@ static void search(uintptr_t address)
     pcntr_modules_hold();
     dl_iterate_phdr(keep_if_it_holds, (void *)address);
     pcntr_modules_release();
+}
+
+bool pcntr_is_runtime_library(const char *path)
+{
+    static const char *const prefixes[] = {"libmpi.",   "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpifort",
+                                           "libmpicxx", "libmpich",     "liboshmem",     "libsma.",    "libopen-",
+                                           "mca_",      "libmca_",      "libpcntr"};
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    for (size_t at = 0; slash && at < sizeof prefixes / sizeof *prefixes; at++)
+        if (strncmp(slash + 1, prefixes[at], strlen(prefixes[at])) == 0)
+            return true;
+    return false;
 }
 
 const struct pcntr_module *pcntr_executable(void)

@@ -22,6 +22,15 @@ struct pcntr_module {
     char path[];                                   /* that name, made absolute */
 };
 
+/* The module may be NULL. */
+static inline bool pcntr_module_holds(const struct pcntr_module *module, uintptr_t address)
+{
+    return module && address >= module->first && address < module->end;
+}
+
+/* By its name, whether it is an MPI or OpenSHMEM, one of their bindings or components, or pcntr. */
+bool pcntr_is_runtime_library(const char *path);
+
 /* Rises whenever a library has been unloaded. */
 extern uint64_t pcntr_unloads;
 

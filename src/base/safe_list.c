@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/cell.h"
+#include "base/memory.h"
 
 #define VERSION_ORDER(major, minor) ((major)*1000L + (minor))
 
@@ -51,7 +51,7 @@ void pcntr_leave_out(enum pcntr_action action, struct pcntr_subject subject)
     bool is_known = false;
     PCNTR_EACH (other, pcntr_omissions)
         is_known = is_known || (other->action == omission.action && strcmp(other->subject, omission.subject) == 0);
-    struct pcntr_omission *kept = is_known ? NULL : malloc(sizeof *kept);
+    struct pcntr_omission *kept = is_known ? NULL : pcntr_allocate(sizeof *kept);
     if (kept) {
         omission.next = pcntr_omissions;
         *kept = omission;

@@ -8,6 +8,7 @@
 
 #include "base/cell.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/values.h"
 
 enum { LONGEST_NAME = 32, MOST_TYPOS = 2 };
@@ -44,7 +45,7 @@ static void read_row(struct row *row)
     row->set(row->fallback);
     const char *given = getenv(row->name);
     /* A copy, since the program may change its environment. */
-    char *value = given && *given ? strdup(given) : NULL;
+    char *value = given && *given ? pcntr_copy_string(given) : NULL;
     if (!value)
         return;
     if (row->set(value)) {
@@ -53,7 +54,7 @@ static void read_row(struct row *row)
     }
     pcntr_warn(row->name, "%s=\"%.100s\" is not valid; it takes %s. Using %s", row->name, value, row->accepted,
                row->fallback);
-    free(value);
+    pcntr_free(value);
 }
 
 /* Both names are shorter than LONGEST_NAME. */

@@ -1,4 +1,5 @@
-/* Finding the runtime. pcntr's libraries link against none, so that any process can inherit the preload. */
+/* Finding the runtime. pcntr's libraries link against none, so that any process can inherit the preload. A
+ * library in which something is found stays loaded. */
 #ifndef PCNTR_SYMBOLS_H
 #define PCNTR_SYMBOLS_H
 
@@ -12,14 +13,17 @@ bool pcntr_is_ours(const void *symbol);
 /* Searches every loaded library but pcntr's, those that dlopen loaded privately too. NULL if none has it. */
 void *pcntr_search_libraries(const char *name);
 
-/* A variable of the runtime, as the program sees it. NULL if there is none. */
-void *pcntr_find_variable(const char *name);
+/* A variable or function, as the program sees it. NULL if there is none. */
+void *pcntr_find_first(const char *name);
 
-/* The function that the program would have called without pcntr. Inline, since RTLD_NEXT goes by its caller. */
+/* As pcntr_search_libraries, but those that come after the one that holds the address are searched first. */
+void *pcntr_find_after(const void *address, const char *name);
+
+/* The function that the program would have called without pcntr. NULL if there is none. */
 static inline void *pcntr_find_next(const char *name)
 {
-    void *symbol = dlsym(RTLD_NEXT, name);
-    return symbol ? symbol : pcntr_search_libraries(name);
+    static const char in_this_library;
+    return pcntr_find_after(&in_this_library, name);
 }
 
 /* The same, kept in `slot` once it is found. NULL if no library has it: a program without a runtime can still reach a

@@ -18,8 +18,8 @@ enum pcntr_column_type {
     PCNTR_NAME, /* made by pcntr_name_cell, or simply an index into the column's `names` */
 };
 
-/* If a table's file is deleted during the run, it is made again with one row for each combination of keys, which stands
- * for all the earlier ones. A table without a key column starts again empty. */
+/* Rows that are lost, to a full disk or a deleted file, are replaced by one for each combination of keys, which stands
+ * for them all. A table without a key column goes on without them. */
 enum pcntr_column_role { PCNTR_LATEST, PCNTR_KEY, PCNTR_SUM, PCNTR_PEAK };
 
 struct pcntr_column {

@@ -1,12 +1,13 @@
 #include "base/text.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/memory.h"
 
 char *pcntr_text_grow(struct pcntr_text *text, size_t size)
 {
     size_t capacity = 2 * (text->size + size) + 1024;
-    char *data = text->failed ? NULL : realloc(text->data, capacity);
+    char *data = text->failed ? NULL : pcntr_reallocate(text->data, capacity);
     text->failed = !data;
     if (!data)
         return NULL;

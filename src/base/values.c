@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "base/cell.h"
 #include "base/clock.h"
 
 /* A word, and the number that it stands for. Tables of them end with a NULL name. */
@@ -60,21 +61,21 @@ static bool parse_quantity(const char *text, const struct word *units, uint64_t 
         at = read_whole(at, &whole);
     if (!at)
         return false;
-    double number = (double)whole;
-    if (*at == '.') {
-        double place = 1;
-        for (at++; is_digit(*at); at++) {
-            place /= 10;
-            number += place * (*at - '0');
+    uint64_t fraction = 0;
+    uint64_t one = 1;
+    for (at += *at == '.'; is_digit(*at); at++) {
+        if (one <= UINT64_MAX / 10) {
+            fraction = 10 * fraction + (uint64_t)(*at - '0');
+            one *= 10;
         }
     }
     const struct word *unit = find_word(at, units);
-    if (!unit)
+    uint64_t number;
+    if (!unit || __builtin_mul_overflow(whole, unit->value, &number) ||
+        __builtin_add_overflow(number, (pcntr_share(2 * unit->value, fraction, one) + 1) / 2, &number) ||
+        number < least || number > most)
         return false;
-    number = number * (double)unit->value + 0.5;
-    if (number < (double)least || number >= (double)most + 1)
-        return false;
-    *result = (uint64_t)number;
+    *result = number;
     return true;
 }
 

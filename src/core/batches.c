@@ -1,8 +1,7 @@
 #include "core/batches.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/shortcut.h"
 
 /* After a few batches in a row a site rests for a share of its calls so far, unless the batches are that long. */
@@ -12,7 +11,7 @@ void pcntr_batch_open(struct pcntr_site *site, struct pcntr_peer *peer, enum pcn
 {
     struct pcntr_batches *own = site->transfers->batches;
     if (!own) {
-        own = malloc(sizeof *own);
+        own = pcntr_allocate(sizeof *own);
         if (!own) {
             pcntr_warn_out_of_memory();
             return;
@@ -60,7 +59,7 @@ static uint64_t likely_per_peer(const struct pcntr_batches *own, uint64_t size)
     enum pcntr_direction direction = own->first.direction;
     uint64_t to_peer = own->first.peer->traffic[direction].operations - own->peer_operations + 1;
     uint64_t to_all = pcntr_shard_issued(own->first.shard, direction) - own->shard_operations + 1;
-    return (uint64_t)((double)pcntr_min(size, to_all) * (double)to_peer / (double)to_all);
+    return pcntr_share(to_peer, pcntr_min(size, to_all), to_all);
 }
 
 static struct pcntr_batch_totals with_batch(const struct pcntr_batches *own, uint64_t calls, uint64_t size,

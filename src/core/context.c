@@ -1,10 +1,10 @@
 #include "core/context.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "core/completion.h"
 #include "core/extension.h"
@@ -41,7 +41,7 @@ static void keep_record(struct pcntr_context *context, const char *kind)
         pcntr_contexts_folded++;
         return;
     }
-    context->record = malloc(sizeof *context->record);
+    context->record = pcntr_allocate(sizeof *context->record);
     if (!context->record)
         return;
     const struct pcntr_site *site = pcntr_current_site(pcntr_self);
@@ -84,7 +84,7 @@ static void close_context(struct pcntr_context *context)
     if (context->next)
         context->next->link = context->link;
     pcntr_map_remove(&pcntr_contexts_by_handle, context->handle);
-    free(context);
+    pcntr_free(context);
 }
 
 static void open_context(const struct pcntr_context_plan *plan)
@@ -102,9 +102,9 @@ static void open_context(const struct pcntr_context_plan *plan)
         pcntr_counts_are_partial("more contexts were live than PCNTR_MAX_CONTEXTS allows");
         return;
     }
-    struct pcntr_context *context = malloc(sizeof *context);
+    struct pcntr_context *context = pcntr_allocate(sizeof *context);
     if (!context || !pcntr_map_put(&pcntr_contexts_by_handle, plan->handle, context)) {
-        free(context);
+        pcntr_free(context);
         pcntr_warn_out_of_memory();
         return;
     }
@@ -186,7 +186,7 @@ static struct pcntr_shard *take_spare_shard(struct pcntr_thread *thread)
         return shard;
     }
     /* It is whole cache lines, so no two threads count in one. */
-    shard = aligned_alloc(PCNTR_CACHE_LINE, sizeof *shard);
+    shard = pcntr_allocate_lines(sizeof *shard);
     if (shard) {
         *shard = pcntr_no_shard;
         shard->thread = thread;

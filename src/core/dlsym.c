@@ -11,12 +11,9 @@
 
 #if defined(PIC) && PCNTR_FORWARDS_BY_JUMP && defined(__GLIBC__)
 
-/* A sanitizer calls dlsym while it starts, before its checks and its strncmp work. */
-#define UNCHECKED __attribute__((no_sanitize("address", "thread")))
-
 typedef void *dlsym_function(void *handle, const char *name);
 
-UNCHECKED static dlsym_function *real_dlsym(void)
+PCNTR_UNCHECKED static dlsym_function *real_dlsym(void)
 {
     static void *real;
     if (!PCNTR_LOAD(real))
@@ -24,7 +21,7 @@ UNCHECKED static dlsym_function *real_dlsym(void)
     return (dlsym_function *)PCNTR_LOAD(real);
 }
 
-UNCHECKED static bool starts_with(const char *name, const char *prefix)
+PCNTR_UNCHECKED static bool starts_with(const char *name, const char *prefix)
 {
     while (*prefix && *prefix == *name)
         prefix++, name++;
@@ -72,7 +69,7 @@ static void *look_up(void *handle, const char *name)
     return function;
 }
 
-UNCHECKED __attribute__((used)) static void *choose_dlsym(void *handle, const char *name)
+PCNTR_UNCHECKED __attribute__((used)) static void *choose_dlsym(void *handle, const char *name)
 {
     bool may_be_wrapped =
         handle != RTLD_NEXT &&

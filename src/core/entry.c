@@ -1,8 +1,7 @@
 #include "core/entry.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/closeup.h"
 #include "core/examine.h"
 #include "core/other_tools.h"
@@ -15,18 +14,17 @@ static uint64_t key_of(const struct pcntr_call *call, uintptr_t address, uint32_
     return pcntr_hash(pcntr_hash(call->id, 0) ^ address, 0) + phase;
 }
 
-/* Where the program made the call: `address`, unless that lies in another tool's wrapper. */
-static uintptr_t program_address(struct pcntr_thread *thread, const struct pcntr_call *call, uintptr_t address)
+uintptr_t pcntr_program_address(struct pcntr_thread *thread, const struct pcntr_call *call, uintptr_t address)
 {
     static struct pcntr_tool no_tool;
     struct pcntr_tool *tool = pcntr_map_get(&thread->tools, key_of(call, address, 0));
     if (!tool) {
         struct pcntr_tool found = pcntr_tool_in_front(call->name, address, &thread->walker);
-        tool = found.module ? malloc(sizeof *tool) : NULL;
+        tool = found.module ? pcntr_allocate(sizeof *tool) : NULL;
         if (tool)
             *tool = found;
         if (!pcntr_map_put(&thread->tools, key_of(call, address, 0), tool ? tool : &no_tool)) {
-            free(tool);
+            pcntr_free(tool);
             return address;
         }
     }
@@ -39,10 +37,10 @@ static struct pcntr_site *make(struct pcntr_site plan)
     uint64_t key = key_of(plan.call, plan.address, plan.phase);
     size_t order_capacity = pcntr_min((uint64_t)pcntr_process.pes * ROUNDS_IN_ORDER, LONGEST_ORDER);
     size_t transfers_size = sizeof(struct pcntr_site_transfers) + order_capacity * sizeof(int);
-    struct pcntr_site *site = calloc(1, sizeof *site + (plan.call->transfers ? transfers_size : 0));
+    struct pcntr_site *site = pcntr_allocate(sizeof *site + (plan.call->transfers ? transfers_size : 0));
     plan.in_other_module = pcntr_map_get(&plan.thread->sites, key);
     if (!site || !pcntr_map_put(&plan.thread->sites, key, site)) {
-        free(site);
+        pcntr_free(site);
         pcntr_warn_out_of_memory();
         return NULL;
     }
@@ -115,7 +113,7 @@ struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t addres
     struct pcntr_site *site = *pcntr_site_cell(thread, call->id, address);
     bool is_cached = !pcntr_differs(&site->armed_for, address);
     if (!is_cached)
-        address = program_address(thread, call, address);
+        address = pcntr_program_address(thread, call, address);
     if (pcntr_current_site(thread) && pcntr_is_nested_at(address))
         return NULL;
     if (!is_cached) {

@@ -33,8 +33,11 @@ PCNTR_INLINE struct pcntr_thread *pcntr_enter_fast(unsigned call, uintptr_t addr
     return thread;
 }
 
+/* Where the program made the call: `address`, unless that lies in another tool's wrapper. */
+uintptr_t pcntr_program_address(struct pcntr_thread *thread, const struct pcntr_call *call, uintptr_t address);
+
 /* Marks the thread as in the call, and counts the call unless it transfers. Returns NULL, and the wrapper only
- * forwards, for a call that the runtime makes to itself and while pcntr is not active. */
+ * forwards, for a call inside another and while pcntr is not active. */
 struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t address);
 
 #endif

@@ -33,12 +33,16 @@ struct pcntr_extension {
      * Returns whether a counter of its own moved. */
     bool (*add_rows)(struct pcntr_rows *rows, uint64_t now, bool last);
 
+    /* Before each write: adds the few provisional rows that bring the table's totals up to date. Returns whether a
+     * counter has moved that neither kind of row has shown before. */
+    bool (*add_provisional_rows)(struct pcntr_rows *rows, uint64_t now);
+
     /* Adds a batch of rows before a write to disk, and returns whether to call it again for more. These rows are
      * outside the output budget, so the source must cap them. */
     bool (*drain)(struct pcntr_rows *rows);
 };
 
-enum { PCNTR_MAX_EXTENSIONS = 12 };
+enum { PCNTR_MAX_EXTENSIONS = 16 };
 
 extern struct pcntr_extension *pcntr_extensions;
 

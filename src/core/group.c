@@ -1,10 +1,10 @@
 #include "core/group.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/map.h"
+#include "base/memory.h"
 #include "core/process.h"
 
 struct pcntr_group *pcntr_groups;
@@ -37,7 +37,7 @@ static struct pcntr_group shape_of(const int *members, int size)
 static struct pcntr_group *copy(const struct pcntr_group *shape)
 {
     size_t members_size = shape->members ? (size_t)shape->size * sizeof *shape->members : 0;
-    struct pcntr_group *group = malloc(sizeof *group + members_size);
+    struct pcntr_group *group = pcntr_allocate(sizeof *group + members_size);
     if (!group) {
         pcntr_warn_out_of_memory();
         return NULL;
@@ -52,7 +52,7 @@ static struct pcntr_group *keep(const struct pcntr_group *shape)
 {
     struct pcntr_group *group = copy(shape);
     if (!group || !pcntr_map_put(&by_hash, shape->hash, group)) {
-        free(group);
+        pcntr_free(group);
         pcntr_warn_out_of_memory();
         return NULL;
     }

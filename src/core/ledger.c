@@ -1,9 +1,9 @@
 #include "core/ledger.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "core/phase.h"
 
@@ -30,12 +30,12 @@ static void add_row(const struct pcntr_ledger_row *row, void *unused)
         }
         return;
     }
-    sum = malloc(sizeof *sum);
+    sum = pcntr_allocate(sizeof *sum);
     if (sum && pcntr_map_put(&rows, key_of(row), sum)) {
         *sum = *row;
         return;
     }
-    free(sum);
+    pcntr_free(sum);
     pcntr_warn_out_of_memory();
 }
 
@@ -51,7 +51,7 @@ static bool walk_peer(const struct walk *walk, const struct pcntr_shard *shard, 
 {
     struct pcntr_peer_block *block = pcntr_block_of(peer);
     if (walk->books && !block->booked)
-        block->booked = calloc(block->capacity, sizeof *block->booked);
+        block->booked = pcntr_allocate(block->capacity * sizeof *block->booked);
     if (walk->books && !block->booked) {
         pcntr_warn_out_of_memory();
         return false;

@@ -1,23 +1,19 @@
 #include "core/other_tools.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
-static bool lies_in(const struct pcntr_module *module, uintptr_t address)
-{
-    return address >= module->first && address < module->end;
-}
+#include "base/symbols.h"
 
 /* Walks out of the tool, and returns where the outermost of its frames begins; 0 if there is no way out. A tool that
  * is a library ends where its module does, since its wrapper may have jumped to a helper and left no frame. */
 static uintptr_t leave_tool(struct pcntr_frame *frame, struct pcntr_tool tool)
 {
     bool is_library = tool.module != pcntr_executable();
-    while (lies_in(tool.module, frame->address)) {
+    while (pcntr_module_holds(tool.module, frame->address)) {
         uintptr_t function = pcntr_frame_function(frame);
         if (!pcntr_frame_step(frame))
             return 0;
-        if (function == tool.entry || (is_library && !lies_in(tool.module, frame->address)))
+        if (function == tool.entry || (is_library && !pcntr_module_holds(tool.module, frame->address)))
             return function;
     }
     return 0;
@@ -34,10 +30,8 @@ static bool wraps_another_call(uintptr_t function, const char *name)
 struct pcntr_tool pcntr_tool_in_front(const char *name, uintptr_t address, struct pcntr_walker *walker)
 {
     const struct pcntr_tool none = {NULL, 0};
-    struct pcntr_tool tool = {pcntr_module_at(address), (uintptr_t)dlsym(RTLD_DEFAULT, name)};
-    if (!tool.entry)
-        dlerror();
-    if (!tool.module || !lies_in(tool.module, tool.entry))
+    struct pcntr_tool tool = {pcntr_module_at(address), (uintptr_t)pcntr_find_first(name)};
+    if (!pcntr_module_holds(tool.module, tool.entry))
         return none;
     struct pcntr_frame frame;
     pcntr_frame_begin(&frame, walker);

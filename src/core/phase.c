@@ -1,10 +1,10 @@
 #include "core/phase.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/map.h"
+#include "base/memory.h"
 #include "core/process.h"
 
 struct pcntr_phase pcntr_phases[PCNTR_MAX_PHASES];
@@ -29,9 +29,9 @@ uint32_t pcntr_phase_named(const char *name)
                    PCNTR_MAX_PHASES - 1);
         return 0;
     }
-    char *copy = strdup(name);
+    char *copy = pcntr_copy_string(name);
     if (!copy || !pcntr_map_put(&by_name, key, &pcntr_phases[pcntr_phase_count])) {
-        free(copy);
+        pcntr_free(copy);
         pcntr_warn_out_of_memory();
         return 0;
     }

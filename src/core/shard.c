@@ -1,9 +1,9 @@
 #include "core/shard.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 
 enum { FIRST_CELLS = 16, FIRST_BLOCK = 2, LARGEST_BLOCK = UINT8_MAX + 1 };
 
@@ -39,7 +39,7 @@ static bool make_room_in_index(struct pcntr_shard *shard)
     if (cells >= group_size || shard->peers < cells / 2)
         return true;
     cells = cells ? 2 * cells : FIRST_CELLS;
-    struct pcntr_peer_index *index = malloc(sizeof *index + cells * sizeof(struct pcntr_peer *));
+    struct pcntr_peer_index *index = pcntr_allocate(sizeof *index + cells * sizeof(struct pcntr_peer *));
     if (!index)
         return false;
     index->mask = cells - 1;
@@ -52,7 +52,7 @@ static bool make_room_in_index(struct pcntr_shard *shard)
     /* Another thread's flush may be searching the old one. */
     index->outgrown = shard->concurrent ? shard->index : NULL;
     if (!shard->concurrent)
-        free(shard->index);
+        pcntr_free(shard->index);
     PCNTR_STORE(shard->index, index);
     shard->cells = index->cells;
     shard->mask = index->mask;
@@ -66,11 +66,9 @@ static bool make_room_in_blocks(struct pcntr_shard *shard)
     uint32_t capacity = (uint32_t)pcntr_min(pcntr_max(shard->peers, FIRST_BLOCK), LARGEST_BLOCK);
     _Static_assert(sizeof(struct pcntr_peer) == PCNTR_CACHE_LINE, "counting touches one line of a peer");
     size_t size = sizeof(struct pcntr_peer_block) + capacity * sizeof(struct pcntr_peer);
-    size += (capacity * sizeof(bool[PCNTR_OPEN]) + PCNTR_CACHE_LINE - 1) / PCNTR_CACHE_LINE * PCNTR_CACHE_LINE;
-    struct pcntr_peer_block *block = aligned_alloc(PCNTR_CACHE_LINE, size);
+    struct pcntr_peer_block *block = pcntr_allocate_lines(size + capacity * sizeof(bool[PCNTR_OPEN]));
     if (!block)
         return false;
-    memset(block, 0, size);
     block->capacity = capacity;
     block->listed = (void *)(block->peers + capacity);
     block->next = shard->blocks;
@@ -99,7 +97,7 @@ static bool append(struct pcntr_peer_list *list, struct pcntr_peer *peer)
 {
     if (list->size == list->capacity) {
         uint32_t capacity = list->capacity ? 2 * list->capacity : FIRST_BLOCK;
-        struct pcntr_peer **peers = realloc(list->peers, capacity * sizeof(struct pcntr_peer *));
+        struct pcntr_peer **peers = pcntr_reallocate(list->peers, capacity * sizeof(struct pcntr_peer *));
         if (!peers)
             return false;
         list->peers = peers;
@@ -194,16 +192,16 @@ void pcntr_shard_reset(struct pcntr_shard *shard)
     while (shard->blocks) {
         struct pcntr_peer_block *block = shard->blocks;
         shard->blocks = block->next;
-        free(block->booked);
-        free(block);
+        pcntr_free(block->booked);
+        pcntr_free(block);
     }
     while (shard->index) {
         struct pcntr_peer_index *index = shard->index;
         shard->index = index->outgrown;
-        free(index);
+        pcntr_free(index);
     }
     for (int id = 0; id < PCNTR_PEER_LISTS; id++)
-        free(shard->lists[id].peers);
+        pcntr_free(shard->lists[id].peers);
     memset(shard->lists, 0, sizeof shard->lists);
     memset(shard->idle_visits, 0, sizeof shard->idle_visits);
     memset(shard->working_link, 0, sizeof shard->working_link);

@@ -1,8 +1,7 @@
 #include "core/site.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 
 struct pcntr_site *pcntr_sites;
 struct pcntr_site pcntr_no_site;
@@ -51,7 +50,7 @@ void pcntr_disarm_sites(void)
 
 struct pcntr_site_payload *pcntr_site_make_payload(struct pcntr_site *site)
 {
-    struct pcntr_site_payload *payload = calloc(1, sizeof *payload);
+    struct pcntr_site_payload *payload = pcntr_allocate(sizeof *payload);
     if (!payload)
         pcntr_warn_out_of_memory();
     PCNTR_STORE(site->payload, payload);

@@ -1,9 +1,9 @@
 #include "core/stack.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "arch/adds.h"
+#include "base/memory.h"
 
 enum { MOST_AT_A_SITE = 128, MOST_IN_ALL = 4096 };
 
@@ -51,7 +51,7 @@ static struct pcntr_stack *find_or_add(struct pcntr_stack **stacks, const struct
     }
     if (seen >= MOST_AT_A_SITE || PCNTR_LOAD(stacks_kept) >= MOST_IN_ALL)
         return NULL;
-    struct pcntr_stack *stack = malloc(sizeof *stack);
+    struct pcntr_stack *stack = pcntr_allocate(sizeof *stack);
     if (stack) {
         __atomic_fetch_add(&stacks_kept, 1, __ATOMIC_RELAXED);
         *stack = *walked;

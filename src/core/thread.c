@@ -1,9 +1,9 @@
 #include "core/thread.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/extension.h"
 
 struct pcntr_thread *pcntr_threads;
@@ -38,7 +38,7 @@ static void detach(void *state)
 
 static struct pcntr_thread *make_state(void)
 {
-    struct pcntr_thread *thread = malloc(sizeof *thread);
+    struct pcntr_thread *thread = pcntr_allocate(sizeof *thread);
     if (!thread) {
         pcntr_warn_out_of_memory();
         return NULL;

@@ -13,7 +13,7 @@ struct pcntr_thread {
     uintptr_t marker;                 /* the site that it is in, or with PCNTR_HAS_LEFT the one that it last left */
     struct pcntr_wait_log *waits;     /* NULL without PCNTR_WAITS */
     bool in_closeup;                  /* when it last looked */
-    bool is_watched;                  /* that, or it has a wait log or batches: wrappers test all at once */
+    bool is_watched;                  /* that, or a wait log, batches or an outer call: wrappers test all at once */
     struct pcntr_batches *batches;    /* those that it is following */
     int64_t untimed_flushes;          /* how many empty ones may yet take the shortcut; see waits/waits.h */
     struct pcntr_map shards;          /* by handle */
@@ -24,7 +24,8 @@ struct pcntr_thread {
     struct pcntr_site *previous;      /* the site before the present call, if that took the slow path */
     struct pcntr_needs needs;
     struct pcntr_walker walker;
-    uintptr_t overflow_caller; /* the return address of the present call, where its site has none */
+    uintptr_t overflow_caller;           /* the return address of the present call, where its site has none */
+    struct pcntr_outer_call *outer_call; /* set aside by a source, while a callback makes a call */
     uint32_t id;
     bool gone; /* it has exited; set and cleared with the lock held */
     struct pcntr_thread *next;
@@ -53,7 +54,7 @@ struct pcntr_thread *pcntr_attach(void);
 
 PCNTR_INLINE void pcntr_update_watch(struct pcntr_thread *thread)
 {
-    thread->is_watched = thread->in_closeup || thread->waits || thread->batches;
+    thread->is_watched = thread->in_closeup || thread->waits || thread->batches || thread->outer_call;
 }
 
 PCNTR_INLINE void pcntr_leave(struct pcntr_thread *thread)

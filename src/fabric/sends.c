@@ -15,28 +15,55 @@ static uint64_t total(unsigned cell)
     return sum;
 }
 
+struct reading {
+    uint64_t issued;
+    uint64_t completed;
+};
+
+static struct reading kept;
+
+static bool differ(struct reading one, struct reading other)
+{
+    return one.issued != other.issued || one.completed != other.completed;
+}
+
+/* Unless it is what the last row that was kept has. Returns the present reading. */
+static struct reading add_row(struct pcntr_rows *rows, uint64_t now)
+{
+    /* Issued first, so that a row never shows more pending than there was. */
+    struct reading present = {.issued = total(PCNTR_SUM_ISSUED)};
+    if (!present.issued)
+        return kept;
+    present.completed = pcntr_min(total(PCNTR_SUM_DONE), present.issued);
+    PCNTR_EACH (part, parts)
+        if (PCNTR_LOAD(part->misses_completions))
+            present.completed = PCNTR_UNKNOWN;
+    if (differ(present, kept))
+        PCNTR_ADD_ROW(rows, sends, now, (uint64_t)pcntr_process.pe, present.issued, present.completed,
+                      total(PCNTR_SUM_BYTES), total(PCNTR_SUM_UNSIZED));
+    return present;
+}
+
 static bool add_rows(struct pcntr_rows *rows, uint64_t now, bool last)
 {
     (void)last;
-    static uint64_t last_issued, last_completed;
-    /* Issued first, so that a row never shows more pending than there was. */
-    uint64_t issued = total(PCNTR_SUM_ISSUED);
-    uint64_t completed = pcntr_min(total(PCNTR_SUM_DONE), issued);
-    PCNTR_EACH (part, parts)
-        if (PCNTR_LOAD(part->misses_completions))
-            completed = PCNTR_UNKNOWN;
-    if (!issued || (issued == last_issued && completed == last_completed))
-        return false;
-    last_issued = issued;
-    last_completed = completed;
-    PCNTR_ADD_ROW(rows, sends, now, (uint64_t)pcntr_process.pe, issued, completed, total(PCNTR_SUM_BYTES),
-                  total(PCNTR_SUM_UNSIZED));
-    return true;
+    struct reading before = kept;
+    kept = add_row(rows, now);
+    return differ(kept, before);
+}
+
+static bool add_provisional_rows(struct pcntr_rows *rows, uint64_t now)
+{
+    static struct reading seen;
+    struct reading before = seen;
+    seen = add_row(rows, now);
+    return differ(seen, kept) && differ(seen, before);
 }
 
 void pcntr_sends_join(struct pcntr_sends *sends)
 {
-    static struct pcntr_extension extension = {.table = &sends_table, .add_rows = add_rows};
+    static struct pcntr_extension extension = {
+        .table = &sends_table, .add_rows = add_rows, .add_provisional_rows = add_provisional_rows};
     if (sends->has_joined)
         return;
     sends->has_joined = true;

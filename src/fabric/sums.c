@@ -1,5 +1,7 @@
 #include "fabric/sums.h"
 
+#include "base/memory.h"
+
 /* `owner` holds the address of a flag that the owning thread sets when it exits. Sums may point to a flag for ever,
  * so none is freed; they are kept in a list, so that a leak checker does not report them. */
 struct flag {
@@ -30,7 +32,7 @@ static __attribute__((noinline)) void take_over(struct pcntr_sums *sums, uintptr
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (pcntr_sums_self == OWNS_NOTHING) {
         static struct flag *flags;
-        struct flag *flag = calloc(1, sizeof *flag);
+        struct flag *flag = pcntr_allocate(sizeof *flag);
         if (!flag)
             return;
         flag->next = __atomic_exchange_n(&flags, flag, __ATOMIC_RELAXED);

@@ -1,6 +1,7 @@
 #include "fabric/tap.h"
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "config.h"
 
 PCNTR_THREAD_LOCAL int pcntr_fabric_depth;
@@ -23,10 +24,8 @@ static __attribute__((constructor)) void announce_taps(void)
 
 void *pcntr_fabric_allocate(size_t size)
 {
-    size = (size + PCNTR_CACHE_LINE - 1) / PCNTR_CACHE_LINE * PCNTR_CACHE_LINE;
-    void *memory = aligned_alloc(PCNTR_CACHE_LINE, size);
-    if (memory)
-        return memset(memory, 0, size);
-    pcntr_warn_out_of_memory();
-    return NULL;
+    void *memory = pcntr_allocate_lines(size);
+    if (!memory)
+        pcntr_warn_out_of_memory();
+    return memory;
 }

@@ -1,7 +1,6 @@
 #include "mpi/blocks.h"
 
-#include <stdlib.h>
-
+#include "base/memory.h"
 #include "mpi/library.h"
 
 enum { DEEPEST_NESTING = 16 };
@@ -141,9 +140,9 @@ static uint64_t blocks_of_contents(struct contents made, int depth) /* NOLINT(mi
 
 static uint64_t take_apart(MPI_Datatype datatype, struct envelope envelope, int depth) /* NOLINT(misc-no-recursion) */
 {
-    struct contents made = {envelope.combiner, calloc((size_t)envelope.integers + 1, sizeof(int)),
-                            calloc((size_t)envelope.addresses + 1, sizeof(MPI_Aint)),
-                            calloc((size_t)envelope.datatypes + 1, sizeof(MPI_Datatype))};
+    struct contents made = {envelope.combiner, pcntr_allocate(((size_t)envelope.integers + 1) * sizeof(int)),
+                            pcntr_allocate(((size_t)envelope.addresses + 1) * sizeof(MPI_Aint)),
+                            pcntr_allocate(((size_t)envelope.datatypes + 1) * sizeof(MPI_Datatype))};
     uint64_t blocks = 0;
     if (made.integers && made.addresses && made.datatypes &&
         REAL(Type_get_contents)(datatype, envelope.integers, envelope.addresses, envelope.datatypes, made.integers,
@@ -153,9 +152,9 @@ static uint64_t take_apart(MPI_Datatype datatype, struct envelope envelope, int 
             if (is_derived(envelope_of(made.datatypes[at]).combiner))
                 REAL(Type_free)(&made.datatypes[at]);
     }
-    free(made.integers);
-    free(made.addresses);
-    free(made.datatypes);
+    pcntr_free(made.integers);
+    pcntr_free(made.addresses);
+    pcntr_free(made.datatypes);
     return blocks;
 }
 
@@ -201,7 +200,8 @@ static struct shape shape_of(MPI_Datatype datatype, int depth) /* NOLINT(misc-no
     if (envelope.has_large_counts || depth == DEEPEST_NESTING)
         shape.blocks = 0;
     else
-        shape.blocks = depth ? take_apart(datatype, envelope, depth) : remembered_blocks(datatype, envelope);
+        shape.blocks = depth || pcntr_mpi_is_ending ? take_apart(datatype, envelope, depth)
+                                                    : remembered_blocks(datatype, envelope);
     return shape;
 }
 

@@ -1,7 +1,6 @@
 #include "mpi/collectives.h"
 
-#include <stdlib.h>
-
+#include "base/memory.h"
 #include "mpi/library.h"
 #include "mpi/neighbours.h"
 #include "mpi/thread.h"
@@ -85,7 +84,7 @@ struct pcntr_mpi_lasting_collective pcntr_mpi_collective_lasts(struct pcntr_mpi_
     if (!is_persistent)
         return collective;
     uint64_t key = call.communicator->key ? pcntr_hash(~call.communicator->key, call.need.step) : 0;
-    collective.starts = calloc(1, sizeof *collective.starts);
+    collective.starts = pcntr_allocate(sizeof *collective.starts);
     if (collective.starts)
         pcntr_steps_start(collective.starts, key);
     collective.call.need.key = collective.starts && call.need.key ? key : 0;
@@ -105,7 +104,7 @@ void pcntr_mpi_collective_drop(const struct pcntr_mpi_lasting_collective *collec
 {
     if (collective->starts)
         pcntr_step_counter_end(&collective->starts->counter);
-    free(collective->starts);
+    pcntr_free(collective->starts);
     pcntr_mpi_communicator_release(collective->call.communicator);
 }
 

@@ -1,9 +1,9 @@
 #include "mpi/communicators.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/shortcut.h"
+#include "mpi/bounds.h"
 #include "mpi/groups.h"
 #include "mpi/handlers.h"
 #include "mpi/library.h"
@@ -32,6 +32,9 @@ static PCNTR_THREAD_LOCAL struct cached {
 static PCNTR_THREAD_LOCAL uint64_t duplicate_origin;
 static PCNTR_THREAD_LOCAL struct pcntr_mpi_communicator *duplicate;
 
+/* During MPI_Comm_free. */
+static PCNTR_THREAD_LOCAL struct pcntr_mpi_freeing freeing;
+
 /* With list_lock held. */
 static void empty_caches(void)
 {
@@ -41,7 +44,7 @@ static void empty_caches(void)
 
 static struct pcntr_mpi_communicator *make(const char *kind, uint64_t origin, const struct pcntr_site *site)
 {
-    struct pcntr_mpi_communicator *communicator = malloc(sizeof *communicator);
+    struct pcntr_mpi_communicator *communicator = pcntr_allocate(sizeof *communicator);
     if (communicator)
         *communicator = (struct pcntr_mpi_communicator){
             .kind = kind, .origin = origin, .site = site ? site->id : 0, .references = 1};
@@ -63,9 +66,9 @@ void pcntr_mpi_communicator_release(struct pcntr_mpi_communicator *communicator)
     if (pcntr_mpi_threads_run_at_once ? __atomic_sub_fetch(&communicator->references, 1, __ATOMIC_ACQ_REL)
                                       : --communicator->references)
         return;
-    free(communicator->peers);
-    free(communicator->neighbours);
-    free(communicator);
+    pcntr_free(communicator->peers);
+    pcntr_free(communicator->neighbours);
+    pcntr_free(communicator);
 }
 
 static uint64_t key_of(uint64_t origin, uint64_t members_hash)
@@ -107,9 +110,16 @@ static int detach(MPI_Comm handle, int key, void *attribute, void *state)
     return MPI_SUCCESS;
 }
 
+static bool is_being_freed(MPI_Comm handle)
+{
+    return freeing.is_under_way && freeing.handle == handle;
+}
+
 static void note_live(MPI_Comm handle, struct pcntr_mpi_communicator *communicator)
 {
     pthread_mutex_lock(&list_lock);
+    /* An error handler can have jumped out of the call. */
+    freeing.is_under_way &= !is_being_freed(handle);
     communicator->handle = handle;
     pcntr_map_put(&live, PCNTR_HANDLE(handle), communicator);
     pthread_mutex_unlock(&list_lock);
@@ -118,7 +128,8 @@ static void note_live(MPI_Comm handle, struct pcntr_mpi_communicator *communicat
 /* With registry_lock held, like the four after it. */
 static bool has_keyval(void)
 {
-    return keyval != MPI_KEYVAL_INVALID || REAL(Comm_create_keyval)(inherit, detach, &keyval, NULL) == MPI_SUCCESS;
+    return keyval != MPI_KEYVAL_INVALID ||
+           (!pcntr_mpi_is_ending && REAL(Comm_create_keyval)(inherit, detach, &keyval, NULL) == MPI_SUCCESS);
 }
 
 static struct pcntr_mpi_communicator *attach(MPI_Comm handle, struct pcntr_mpi_communicator *communicator)
@@ -127,7 +138,7 @@ static struct pcntr_mpi_communicator *attach(MPI_Comm handle, struct pcntr_mpi_c
         note_live(handle, communicator);
         return communicator;
     }
-    free(communicator);
+    pcntr_free(communicator);
     return NULL;
 }
 
@@ -147,7 +158,7 @@ static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm h
     REAL(Comm_test_inter)(handle, &is_inter);
     struct pcntr_group *local = is_inter ? members_of(handle, REAL(Comm_group)) : NULL;
     uint64_t local_hash = local ? local->hash : 0;
-    free(local);
+    pcntr_free(local);
     communicator->peers = members_of(handle, is_inter ? REAL(Comm_remote_group) : REAL(Comm_group));
     if (!communicator->peers)
         return false;
@@ -194,19 +205,39 @@ static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
     return communicator;
 }
 
-static bool is_live(MPI_Comm handle)
+static struct pcntr_mpi_communicator *find_live(MPI_Comm handle)
 {
     pthread_mutex_lock(&list_lock);
-    bool found = pcntr_map_get(&live, PCNTR_HANDLE(handle));
+    struct pcntr_mpi_communicator *communicator = pcntr_map_get(&live, PCNTR_HANDLE(handle));
     pthread_mutex_unlock(&list_lock);
-    return found || (pcntr_mpi_has_world && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF));
+    return communicator;
+}
+
+static bool is_live(MPI_Comm handle)
+{
+    return find_live(handle) || (pcntr_mpi_has_world && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF));
+}
+
+/* For a destructor's call. The library is then taking the communicator's attributes apart, and must not be asked. */
+static struct pcntr_mpi_communicator *find_without_asking(MPI_Comm handle, bool accepted)
+{
+    struct pcntr_mpi_communicator *communicator = is_being_freed(handle) ? freeing.communicator : find_live(handle);
+    if (communicator && communicator->peers)
+        return communicator;
+    if (accepted)
+        pcntr_mpi_note_missed_call(false);
+    return NULL;
 }
 
 static __attribute__((noinline)) struct pcntr_mpi_communicator *fill(struct cached *cached, MPI_Comm handle,
                                                                      bool accepted)
 {
     uint64_t present = PCNTR_LOAD(generation);
-    if (handle == MPI_COMM_NULL || !(accepted || is_live(handle)))
+    if (handle == MPI_COMM_NULL)
+        return NULL;
+    if (pcntr_mpi_is_ending || is_being_freed(handle))
+        return find_without_asking(handle, accepted);
+    if (!accepted && !is_live(handle))
         return NULL;
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator = look_up(handle);
@@ -310,6 +341,27 @@ void pcntr_mpi_duplicate_ends(const MPI_Comm *child)
     duplicate_origin = 0;
 }
 
+struct pcntr_mpi_freeing pcntr_mpi_freeing_begins(MPI_Comm handle, struct pcntr_mpi_communicator *communicator)
+{
+    struct pcntr_mpi_freeing outer = freeing;
+    if (communicator)
+        pcntr_mpi_communicator_hold(communicator);
+    freeing = (struct pcntr_mpi_freeing){true, handle, communicator};
+    return outer;
+}
+
+void pcntr_mpi_freeing_ends(struct pcntr_mpi_freeing outer)
+{
+    if (freeing.communicator)
+        pcntr_mpi_communicator_release(freeing.communicator);
+    freeing = outer;
+}
+
+bool pcntr_mpi_runs_destructors(void)
+{
+    return freeing.is_under_way || pcntr_mpi_is_ending;
+}
+
 void pcntr_mpi_visit_communicators(void (*visit)(struct pcntr_mpi_communicator *communicator))
 {
     pthread_mutex_lock(&list_lock);
@@ -318,7 +370,7 @@ void pcntr_mpi_visit_communicators(void (*visit)(struct pcntr_mpi_communicator *
     pthread_mutex_unlock(&list_lock);
 }
 
-void pcntr_mpi_forget_communicators(void)
+void pcntr_mpi_release_communicators(void)
 {
     pthread_mutex_lock(&registry_lock);
     if (keyval != MPI_KEYVAL_INVALID)
@@ -329,7 +381,13 @@ void pcntr_mpi_forget_communicators(void)
     empty_caches();
     for (; listed; listed = listed->next)
         listed->link = NULL;
-    free(live.cells);
+    pthread_mutex_unlock(&list_lock);
+}
+
+void pcntr_mpi_forget_communicators(void)
+{
+    pthread_mutex_lock(&list_lock);
+    pcntr_free(live.cells);
     live = (struct pcntr_map){0};
     pthread_mutex_unlock(&list_lock);
 }

@@ -74,10 +74,25 @@ void pcntr_mpi_communicator_founded(struct pcntr_thread *thread, MPI_Comm handle
 void pcntr_mpi_duplicate_begins(MPI_Comm parent);
 void pcntr_mpi_duplicate_ends(const MPI_Comm *child);
 
+/* Around MPI_Comm_free, whose destructors may still use the communicator. It is NULL if pcntr does not know it. */
+struct pcntr_mpi_freeing {
+    bool is_under_way;
+    MPI_Comm handle;
+    struct pcntr_mpi_communicator *communicator;
+};
+
+/* Returns what to pass on to the second. */
+struct pcntr_mpi_freeing pcntr_mpi_freeing_begins(MPI_Comm handle, struct pcntr_mpi_communicator *communicator);
+void pcntr_mpi_freeing_ends(struct pcntr_mpi_freeing outer);
+
+/* Whether this thread is in MPI_Comm_free, or MPI is being finalized. */
+bool pcntr_mpi_runs_destructors(void);
+
 /* Holds a lock that keeps them from being freed, so `visit` must not look one up. */
 void pcntr_mpi_visit_communicators(void (*visit)(struct pcntr_mpi_communicator *communicator));
 
-/* Before MPI is finalized. */
+/* Before MPI is finalized, and after. */
+void pcntr_mpi_release_communicators(void);
 void pcntr_mpi_forget_communicators(void);
 
 #pragma GCC visibility pop

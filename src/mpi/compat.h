@@ -44,7 +44,7 @@ static inline void *pcntr_mpi_resolve(void **slot, const char *name)
 static inline void *pcntr_mpi_variable(void **slot, const char *name)
 {
     if (!PCNTR_LOAD(*slot))
-        PCNTR_STORE(*slot, pcntr_find_variable(name));
+        PCNTR_STORE(*slot, pcntr_find_first(name));
     return PCNTR_LOAD(*slot);
 }
 
@@ -75,7 +75,7 @@ static inline void *pcntr_mpi_variable(void **slot, const char *name)
 
 #ifdef OPEN_MPI
 #ifdef PIC
-#define PCNTR_OPEN_MPI_PRIVATE(name) ((__typeof__(&(name)))pcntr_find_variable(#name))
+#define PCNTR_OPEN_MPI_PRIVATE(name) ((__typeof__(&(name)))pcntr_find_first(#name))
 #else
 #define PCNTR_OPEN_MPI_PRIVATE(name) (&(name))
 #endif
@@ -144,11 +144,11 @@ static inline bool pcntr_mpi_has_our_abi(void)
     bool is_standard =
         dladdr(REAL(Comm_rank), &library) && library.dli_fname && strstr(library.dli_fname, "libmpi_abi");
 #if defined(OPEN_MPI)
-    return !is_standard && pcntr_find_variable("ompi_mpi_comm_world");
+    return !is_standard && pcntr_find_first("ompi_mpi_comm_world");
 #elif defined(MPI_ABI_VERSION)
     return is_standard;
 #else
-    return !is_standard && !pcntr_find_variable("ompi_mpi_comm_world");
+    return !is_standard && !pcntr_find_first("ompi_mpi_comm_world");
 #endif
 }
 #else

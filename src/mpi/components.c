@@ -56,7 +56,7 @@ void pcntr_mpi_components_note_pml(void)
 {
     if (!is_open_mpi() || !pcntr_mpi_may(PCNTR_SAFE_READ_COMPONENTS))
         return;
-    const struct component *pml = pcntr_find_variable("mca_pml_base_selected_component");
+    const struct component *pml = pcntr_find_first("mca_pml_base_selected_component");
     if (pml && strcmp(pml->framework, "pml") == 0)
         note("pml", pml->name);
 }

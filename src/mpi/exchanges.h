@@ -91,7 +91,7 @@ void pcntr_offer_wait_shortcut(struct pcntr_site *site, int count, const MPI_Req
                                enum pcntr_statuses form);
 
 #define PCNTR_OFFER_WAIT(count, requests, form)                                                                        \
-    if (pcntr_slots && pcntr_busy_site(thread))                                                                        \
+    if (pcntr_slots && !pcntr_mpi_threads_run_at_once && pcntr_busy_site(thread))                                      \
     pcntr_offer_wait_shortcut(pcntr_current_site(thread), result == MPI_SUCCESS ? (count) : 0, requests,               \
                               PCNTR_STATUSES_##form)
 

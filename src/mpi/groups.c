@@ -1,8 +1,7 @@
 #include "mpi/groups.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "mpi/library.h"
 #include "waits/waits.h"
 
@@ -17,7 +16,7 @@ static pthread_mutex_t translated_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct pcntr_group *translate(MPI_Group group, int size, MPI_Group world)
 {
-    int *ranks = calloc(2 * (size_t)size + 1, sizeof *ranks);
+    int *ranks = pcntr_allocate((2 * (size_t)size + 1) * sizeof *ranks);
     if (!ranks) {
         pcntr_warn_out_of_memory();
         return NULL;
@@ -31,7 +30,7 @@ static struct pcntr_group *translate(MPI_Group group, int size, MPI_Group world)
             pes[rank] = pes[rank] == MPI_UNDEFINED ? PCNTR_NO_PE : pes[rank];
         members = pcntr_group_private(pes, size);
     }
-    free(ranks);
+    pcntr_free(ranks);
     return members;
 }
 
@@ -51,9 +50,9 @@ struct pcntr_group *pcntr_mpi_group_members(MPI_Group group)
 /* With translated_lock held. */
 static struct known_group *learn(MPI_Group group)
 {
-    struct known_group *known = calloc(1, sizeof *known);
+    struct known_group *known = pcntr_allocate(sizeof *known);
     if (!known || !pcntr_map_put(&translated, PCNTR_HANDLE(group), known)) {
-        free(known);
+        pcntr_free(known);
         pcntr_warn_out_of_memory();
         return NULL;
     }
@@ -106,8 +105,8 @@ void pcntr_mpi_group_going(MPI_Group group)
     struct known_group *known = pcntr_map_get(&translated, PCNTR_HANDLE(group));
     if (known && --known->references <= 0) {
         pcntr_map_remove(&translated, PCNTR_HANDLE(group));
-        free(known->members);
-        free(known);
+        pcntr_free(known->members);
+        pcntr_free(known);
     }
     pcntr_mpi_unlock(&translated_lock);
 }

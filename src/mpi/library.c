@@ -4,6 +4,7 @@
 
 struct pcntr_subject pcntr_mpi_library;
 bool pcntr_mpi_threads_run_at_once;
+bool pcntr_mpi_is_ending;
 bool pcntr_mpi_has_world;
 int pcntr_mpi_session_count;
 

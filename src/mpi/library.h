@@ -18,6 +18,7 @@ void pcntr_mpi_identify(char *title, size_t capacity);
 /* Whether the safe list allows the action on this library. If not, the run says that it was left out. */
 bool pcntr_mpi_may(enum pcntr_action action);
 
+/* A session can raise it at any time. */
 extern bool pcntr_mpi_threads_run_at_once;
 
 /* For data that threads touch only inside MPI calls, and that so needs no lock below MPI_THREAD_MULTIPLE. */
@@ -32,6 +33,9 @@ static inline void pcntr_mpi_unlock(pthread_mutex_t *lock)
     if (pcntr_mpi_threads_run_at_once)
         pthread_mutex_unlock(lock);
 }
+
+/* During the last finalize, in which the program's callbacks can still make calls. pcntr has no keyvals then. */
+extern bool pcntr_mpi_is_ending;
 
 /* Whether MPI_COMM_WORLD can be used, and how many sessions are open. The caller keeps changes apart. */
 extern bool pcntr_mpi_has_world;

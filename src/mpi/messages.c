@@ -161,13 +161,16 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
     }
     bool received =
         message->side == PCNTR_RECEIVE && status && (message->as_posted || !pcntr_mpi_was_cancelled(status));
-    uint64_t bytes = message->side == PCNTR_SEND || received ? message->bytes : 0;
+    bool has_size = message->side == PCNTR_SEND || received || message->as_posted == PCNTR_WAS_FREED;
+    uint64_t bytes = has_size ? message->bytes : 0;
     int pe = message->pe;
     int tag = message->tag;
     if (received && !message->as_posted) {
         bytes = pcntr_mpi_bytes_received(status);
         pe = message->any_source_of ? pcntr_mpi_pe_of(message->any_source_of, status->MPI_SOURCE) : pe;
         tag = status->MPI_TAG;
+    } else if (message->side == PCNTR_RECEIVE && has_size) {
+        pcntr_mpi_note_unknown_size(message->as_posted);
     }
     struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
     if (tally) {
@@ -177,9 +180,9 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
         if (message->any_source_of)
             take_step(tally, message->key, PCNTR_RECEIVE);
     }
-    if (message->side == PCNTR_SEND || received)
+    if (has_size)
         pcntr_payload_count(message->payload, bytes, pcntr_mpi_threads_run_at_once);
-    else
+    if (message->side == PCNTR_RECEIVE && !received)
         withdraw(thread, message);
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END))
         publish(PCNTR_EVENT_REQUEST_END, message, pe, bytes);

@@ -3,6 +3,7 @@
 #define PCNTR_MPI_MESSAGES_H
 
 #include "core/events.h"
+#include "mpi/bounds.h"
 #include "mpi/communicators.h"
 #include "mpi/datatypes.h"
 #include "mpi/statuses.h"
@@ -27,7 +28,7 @@ struct pcntr_mpi_message {
     int tag;
     enum pcntr_side side;
     bool counts;        /* not for MPI_PROC_NULL, or a rank that the library will refuse */
-    bool as_posted;     /* its status will not say what arrived */
+    uint8_t as_posted;  /* an enum pcntr_unknown_size: why no status will say what a receive got */
     bool begins_early;  /* of a matched one: an error in receiving it would end the job */
     bool stepped_early; /* it took its step before a call that could fail, and has not begun */
     bool matched;       /* by MPI_Mprobe, which did the waiting */

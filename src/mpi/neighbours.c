@@ -1,14 +1,13 @@
 #include "mpi/neighbours.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 
 /* With as much room again after the ranks, for weights. */
 static struct pcntr_mpi_neighbours *make(int sources, int destinations)
 {
     struct pcntr_mpi_neighbours *made =
-        calloc(1, sizeof *made + 2 * ((size_t)sources + (size_t)destinations) * sizeof *made->ranks);
+        pcntr_allocate(sizeof *made + 2 * ((size_t)sources + (size_t)destinations) * sizeof *made->ranks);
     if (made) {
         made->sources = sources;
         made->destinations = destinations;

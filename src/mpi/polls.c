@@ -1,7 +1,6 @@
 #include "mpi/polls.h"
 
-#include <stdlib.h>
-
+#include "base/memory.h"
 #include "mpi/handlers.h"
 
 /* Another thread can set a handler meanwhile. If that has closed the shortcuts too early, it has set the flag. */
@@ -78,7 +77,7 @@ void pcntr_offer_test_shortcut(struct pcntr_site *site, const struct pcntr_reque
         return;
     /* Without memory the site keeps to the general path, and nothing is lost. */
     if (!site->shortcut.state)
-        site->shortcut.state = calloc(1, sizeof(struct pcntr_poll));
+        site->shortcut.state = pcntr_allocate(sizeof(struct pcntr_poll));
     struct pcntr_poll *poll = site->shortcut.state;
     if (!poll || !open_shortcut(site))
         return;

@@ -1,8 +1,8 @@
 #include "mpi/queues.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "core/extension.h"
 #include "core/process.h"
 #include "mpi/communicators.h"
@@ -58,11 +58,11 @@ static bool read_variable(int variable, MPI_Comm *communicator, uint64_t *depth)
     int count = 0;
     if (REAL(T_pvar_handle_alloc)(session, variable, communicator, &handle, &count) != MPI_SUCCESS)
         return false;
-    unsigned *values = count > 0 ? calloc((size_t)count, sizeof *values) : NULL;
+    unsigned *values = count > 0 ? pcntr_allocate((size_t)count * sizeof *values) : NULL;
     bool known = values && REAL(T_pvar_read)(session, handle, values) == MPI_SUCCESS;
     for (int at = 0; known && at < count; at++)
         *depth += values[at];
-    free(values);
+    pcntr_free(values);
     REAL(T_pvar_handle_free)(session, &handle);
     return known;
 }

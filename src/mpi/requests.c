@@ -1,8 +1,7 @@
 #include "mpi/requests.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "mpi/library.h"
 #include "mpi/slots.h"
 
@@ -64,14 +63,14 @@ static void end_abandoned(struct pcntr_thread *thread, uint64_t handle);
 /* With rings_lock held. NULL if memory ran out. */
 PCNTR_INLINE struct record *add_record(uint64_t handle, const struct record *content)
 {
-    struct record *record = spare_records ? spare_records : malloc(sizeof *record);
+    struct record *record = spare_records ? spare_records : pcntr_allocate(sizeof *record);
     if (spare_records)
         spare_records = record->next;
     if (record)
         *record = *content;
     if (record && link_record(handle, record))
         return record;
-    free(record);
+    pcntr_free(record);
     pcntr_warn_out_of_memory();
     return NULL;
 }
@@ -118,7 +117,8 @@ void pcntr_mpi_request_carries(struct pcntr_thread *thread, const MPI_Request *r
                                struct pcntr_mpi_message *message)
 {
     bool active = kind != PCNTR_PERSISTENT;
-    message->as_posted = kind == PCNTR_OTHER_HALF && !PCNTR_MPI_SETS_ISENDRECV_STATUS;
+    if (kind == PCNTR_OTHER_HALF && !PCNTR_MPI_SETS_ISENDRECV_STATUS)
+        message->as_posted = PCNTR_STATUS_IS_UNSET;
     if (active)
         pcntr_mpi_message_begins(thread, message);
     /* A request to MPI_PROC_NULL is kept too. It can share its handle, and its wait would then end another's record. */
@@ -133,6 +133,12 @@ static __attribute__((noinline)) struct record *take_from(struct pcntr_slot *slo
     return add_record(
         handle, &(struct record){
                     .variable = variable, .operation = MESSAGE, .active = true, .message = pcntr_slot_vacate(slot)});
+}
+
+void pcntr_mpi_empty_slots(void)
+{
+    for (struct pcntr_slot *slot; (slot = pcntr_slot_in_use());)
+        take_from(slot, PCNTR_HANDLE(slot->handle), NULL);
 }
 
 /* The record made for that variable, or else the oldest: programs and Fortran bindings copy handles. A request that is
@@ -274,20 +280,6 @@ void pcntr_mpi_matched_settle(struct pcntr_thread *thread, struct pcntr_mpi_matc
         pcntr_mpi_message_ends(thread, message, status);
 }
 
-static void note_missing_status(void)
-{
-    static bool has_said;
-    if (!PCNTR_LOAD(has_said) && !__atomic_exchange_n(&has_said, true, __ATOMIC_RELAXED))
-        pcntr_leave_out(PCNTR_SAFE_SUPPLY_STATUSES, pcntr_mpi_library);
-}
-
-static void count_as_posted(struct pcntr_mpi_message *message)
-{
-    message->as_posted = true;
-    if (message->counts)
-        note_missing_status();
-}
-
 /* For a request that succeeded. Returns false if it needs a record after all. */
 static bool settle_in_slot(struct pcntr_slot *slot, const MPI_Status *status)
 {
@@ -297,7 +289,7 @@ static bool settle_in_slot(struct pcntr_slot *slot, const MPI_Status *status)
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END) || (asks && pcntr_mpi_was_cancelled(status)))
         return false;
     if (receives && !asks)
-        note_missing_status();
+        pcntr_mpi_note_unknown_size(PCNTR_STATUS_IS_IGNORED);
     pcntr_add(&pcntr_mpi_request_changes, 1);
     if (tally) {
         pcntr_slot_complete(slot, slot->side, asks ? pcntr_mpi_bytes_received(status) : slot->bytes);
@@ -328,9 +320,8 @@ void pcntr_mpi_request_settle(struct pcntr_thread *thread, uint64_t handle, cons
         if (goes)
             unlink_record(handle, record);
         pcntr_mpi_unlock(&rings_lock);
-        if (PCNTR_UNLIKELY(status == &pcntr_mpi_no_status) && was.active && was.operation == MESSAGE &&
-            was.message.side == PCNTR_RECEIVE)
-            count_as_posted(&was.message);
+        if (PCNTR_UNLIKELY(status == &pcntr_mpi_no_status || outcome == PCNTR_FREED) && was.operation == MESSAGE)
+            was.message.as_posted = outcome == PCNTR_FREED ? PCNTR_WAS_FREED : PCNTR_STATUS_IS_IGNORED;
         if (was.active && was.operation == MESSAGE)
             pcntr_mpi_message_ends(thread, &was.message, status);
         else if (was.active && was.operation == ONE_SIDED && outcome != PCNTR_FREED)

@@ -50,6 +50,9 @@ void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MP
 
 void pcntr_mpi_requests_started(struct pcntr_thread *thread, int count, const MPI_Request *requests);
 
+/* Moves the requests that are in slots to the table, before threads may call at once. */
+void pcntr_mpi_empty_slots(void);
+
 /* Whether it is a send or receive that is not persistent. */
 bool pcntr_mpi_is_immediate_message(const MPI_Request *request);
 

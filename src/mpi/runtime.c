@@ -1,17 +1,19 @@
 /* The wrappers that begin and end an MPI program. */
 #include "mpi/runtime.h"
 
-#include <stdlib.h>
-
 #include "arch/forward.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "collector/lifecycle.h"
+#include "core/shortcut.h"
 #include "mpi/blocks.h"
+#include "mpi/callbacks.h"
 #include "mpi/communicators.h"
 #include "mpi/components.h"
 #include "mpi/handlers.h"
 #include "mpi/library.h"
 #include "mpi/queues.h"
+#include "mpi/requests.h"
 #include "mpi/statuses.h"
 #include "mpi/watch.h"
 
@@ -42,6 +44,19 @@ static bool is_real_mpi(void)
 #endif
 }
 
+static void take_thread_level(int level)
+{
+    if (level == MPI_THREAD_MULTIPLE && !pcntr_mpi_threads_run_at_once) {
+        pcntr_close_shortcuts();
+        pcntr_mpi_empty_slots();
+    }
+    PCNTR_STORE(pcntr_mpi_threads_run_at_once, level == MPI_THREAD_MULTIPLE);
+    PCNTR_STORE(runtime.thread_level,
+                pcntr_thread_levels[(level >= MPI_THREAD_FUNNELED) + (level >= MPI_THREAD_SERIALIZED) +
+                                    (level >= MPI_THREAD_MULTIPLE)]);
+    pcntr_metadata_changed();
+}
+
 static void describe_runtime(void)
 {
     pcntr_mpi_identify(runtime.name, sizeof runtime.name);
@@ -49,9 +64,7 @@ static void describe_runtime(void)
     int level = MPI_THREAD_MULTIPLE;
     if (pcntr_mpi_session_count == 0)
         REAL(Query_thread)(&level);
-    pcntr_mpi_threads_run_at_once = level == MPI_THREAD_MULTIPLE;
-    runtime.thread_level = pcntr_thread_levels[(level >= MPI_THREAD_FUNNELED) + (level >= MPI_THREAD_SERIALIZED) +
-                                               (level >= MPI_THREAD_MULTIPLE)];
+    take_thread_level(level);
 }
 
 /* With state_lock held, once the world or a session is up. */
@@ -76,6 +89,7 @@ static void start(void)
     pcntr_mpi_components_note_pml();
     pcntr_mpi_watch_start();
     pcntr_mpi_statuses_start();
+    pcntr_mpi_callbacks_start();
     runtime.is_guest = !owns_world && pcntr_mpi_session_count == 0 && pcntr_is_active();
     PCNTR_STORE(state, pcntr_runtime_started(&runtime, rank, size) ? COUNTING : FORWARDING);
 }
@@ -112,7 +126,7 @@ static void start_unseen(void)
 static bool make_thread_state(void)
 {
     struct pcntr_thread *thread = pcntr_is_active() ? pcntr_attach() : NULL;
-    if (thread && !thread->source_state && !(thread->source_state = calloc(1, sizeof(struct pcntr_mpi_thread))))
+    if (thread && !thread->source_state && !(thread->source_state = pcntr_allocate(sizeof(struct pcntr_mpi_thread))))
         pcntr_warn_out_of_memory();
     return thread && thread->source_state;
 }
@@ -120,7 +134,7 @@ static bool make_thread_state(void)
 struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintptr_t caller)
 {
     if (pcntr_mpi_fortran_caller) {
-        caller = pcntr_is_nested_at(caller) ? caller : pcntr_mpi_fortran_caller;
+        caller = pcntr_mpi_fortran_caller;
         pcntr_mpi_fortran_caller = 0;
     }
     if (PCNTR_UNLIKELY(PCNTR_LOAD(state) != COUNTING)) {
@@ -129,7 +143,12 @@ struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintp
         if (PCNTR_LOAD(state) != COUNTING)
             return NULL;
     }
-    return PCNTR_LIKELY(pcntr_self->source_state) || make_thread_state() ? pcntr_enter(call, caller) : NULL;
+    if (PCNTR_UNLIKELY(!pcntr_self->source_state) && !make_thread_state())
+        return NULL;
+    struct pcntr_thread *thread = pcntr_enter(call, caller);
+    if (PCNTR_LIKELY(thread) || call->id < PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS)
+        return thread;
+    return pcntr_mpi_enter_from_callback(call, caller);
 }
 
 typedef int type_MPI_Init(pcntr_word, pcntr_word);
@@ -176,7 +195,8 @@ static int init_thread(type_MPI_Init_thread *real, pcntr_word argc, pcntr_word a
 
 static void begin_stop(const char *call)
 {
-    pcntr_mpi_forget_communicators();
+    PCNTR_STORE(pcntr_mpi_is_ending, true);
+    pcntr_mpi_release_communicators();
     pcntr_mpi_forget_blocks();
     pcntr_runtime_stopping(&runtime, call);
 }
@@ -185,6 +205,8 @@ static void end_stop(struct pcntr_thread *thread, bool last)
 {
     pcntr_leave(thread);
     if (last) {
+        pcntr_mpi_forget_communicators();
+        PCNTR_STORE(pcntr_mpi_is_ending, false);
         PCNTR_STORE(state, DORMANT);
         pcntr_runtime_stopped(&runtime);
     }
@@ -251,6 +273,11 @@ static int finalize_tools(type_MPI_T_finalize *real, int unused)
 
 static int session_init(type_MPI_Session_init *real, pcntr_word info, pcntr_word handler, pcntr_word session)
 {
+    if (PCNTR_LOAD(state) == COUNTING) {
+        pthread_mutex_lock(&state_lock);
+        take_thread_level(MPI_THREAD_MULTIPLE);
+        pthread_mutex_unlock(&state_lock);
+    }
     struct pcntr_init init = begin_init("MPI_Session_init");
     int result = real(info, handler, session);
     if (result == MPI_SUCCESS && !init.nested && is_real_mpi()) {

@@ -41,6 +41,14 @@ struct pcntr_slot *pcntr_slot_search(uint64_t handle)
     return NULL;
 }
 
+struct pcntr_slot *pcntr_slot_in_use(void)
+{
+    for (int at = 0; at < prepared_count; at++)
+        if (prepared[at]->handle != pcntr_free_slot_handle)
+            return prepared[at];
+    return NULL;
+}
+
 struct pcntr_mpi_message pcntr_slot_vacate(struct pcntr_slot *slot)
 {
     const struct pcntr_tally *tally = slot->tally;

@@ -48,6 +48,9 @@ PCNTR_INLINE struct pcntr_slot *pcntr_slot_holding(uint64_t handle, const void *
 /* Searches all for a request whose handle the program has copied. The site that posted it gives up its shortcut. */
 struct pcntr_slot *pcntr_slot_search(uint64_t handle);
 
+/* Any that holds a request, or NULL. */
+struct pcntr_slot *pcntr_slot_in_use(void);
+
 /* Frees the slot, and returns its message for the table. */
 struct pcntr_mpi_message pcntr_slot_vacate(struct pcntr_slot *slot);
 

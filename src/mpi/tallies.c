@@ -1,13 +1,13 @@
 #include "mpi/tallies.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/extension.h"
 #include "core/phase.h"
 
-enum { MOST_COMMUNICATORS = 512, MOST_NAMED_TALLIES = 65536, LOOKS_BEFORE_SLEEP = 16 };
+enum { MOST_COMMUNICATORS = 512, MOST_NAMED_TALLIES = 65536, LOOKS_BEFORE_SLEEP = 16, MOST_PROVISIONAL_ROWS = 256 };
 
 /* The pause after a look at the tallies grows with its cost, so that many peers crowd out neither the program nor the
  * one-sided samples. */
@@ -25,6 +25,7 @@ PCNTR_DECLARE_TABLE(messages, {.name = "time_ns"}, {.name = "pe"}, {"communicato
 
 static struct pcntr_tally *woken;  /* since the last look */
 static struct pcntr_tally *listed; /* those that a look reads; lock held */
+static uint64_t provisional_ns;
 static uint64_t tally_count;
 static struct pcntr_communicator_record communicators[MOST_COMMUNICATORS];
 static uint32_t communicator_count;
@@ -61,25 +62,75 @@ static bool stays_listed(struct pcntr_tally *tally, uint64_t now)
     return tally->idle_looks <= LOOKS_BEFORE_SLEEP || now < tally->asleep_since_ns + SHORTEST_PAUSE_NS;
 }
 
+static void add_counts(struct pcntr_message_counts *sum, struct pcntr_message_counts counts)
+{
+    sum->issued += counts.issued;
+    sum->completed += counts.completed;
+    sum->bytes += counts.bytes;
+}
+
+/* What the tally has counted since its last row. Returns how much that is, in no unit. */
+static uint64_t read_gain(struct pcntr_message_counts gain[PCNTR_SIDES], const struct pcntr_tally *tally)
+{
+    uint64_t moved = 0;
+    for (int side = 0; side < PCNTR_SIDES; side++) {
+        /* In this order nothing is seen completed before it is issued. */
+        uint64_t bytes = PCNTR_LOAD(tally->counts[side].bytes) - tally->written[side].bytes;
+        uint64_t completed = PCNTR_LOAD(tally->counts[side].completed) - tally->written[side].completed;
+        uint64_t issued = PCNTR_LOAD(tally->counts[side].issued) - tally->written[side].issued;
+        gain[side] = (struct pcntr_message_counts){issued, completed, bytes};
+        moved += bytes + completed + issued;
+    }
+    return moved;
+}
+
+static void add_cells(struct pcntr_rows *rows, uint64_t now, uint32_t communicator, int pe,
+                      const struct pcntr_message_counts gain[PCNTR_SIDES])
+{
+    PCNTR_ADD_ROW(rows, messages, now, (uint64_t)pcntr_process.pe, pcntr_name_cell(0, communicator),
+                  pcntr_if_known(pe >= 0, (uint64_t)pe), gain[PCNTR_SEND].issued, gain[PCNTR_SEND].completed,
+                  gain[PCNTR_SEND].bytes, gain[PCNTR_RECEIVE].issued, gain[PCNTR_RECEIVE].completed,
+                  gain[PCNTR_RECEIVE].bytes);
+}
+
 /* Returns whether the tally has moved. */
 static bool add_row(struct pcntr_rows *rows, struct pcntr_tally *tally, uint64_t now)
 {
-    struct pcntr_message_counts new[PCNTR_SIDES];
+    struct pcntr_message_counts gain[PCNTR_SIDES];
+    if (!read_gain(gain, tally))
+        return false;
+    for (int side = 0; side < PCNTR_SIDES; side++)
+        add_counts(&tally->written[side], gain[side]);
+    /* A reader knows by this that the row includes the provisional ones. */
+    add_cells(rows, pcntr_max(now, provisional_ns + 1), tally->communicator, tally->pe, gain);
+    return true;
+}
+
+/* They are written again and again, so where there would be many, one row without a peer adds them up. */
+static bool add_provisional_rows(struct pcntr_rows *rows, uint64_t now)
+{
+    static uint64_t moved_before;
+    struct pcntr_message_counts sum[PCNTR_SIDES] = {0};
     uint64_t moved = 0;
-    for (int side = 0; side < PCNTR_SIDES; side++) {
-        struct pcntr_message_counts *written = &tally->written[side];
-        /* In this order nothing is seen completed before it is issued. */
-        written->bytes += new[side].bytes = PCNTR_LOAD(tally->counts[side].bytes) - written->bytes;
-        written->completed += new[side].completed = PCNTR_LOAD(tally->counts[side].completed) - written->completed;
-        written->issued += new[side].issued = PCNTR_LOAD(tally->counts[side].issued) - written->issued;
-        moved |= new[side].bytes | new[side].completed | new[side].issued;
+    uint64_t count = 0;
+    provisional_ns = now;
+    list_woken();
+    PCNTR_EACH (tally, listed) {
+        struct pcntr_message_counts gain[PCNTR_SIDES];
+        uint64_t own = read_gain(gain, tally);
+        if (own && ++count <= MOST_PROVISIONAL_ROWS)
+            add_cells(rows, now, tally->communicator, tally->pe, gain);
+        for (int side = 0; side < PCNTR_SIDES; side++)
+            add_counts(&sum[side], gain[side]);
+        moved += own;
     }
-    if (moved)
-        PCNTR_ADD_ROW(rows, messages, now, (uint64_t)pcntr_process.pe, pcntr_name_cell(0, tally->communicator),
-                      pcntr_if_known(tally->pe >= 0, (uint64_t)tally->pe), new[PCNTR_SEND].issued,
-                      new[PCNTR_SEND].completed, new[PCNTR_SEND].bytes, new[PCNTR_RECEIVE].issued,
-                      new[PCNTR_RECEIVE].completed, new[PCNTR_RECEIVE].bytes);
-    return moved;
+    if (count > MOST_PROVISIONAL_ROWS) {
+        pcntr_text_clear(&rows->cells);
+        add_cells(rows, now, 0, PCNTR_NO_PE, sum);
+    }
+    bool is_new = moved && moved != moved_before;
+    moved_before = moved;
+    return is_new;
 }
 
 static bool add_rows(struct pcntr_rows *rows, uint64_t now, bool last)
@@ -135,8 +186,10 @@ const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uin
 
 uint32_t pcntr_name_communicator(struct pcntr_communicator_record record)
 {
-    static struct pcntr_extension extension = {
-        .add_metadata = add_metadata, .table = &messages_table, .add_rows = add_rows};
+    static struct pcntr_extension extension = {.add_metadata = add_metadata,
+                                               .table = &messages_table,
+                                               .add_rows = add_rows,
+                                               .add_provisional_rows = add_provisional_rows};
     uint32_t number = 0;
     pcntr_lock();
     pcntr_extend(&extension);
@@ -157,9 +210,9 @@ struct pcntr_tally *pcntr_tally_make(struct pcntr_thread *thread, uint32_t commu
         if (shared)
             return shared;
     }
-    struct pcntr_tally *tally = malloc(sizeof *tally);
+    struct pcntr_tally *tally = pcntr_allocate(sizeof *tally);
     if (!tally || !pcntr_map_put(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(communicator, pe), tally)) {
-        free(tally);
+        pcntr_free(tally);
         pcntr_warn_out_of_memory();
         return NULL;
     }

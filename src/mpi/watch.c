@@ -1,8 +1,7 @@
 #include "mpi/watch.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "mpi/handlers.h"
 #include "mpi/library.h"
 
@@ -55,10 +54,11 @@ static __attribute__((noinline)) struct pcntr_request_watch *renew(struct pcntr_
     if (watch && watch->count)
         pcntr_mpi_abandon_watch(thread);
     else
-        free(watch);
+        pcntr_free(watch);
     /* An even capacity keeps the handles after the statuses aligned. */
     size_t capacity = (size_t)count + (size_t)count % 2;
-    pcntr_mpi_of(thread)->watch = watch = malloc(sizeof *watch + capacity * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+    pcntr_mpi_of(thread)->watch = watch =
+        pcntr_allocate(sizeof *watch + capacity * (sizeof(MPI_Status) + sizeof(MPI_Request)));
     if (watch)
         *watch =
             (struct pcntr_request_watch){.capacity = count, .before = (MPI_Request *)(watch->own_statuses + capacity)};

@@ -1,8 +1,7 @@
 #include "mpi/window_steps.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "mpi/groups.h"
 #include "mpi/library.h"
 
@@ -37,7 +36,7 @@ static uint64_t key_of(const struct pcntr_window_steps *own, enum deed deed, int
 
 void pcntr_window_steps_start(struct pcntr_context *window)
 {
-    struct pcntr_window_steps *own = malloc(sizeof *own);
+    struct pcntr_window_steps *own = pcntr_allocate(sizeof *own);
     if (!own) {
         pcntr_warn_out_of_memory();
         return;
@@ -55,13 +54,13 @@ void pcntr_window_steps_end(struct pcntr_window_steps *steps)
         struct partner *partner = steps->partners.cells[at].value;
         for (int deed = 0; partner && deed < DEEDS; deed++)
             pcntr_step_counter_end(&partner->steps[deed].counter);
-        free(partner);
+        pcntr_free(partner);
     }
     for (int deed = 0; deed < WHOLE_DEEDS; deed++)
         pcntr_step_counter_end(&steps->steps[deed].counter);
-    free(steps->partners.cells);
+    pcntr_free(steps->partners.cells);
     pthread_mutex_destroy(&steps->lock);
-    free(steps);
+    pcntr_free(steps);
 }
 
 static struct pcntr_window_steps *steps_of(const struct pcntr_context *window)
@@ -81,9 +80,9 @@ static struct partner *partner_of(struct pcntr_window_steps *own, int pe)
     struct partner *partner = pcntr_map_get(&own->partners, (uint64_t)pe);
     if (PCNTR_LIKELY(partner) || pe == PCNTR_NO_PE)
         return partner;
-    partner = calloc(1, sizeof *partner);
+    partner = pcntr_allocate(sizeof *partner);
     if (!partner || !pcntr_map_put(&own->partners, (uint64_t)pe, partner)) {
-        free(partner);
+        pcntr_free(partner);
         pcntr_warn_out_of_memory();
         return NULL;
     }

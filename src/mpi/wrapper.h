@@ -5,6 +5,7 @@
 #include "arch/entry.h"
 #include "collector/lifecycle.h"
 #include "core/batches.h"
+#include "mpi/callbacks.h"
 #include "mpi/exchanges.h"
 #include "mpi/flushes.h"
 #include "mpi/handlers.h"

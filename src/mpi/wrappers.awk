@@ -44,9 +44,9 @@ function begin_body(qualifiers, enter, first)
     printf "    if (!thread)\n        return real(%s);\n", arguments
 }
 
-function end_body()
+function end_body(last)
 {
-    print "    pcntr_leave(thread);\n    return returned;\n}"
+    print "    pcntr_leave(thread);\n" last "    return returned;\n}"
 }
 
 function call_body(symbol, caller)
@@ -62,7 +62,7 @@ function wrap_transfer(row,    what)
     printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
     printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, %s, entered_ns);\n", what,
         expand(field[row, 5]), field[row, 6] == "" ? "NULL" : expand(field[row, 6])
-    end_body()
+    end_body("    pcntr_mpi_return_to_callback(thread);\n")
 
     if (field[row, 6] != "") {
         entry(name, arity)
@@ -126,7 +126,7 @@ function entry_with_shortcuts(    forwarding)
     miss(has_shortcuts("second") ? "second" : "general")
 }
 
-# The table's code is compiled twice, so that PCNTR_WAITS, close-ups and batches cost one branch while all are off.
+# The table's code is compiled twice, so that PCNTR_WAITS, close-ups, batches and callbacks cost one branch in all.
 function wrap_call(kind, before, succeeded, after, first,    rest)
 {
     rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
@@ -138,12 +138,12 @@ function wrap_call(kind, before, succeeded, after, first,    rest)
     if (succeeded != "")
         statement("if (result == MPI_SUCCESS) { " succeeded "; }")
     statement(after)
-    end_body()
+    end_body("")
     printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
     printf "    int returned = run_%s(%s, real, thread, thread->waits);\n", name, arguments
     if (synchronizes(kind))
         print "    pcntr_batches_synchronized(thread);"
-    print "    pcntr_closeup_return(thread);\n    return returned;\n}"
+    print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
     begin_body("inline", "pcntr_mpi_enter", first)
     printf "    if (PCNTR_UNLIKELY(thread->is_watched))\n        return timed_%s(%s, real, thread);\n", name, arguments
     printf "    return run_%s(%s, real, thread, false);\n}\n", name, arguments

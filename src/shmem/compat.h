@@ -23,7 +23,7 @@
 /* The address of a predefined handle; NULL in another vendor's library. */
 #if PCNTR_SHMEM_HANDLES_ARE_VARIABLES
 #define PCNTR_QUOTE(text) #text
-#define PCNTR_PREDEFINED(type, handle) ((const type *)pcntr_find_variable(PCNTR_QUOTE(handle)))
+#define PCNTR_PREDEFINED(type, handle) ((const type *)pcntr_find_first(PCNTR_QUOTE(handle)))
 #else
 #define PCNTR_PREDEFINED(type, handle) (&(const type){handle})
 #endif

@@ -1,8 +1,7 @@
 #include "shmem/contexts.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/completion.h"
 #include "shmem/steps.h"
 
@@ -18,7 +17,7 @@ static struct pcntr_group *group_of(void *team)
     if (team) {
         shmem_team_t world_team = *PCNTR_PREDEFINED(shmem_team_t, SHMEM_TEAM_WORLD);
         int size = REAL(shmem_team_n_pes)(team);
-        int *members = size > 0 ? calloc((size_t)size, sizeof *members) : NULL;
+        int *members = size > 0 ? pcntr_allocate((size_t)size * sizeof *members) : NULL;
         if (!members) {
             pcntr_warn_out_of_memory();
             return NULL;
@@ -26,7 +25,7 @@ static struct pcntr_group *group_of(void *team)
         for (int rank = 0; rank < size; rank++)
             members[rank] = REAL(shmem_team_translate_pe)(team, rank, world_team);
         struct pcntr_group *group = pcntr_group_of(members, size);
-        free(members);
+        pcntr_free(members);
         return group;
     }
 #endif

@@ -1,8 +1,7 @@
 #include "shmem/steps.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/modules.h"
 #include "shmem/compat.h"
 
@@ -28,11 +27,11 @@ static struct pcntr_steps *counter_in(struct pcntr_map *counters, uint64_t key)
     pthread_mutex_lock(&counters_lock);
     struct pcntr_steps *steps = pcntr_map_get(counters, key);
     if (!steps && counters->size < MOST_COUNTERS) {
-        steps = calloc(1, sizeof *steps);
+        steps = pcntr_allocate(sizeof *steps);
         if (steps && pcntr_map_put(counters, key, steps)) {
             pcntr_steps_start(steps, key);
         } else {
-            free(steps);
+            pcntr_free(steps);
             steps = NULL;
             pcntr_warn_out_of_memory();
         }

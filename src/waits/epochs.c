@@ -1,8 +1,7 @@
 #include "waits/epochs.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
+#include "base/memory.h"
 #include "core/context.h"
 #include "core/extension.h"
 
@@ -33,17 +32,17 @@ static void drop_epochs(struct pcntr_context *context)
     if (!epochs)
         return;
     for (size_t at = 0; epochs->targets.cells && at <= epochs->targets.mask; at++)
-        free(epochs->targets.cells[at].value);
-    free(epochs->targets.cells);
+        pcntr_free(epochs->targets.cells[at].value);
+    pcntr_free(epochs->targets.cells);
     pthread_mutex_destroy(&epochs->lock);
-    free(epochs);
+    pcntr_free(epochs);
     pcntr_add(&pcntr_waits_windows, UINT64_MAX);
 }
 
 static void make_epochs(struct pcntr_context *context)
 {
     static struct pcntr_extension extension = {.context_closing = drop_epochs};
-    struct pcntr_epochs *epochs = malloc(sizeof *epochs);
+    struct pcntr_epochs *epochs = pcntr_allocate(sizeof *epochs);
     if (!epochs) {
         pcntr_warn_out_of_memory();
         return;
@@ -81,9 +80,9 @@ static struct target *target_of(struct pcntr_context *context, int rank)
     struct target *target = pcntr_map_get(&context->epochs->targets, (uint64_t)rank);
     if (target)
         return target;
-    target = calloc(1, sizeof *target);
+    target = pcntr_allocate(sizeof *target);
     if (!target || !pcntr_map_put(&context->epochs->targets, (uint64_t)rank, target)) {
-        free(target);
+        pcntr_free(target);
         pcntr_warn_out_of_memory();
         return NULL;
     }

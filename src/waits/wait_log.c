@@ -1,9 +1,9 @@
 #include "waits/wait_log.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/settings.h"
 #include "core/extension.h"
 
@@ -65,7 +65,7 @@ static struct chunk *take_chunk(struct log *log)
     if (chunk && chunk != PCNTR_LOAD(log->draining))
         log->first = chunk->next;
     else
-        chunk = malloc(sizeof *chunk);
+        chunk = pcntr_allocate(sizeof *chunk);
     if (!chunk) {
         pcntr_warn_out_of_memory();
         return NULL;
@@ -197,10 +197,10 @@ static void add_metadata(struct pcntr_document *metadata)
 
 static void start_log(struct pcntr_thread *thread)
 {
-    struct log *log = calloc(1, sizeof *log);
+    struct log *log = pcntr_allocate(sizeof *log);
     struct chunk *chunk = log ? take_chunk(log) : NULL;
     if (!chunk) {
-        free(log);
+        pcntr_free(log);
         pcntr_warn_out_of_memory();
         stop_recording();
         return;

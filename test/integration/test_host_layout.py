@@ -204,6 +204,15 @@ def test_a_copied_run_without_its_id_is_left_alone(lone_pe, out):
     assert {path: path.read_bytes() for path in out.glob("host-*")} == before and len(list(out.glob("*/run-id"))) == 1
 
 
+@pytest.mark.parametrize("layout", ["pe", "host"])
+def test_a_compressed_run_is_left_alone(lone_pe, out, layout):
+    lone_pe(out, 0, 1, layout)
+    succeed(["gzip", "-r", out])
+    lone_pe(out, 0, 1, layout)
+    succeed(["gunzip", "-r", out])
+    assert len(list(out.glob("*/run-id"))) == 1 and pcntr.load(out).complete
+
+
 def test_any_name_of_a_host_is_kept_and_gets_files_of_its_own(lone_pe, out):
     hosts = ["../a b", "..,a\nb", '"é".' + "x" * 59]
     for pe, host in enumerate(hosts):

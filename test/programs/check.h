@@ -2,6 +2,7 @@
 #ifndef TEST_CHECK_H
 #define TEST_CHECK_H
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,10 +42,12 @@ static inline void sleep_ms(long ms)
         continue;
 }
 
+/* The C library's and pcntr's own. */
 static inline long heap_in_use(void)
 {
+    size_t (*in_pcntrs)(void) = (size_t(*)(void))dlsym(dlopen(NULL, RTLD_LAZY), "pcntr_memory_in_use");
     struct mallinfo2 heap = mallinfo2();
-    return (long)(heap.uordblks + heap.hblkhd);
+    return (long)(heap.uordblks + heap.hblkhd + (in_pcntrs ? in_pcntrs() : 0));
 }
 
 static inline int is(const char *argument, const char *word)

@@ -1,6 +1,7 @@
 /* Does what its arguments say, in order, inside a lock_all epoch on one window. Puts go to the next rank.
  *   put N | flush | sleep MS | begin NAME | end | control LEVEL | start | stop | register | remove | barrier
  *   window N (a second one, which gets N puts and is freed) | send N | limit FILE_SIZE | shell COMMAND (rank 0)
+ *   trickle N (a put and a send every 3 ms)
  *   unexpected MS (leaves a message waiting for that long, and probes meanwhile)
  *   chdir PATH | fork | system | locale NAME | signal | print TEXT
  *   exit STATUS | abort | crash | kill SIGNAL | hang    rank 0 does it, and the others wait in a barrier */
@@ -42,6 +43,14 @@ static void send_messages(long times)
     while (times-- > 0)
         MPI_Sendrecv(&sent, 1, MPI_LONG, (rank + 1) % size, 0, &received, 1, MPI_LONG, (rank + size - 1) % size, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void trickle(long times)
+{
+    for (; times > 0; times--, sleep_ms(3)) {
+        put(1);
+        send_messages(1);
+    }
 }
 
 static void leave_message_waiting(long ms)
@@ -114,6 +123,8 @@ static int step(const char *word, const char *argument)
         return use_second_window(number(argument)), 2;
     if (is(word, "send"))
         return send_messages(number(argument)), 2;
+    if (is(word, "trickle"))
+        return trickle(number(argument)), 2;
     if (is(word, "unexpected"))
         return leave_message_waiting(number(argument)), 2;
     if (is(word, "limit"))
@@ -161,8 +172,8 @@ static int step(const char *word, const char *argument)
 int main(int argc, char **argv)
 {
     int first = 1;
-    /* A locale can also be in force before pcntr reads its settings. */
-    if (argc > 2 && is(argv[1], "locale"))
+    /* These can also come before pcntr reads its settings. */
+    if (argc > 2 && (is(argv[1], "locale") || is(argv[1], "chdir")))
         first += step(argv[1], argv[2]);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -1,14 +1,15 @@
 /* Preloaded, it makes pcntr's writing hang as it does when a file server is gone. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-int renameat2(int from_directory, const char *from, int to_directory, const char *to, unsigned flags)
+int mkdir(const char *path, mode_t mode)
 {
     char thread[16];
     prctl(PR_GET_NAME, thread);
     while (strcmp(thread, "pcntr-files") == 0)
         pause();
-    return (int)syscall(SYS_renameat2, from_directory, from, to_directory, to, flags);
+    return mkdirat(AT_FDCWD, path, mode);
 }

@@ -59,6 +59,15 @@ static void check_files(uint64_t now, uint64_t puts)
     assert_in_range(now - sites_ns, 0, pcntr_replacement_period((struct pcntr_job){.pes = PES}, now));
 }
 
+static void write_run(const struct pcntr_progress *progress, uint64_t now, bool everything)
+{
+    pcntr_begin_write(progress, now, everything);
+    pcntr_unlock();
+    pcntr_write_files();
+    pcntr_lock();
+    pcntr_end_write();
+}
+
 static void run_a_week(uint64_t *puts)
 {
     struct pcntr_progress progress = {0};
@@ -75,7 +84,7 @@ static void run_a_week(uint64_t *puts)
         pcntr_sampler_tick(now, now);
         bool writes = ++ticks % 200 == 0;
         if (writes)
-            pcntr_write_run(&progress, now, false);
+            write_run(&progress, now, false);
         pcntr_unlock();
         if (writes)
             check_files(now, *puts);
@@ -83,7 +92,7 @@ static void run_a_week(uint64_t *puts)
     }
     pcntr_lock();
     pcntr_sampler_stop(SECONDS_IN_A_WEEK * PCNTR_SECOND);
-    pcntr_write_run(&(struct pcntr_progress){.finished = true, .ended_by = "finalize"}, pcntr_sampler.ended_ns, true);
+    write_run(&(struct pcntr_progress){.finished = true, .ended_by = "finalize"}, pcntr_sampler.ended_ns, true);
     pcntr_unlock();
 }
 

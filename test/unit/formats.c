@@ -1,4 +1,5 @@
 /* The settings' parsers, numbers, JSON, CSV and the hash table. */
+#include "base/memory.h"
 #include "support.h"
 
 #include <inttypes.h>
@@ -117,7 +118,7 @@ static void assert_text(struct pcntr_text *text, const char *expected)
 {
     pcntr_text_bytes(text, "", 1);
     assert_string_equal(text->data, expected);
-    free(text->data);
+    pcntr_free(text->data);
 }
 
 static void json_strings_stay_text(void **unused)
@@ -129,7 +130,7 @@ static void json_strings_stay_text(void **unused)
     pcntr_json_document(&json, &document);
     assert_text(&json, "{\"{\\u0022\":\"a\\u0022\\u005c\\u000a\xc3\xa9\xf0\x9f\x98\x80|\\ufffd|\\ufffd\\ufffd|"
                        "\\ufffd\\ufffd\\ufffd|\\ufffd\\ufffd\"}\n");
-    free(document.values.data);
+    pcntr_free(document.values.data);
 }
 
 static void documents_nest_and_hold_every_type(void **unused)
@@ -155,7 +156,7 @@ static void documents_nest_and_hold_every_type(void **unused)
     pcntr_json_document(&json, &document);
     assert_text(&json, "{\"a\":[\n{\"\":[],\"b\":null},18446744073709551615,-9223372036854775808,null,"
                        "\"00000000000000ab\",null],\n\"c\":false}\n");
-    free(document.values.data);
+    pcntr_free(document.values.data);
 }
 
 static void a_record_is_one_line_and_takes_rows(void **unused)
@@ -178,8 +179,8 @@ static void a_record_is_one_line_and_takes_rows(void **unused)
     pcntr_text_add(&empty, "{}");
     pcntr_json_add_rows(&empty, "c", &(struct pcntr_text){0});
     assert_text(&empty, "{\"c\":\"\"}");
-    free(rows.data);
-    free(document.values.data);
+    pcntr_free(rows.data);
+    pcntr_free(document.values.data);
 }
 
 static const char *const things[] = {"all", "win:"};
@@ -203,8 +204,8 @@ static void rows_add_up_by_their_roles(void **unused)
     assert_int_equal(pcntr_csv_rows(&csv, &sums), 3);
     assert_text(&csv, "time_ns,thing,call,sum,peak\n2,all,,,0\n3,win:12,,1,1\n4,win:0,get,11,9\n");
     pcntr_totals_clear(&totals);
-    free(rows.cells.data);
-    free(sums.cells.data);
+    pcntr_free(rows.cells.data);
+    pcntr_free(sums.cells.data);
 }
 
 static void a_gain_completes_the_totals_unless_a_sum_has_fallen(void **unused)
@@ -227,8 +228,8 @@ static void a_gain_completes_the_totals_unless_a_sum_has_fallen(void **unused)
     PCNTR_ADD_ROW(&rows, trial, 3, pcntr_name_cell(1, 2), PCNTR_UNKNOWN, 6, 0);
     assert_false(pcntr_totals_gain(&totals, &rows, &gain));
     pcntr_totals_clear(&totals);
-    free(rows.cells.data);
-    free(gain.cells.data);
+    pcntr_free(rows.cells.data);
+    pcntr_free(gain.cells.data);
 }
 
 /* The budget pays for rows before they are formatted. */
@@ -254,8 +255,8 @@ static void random_rows_are_as_printed_and_as_long_as_predicted(void **unused)
     assert_int_equal(size, expected.size);
     pcntr_text_bytes(&expected, "", 1);
     assert_text(&csv, expected.data);
-    free(expected.data);
-    free(rows.cells.data);
+    pcntr_free(expected.data);
+    pcntr_free(rows.cells.data);
 }
 
 static void the_map_agrees_with_an_array(void **unused)
@@ -275,7 +276,7 @@ static void the_map_agrees_with_an_array(void **unused)
             pcntr_map_remove(&map, key << 12);
     }
     assert_true(map.mask < 4 * KEYS);
-    free(map.cells);
+    pcntr_free(map.cells);
 }
 
 int main(void)

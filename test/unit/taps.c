@@ -1,4 +1,5 @@
 /* The fabric layer's accounting with two taps at once. The cases build on each other, as a run does. */
+#include "base/memory.h"
 #include "support.h"
 
 #include "fabric/account.h"
@@ -158,7 +159,7 @@ static void both_taps_write_into_one_object(void **state)
         if (value.key && *value.key)
             snprintf(keys + strlen(keys), sizeof keys - strlen(keys), "%s=%d ", value.key, (int)value.number);
     assert_string_equal(keys, "fabric=0 second=0 first=0 progress_changed=1 ");
-    free(metadata.values.data);
+    pcntr_free(metadata.values.data);
 }
 
 static void *write_often(void *account)

@@ -1,6 +1,7 @@
 #include "fabric/libfabric/completions.h"
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "fabric/libfabric/arrivals.h"
 
 #define ACCOUNT_OF(common) ((struct pcntr_libfabric_account *)(common))
@@ -105,9 +106,9 @@ static void destroy(struct pcntr_fabric_account *common)
 {
     struct pcntr_libfabric_account *account = ACCOUNT_OF(common);
     if (!has_one_counter(account))
-        free(account->counters[PCNTR_READ]);
-    free(account->counters[PCNTR_WRITE]);
-    free(account);
+        pcntr_free(account->counters[PCNTR_READ]);
+    pcntr_free(account->counters[PCNTR_WRITE]);
+    pcntr_free(account);
 }
 
 void pcntr_completions_add_counter(struct pcntr_libfabric_account *account, struct pcntr_event_counter *counter,

@@ -1,5 +1,7 @@
 #include "fabric/libfabric/counter.h"
 
+#include "base/memory.h"
+
 #define COUNTER_OF(fid) PCNTR_RECORD_OF((fid)->ops, pcntr_event_counter, calls)
 
 struct pcntr_event_counter *pcntr_target_counters;
@@ -209,7 +211,7 @@ static void retire(struct pcntr_event_counter *counter)
     if (counter->account)
         pcntr_account_release(counter->account);
     else
-        free(counter);
+        pcntr_free(counter);
 }
 
 static int close_counter(struct fid *fid)
@@ -253,7 +255,7 @@ static struct pcntr_event_counter *wrap(struct pcntr_domain *domain, struct fid_
     struct pcntr_event_counter *counter = pcntr_fabric_allocate(sizeof *counter);
     if (!counter || !PCNTR_COPY_TABLE(counter->base, fid->fid.ops, ops_open) ||
         !PCNTR_COPY_TABLE(counter->calls, fid->ops, wait)) {
-        free(counter);
+        pcntr_free(counter);
         return NULL;
     }
     counter->fid = fid;

@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include "base/memory.h"
 #include "base/settings.h"
 #include "fabric/libfabric/arrivals.h"
 #include "fabric/libfabric/endpoint_calls.h"
@@ -254,7 +255,7 @@ int pcntr_domain_open(uint32_t version, uintptr_t provider_code, struct fi_info 
         pcntr_provenance_give_up("the tcp provider cannot be tapped in a domain with FI_THREAD_COMPLETION",
                                  "choose another provider, or set PCNTR_FABRIC to direct or off");
     if (error || untouchable || !wrap_tables(domain, *result)) {
-        free(domain);
+        pcntr_free(domain);
         return error;
     }
     pcntr_lock();

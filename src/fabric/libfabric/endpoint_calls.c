@@ -1,5 +1,6 @@
 #include "fabric/libfabric/endpoint_calls.h"
 
+#include "base/memory.h"
 #include "fabric/libfabric/binding.h"
 #include "fabric/libfabric/completions.h"
 #include "fabric/libfabric/messages.h"
@@ -168,7 +169,7 @@ static int close_endpoint(struct fid *fid)
         pcntr_completions_leave(endpoint);
     endpoint->domain->unsettled--;
     pcntr_unlock();
-    free(endpoint);
+    pcntr_free(endpoint);
     return 0;
 }
 
@@ -205,7 +206,7 @@ void pcntr_endpoint_tap(struct pcntr_domain *domain, struct fid_ep *fid, uint64_
     }
     struct pcntr_endpoint *endpoint = pcntr_fabric_allocate(sizeof *endpoint);
     if (!endpoint || !PCNTR_COPY_TABLE(endpoint->base, fid->fid.ops, ops_open)) {
-        free(endpoint);
+        pcntr_free(endpoint);
         return;
     }
     endpoint->fid = fid;

@@ -1,5 +1,6 @@
 #include "fabric/libfabric/fabric.h"
 
+#include "base/memory.h"
 #include "base/settings.h"
 #include "collector/lifecycle.h"
 #include "fabric/libfabric/domain_calls.h"
@@ -84,7 +85,7 @@ static void tap(struct fid_fabric *const *made)
     struct fid_fabric *fid = *made;
     struct fabric *fabric = pcntr_fabric_allocate(sizeof *fabric);
     if (!fabric || !PCNTR_COPY_TABLE(fabric->calls, fid->ops, trywait)) {
-        free(fabric);
+        pcntr_free(fabric);
         return;
     }
     fabric->version = version;

@@ -2,6 +2,8 @@
 
 #include <alloca.h>
 
+#include "base/memory.h"
+
 /* By the base table, and not the table of reads, which another thread's fi_enable can replace while this one is
  * entering a wrapper. */
 #define QUEUE_OF(queue) PCNTR_RECORD_OF((queue)->fid.ops, pcntr_queue, base)
@@ -142,7 +144,7 @@ static int close_queue(struct fid *fid)
     if (queue->account)
         pcntr_account_release(queue->account);
     pcntr_unlock();
-    free(queue);
+    pcntr_free(queue);
     return 0;
 }
 
@@ -219,6 +221,6 @@ int pcntr_queue_open(struct pcntr_domain *domain, struct fi_cq_attr *attributes,
     queue->entry_size = entry_size(attributes->format);
     int result = open(domain->fid, attributes, fid, context);
     if (result != 0 || !wrap_tables(queue, *fid))
-        free(queue);
+        pcntr_free(queue);
     return result;
 }

@@ -1,6 +1,7 @@
 #include "fabric/ucx/lanes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/map.h"

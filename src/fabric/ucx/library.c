@@ -4,19 +4,9 @@
 #include "base/symbols.h"
 #include "collector/lifecycle.h"
 
-void *pcntr_ucx_find(const char *name)
-{
-    /* Never closed. RTLD_NEXT misses a UCX that a runtime's plug-in loaded. */
-    void *library = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
-    void *symbol = dlsym(RTLD_NEXT, name);
-    if (!symbol && library)
-        symbol = dlsym(library, name);
-    return symbol ? symbol : pcntr_search_libraries(name);
-}
-
 void *pcntr_ucx_resolve(void **slot, const char *name, void *fallback)
 {
-    void *symbol = pcntr_ucx_find(name);
+    void *symbol = pcntr_find_next(name);
     __atomic_store_n(slot, symbol, __ATOMIC_RELAXED);
     return symbol ? symbol : fallback;
 }

@@ -7,9 +7,6 @@
 #include "base/safe_list.h"
 #include "fabric/tap.h"
 
-/* NULL if no library has it. The library then stays loaded, although Open MPI unloads the components that use it. */
-void *pcntr_ucx_find(const char *name);
-
 void *pcntr_ucx_resolve(void **slot, const char *name, void *fallback);
 
 /* Stand in for a function that no library has: a program without UCX can reach a wrapper through a weak reference. */

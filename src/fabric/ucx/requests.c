@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/map.h"
+#include "base/memory.h"
 
 enum { CALLBACKS = 16, STRIPES = 64 };
 
@@ -12,12 +13,14 @@ struct followed {
     uint64_t claimed;
     bool failed;
     bool is_freed; /* by the runtime, which thereby cancelled its own callback */
+    struct followed *next_spare;
 };
 
 /* Many locks, so that threads with workers of their own seldom meet. */
 static struct stripe {
     _Alignas(PCNTR_CACHE_LINE) pthread_mutex_t lock;
     struct pcntr_map requests;
+    struct followed *spare; /* so that threads do not meet at the heap either */
 } stripes[STRIPES] = {[0 ... STRIPES - 1] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 
 /* The runtime's callbacks. Each has a function of the tap's, so the runtime's user data can stay as it is. */
@@ -32,6 +35,15 @@ static struct stripe *lock_stripe(const void *request)
     return stripe;
 }
 
+static struct followed *take_spare(struct stripe *stripe)
+{
+    struct followed *spare = stripe->spare;
+    if (!spare)
+        return pcntr_allocate(sizeof *spare);
+    stripe->spare = spare->next_spare;
+    return spare;
+}
+
 /* The first to arrive leaves its part and gets false. The second gets true, and the first one's part. */
 static bool meet(const void *request, struct followed own, struct followed *other)
 {
@@ -41,11 +53,12 @@ static bool meet(const void *request, struct followed own, struct followed *othe
     if (is_second) {
         *other = *kept;
         pcntr_map_remove(&stripe->requests, (uintptr_t)request);
-        free(kept);
-    } else if ((kept || (kept = malloc(sizeof *kept))) && pcntr_map_put(&stripe->requests, (uintptr_t)request, kept)) {
+        kept->next_spare = stripe->spare;
+        stripe->spare = kept;
+    } else if ((kept || (kept = take_spare(stripe))) && pcntr_map_put(&stripe->requests, (uintptr_t)request, kept)) {
         *kept = own;
     } else {
-        free(kept);
+        pcntr_free(kept);
         pcntr_warn_out_of_memory();
     }
     pthread_mutex_unlock(&stripe->lock);
@@ -138,7 +151,7 @@ void pcntr_ucx_requests_forget(const struct pcntr_ucx_worker *worker)
         struct pcntr_map *requests = &stripe->requests;
         for (size_t at = 0; requests->size && at <= requests->mask; at++) {
             /* Removing one can move another into its cell. */
-            for (struct followed *each; (each = requests->cells[at].value) && each->worker == worker; free(each))
+            for (struct followed *each; (each = requests->cells[at].value) && each->worker == worker; pcntr_free(each))
                 pcntr_map_remove(requests, requests->cells[at].key);
         }
         pthread_mutex_unlock(&stripe->lock);

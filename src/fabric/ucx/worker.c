@@ -1,6 +1,7 @@
 #include "fabric/ucx/worker.h"
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "fabric/ucx/library.h"
 
 #define WORKER_OF(account) ((struct pcntr_ucx_worker *)(account))
@@ -54,7 +55,7 @@ static void context_closed(struct pcntr_fabric_account *account)
 
 static void destroy(struct pcntr_fabric_account *account)
 {
-    free(account);
+    pcntr_free(account);
 }
 
 struct pcntr_ucx_worker *pcntr_ucx_worker_open(bool has_account, bool is_shared)
@@ -79,7 +80,7 @@ void pcntr_ucx_worker_close(struct pcntr_ucx_worker *worker)
 {
     pcntr_ucx_handles_forget(worker);
     if (!worker->has_account) {
-        free(worker);
+        pcntr_free(worker);
         return;
     }
     worker->account.endpoints = 0;

@@ -21,6 +21,7 @@ _CONSEQUENCES = {
 }
 _SUMMED = (schema.MESSAGES, schema.STATES, schema.STEPS, schema.WAITS)
 _ALWAYS_IN_WAITS = ("MPI_Win_fence", "MPI_Win_lock", "MPI_Win_post", "MPI_Win_start", "shmem_barrier_all")
+_NO_PEERS = "the latest messages had too many peers to list, so the totals have them and the matrix does not"
 _SAME_WRITE_NS = 100_000_000
 """The files of one write bear instants that are less than this apart."""
 
@@ -60,6 +61,8 @@ class DamageDigest(GroupDigest):
                 self.lags[pe.pe] = pe.end_ns - written_ns, written_ns
         for problem in files.problems:
             self.problems[problem].append(pe.pe)
+        if not pe.metadata.ended_by and not _has_lost_rows(pe, schema.MESSAGES) and _ends_without_peers(pe):
+            self.problems[f"{schema.MESSAGES.suffix}: {_NO_PEERS}"].append(pe.pe)
         unchecked = pe.metadata.expected_rows(schema.MESSAGES) is None and not files.is_damaged(schema.MESSAGES)
         if unchecked and pe.metadata.finished and files.path(schema.MESSAGES.suffix):
             table = files.table(schema.MESSAGES)
@@ -88,6 +91,14 @@ def _has_lost_rows(pe: PEView, kind: schema.TableSchema) -> bool:
         return pe.files.has_lost_rows(kind)
     except RunError:
         return True
+
+
+def _ends_without_peers(pe: PEView) -> bool:
+    """Whether its last row is the provisional one that adds up all peers."""
+    table = pe.files.table(schema.MESSAGES)
+    if not table.rows or table.labels["communicator"][table.codes["communicator"][-1]] != "comm:0":
+        return False
+    return bool(table.is_empty("peer")[-1] and table.numbers["issued_send"][-1])
 
 
 def _sites_problem(pe: PEView) -> str | None:
@@ -122,6 +133,8 @@ def _problem(pe: PEView, kind: schema.TableSchema, peers_lost: bool) -> str | No
     expected = pe.metadata.expected_rows(kind)
     if kind is schema.SAMPLES and rows < (expected or 0) and pe.metadata.has_warning("directory-deleted"):
         return "lost its first rows, so the curves and early phases are wrong; the totals of the whole run are right"
+    if kind is schema.MESSAGES and expected is not None and not pe.files.has_lost_rows(kind):
+        return None
     if rows < (int(_has_rows_by_other_files(pe, kind)) if expected is None else expected):
         return _too_few_rows(kind, exists=pe.files.has_file(kind.suffix))
     return None

@@ -12,6 +12,7 @@ from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
 from pcntr.engine.view import PEView
 from pcntr.format import schema
+from pcntr.format.metadata import MessageBound
 from pcntr.format.schema import MESSAGES, QUEUES
 from pcntr.format.table import Table
 
@@ -30,12 +31,14 @@ class MessageTotalsDigest(Digest):
         self.peaks: list[tuple[int, int, int, int, float]] = []
         """Each PE with MPI_T variables: its two peaks, and in how many readings and seconds the first was reached."""
         self.refused = False
+        self.bounds: set[MessageBound] = set()
 
     def add(self, pe: PEView) -> None:
         if pe.files.path(MESSAGES.suffix):
             table = pe.files.table(MESSAGES)
             selected = _selected(pe, table)
             self.totals.append((pe.pe, *(int(table.numbers[name][selected].sum()) for name in COUNTERS)))
+        self.bounds.update(pe.metadata.message_bounds)
         self.refused |= pe.metadata.reads_queues is False
         if pe.metadata.reads_queues and pe.metadata.time_series:
             time, (unexpected, posted) = queue_depths(pe)
@@ -48,6 +51,7 @@ class MessageTotalsDigest(Digest):
         self.totals += other.totals
         self.peaks += other.peaks
         self.refused |= other.refused
+        self.bounds |= other.bounds
 
 
 class MessagePairsDigest(Digest):
@@ -167,6 +171,8 @@ class Messages:
     """A row for each PE whose queues were read: the most that was seen `unexpected` and `posted`."""
     queues_reason: str | None
     """Why the depths are unknown, or None."""
+    bounds: list[MessageBound]
+    """Why counters are only bounds; empty if all are exact."""
 
     @property
     def peers(self) -> pd.DataFrame:
@@ -209,4 +215,5 @@ def messages(source: Source) -> Messages:
         frame_of([row for row in digest.totals if any(row[1:])], {"pe": "int64", **dict.fromkeys(COUNTERS, "UInt64")}),
         frame_of([row[:3] for row in digest.peaks], dict.fromkeys(("pe", *DEPTHS), "int64")),
         reason,
+        sorted(digest.bounds, key=str),
     )

@@ -173,7 +173,7 @@ class HostPEFiles(PEFiles):
             raise RunError(f"{self.file(kind.suffix)}: the provisional rows of PE {self.pe} do not fit its columns")
         if since_ns:
             provisional = provisional.take(np.flatnonzero(provisional.signed("time_ns") >= since_ns))
-        return _in_time_order(concatenate([appended, provisional]), kind)
+        return _settle(concatenate([appended, provisional]), kind, provisional.rows)
 
 
 def _by_host(pes: Sequence[HostPEFiles]) -> list[list[HostPEFiles]]:
@@ -204,16 +204,19 @@ def _divide(pes: Sequence[HostPEFiles], joint: Table, counts: list[int], kind: T
                 raise RunError(f"{pes[0].file(kind.suffix)}: {name} is empty in a row of {_event_name(kind)}")
     tables = joint.split(counts, kind)
     return [
-        _in_time_order(table, kind) if table.rows > 1 and files._latest.get(shared.suffix) else table
+        _settle(table, kind, files.provisional_lines(shared).count(b"\n")) if table.rows > 1 else table
         for files, table in zip(pes, tables, strict=True)
     ]
 
 
-def _in_time_order(table: Table, kind: TableSchema) -> Table:
-    """A provisional row comes last, but may be older than rows that were appended since."""
-    if kind not in (schema.SAMPLES, schema.CALLS, schema.SENDS):
+def _settle(table: Table, kind: TableSchema, provisional: int) -> Table:
+    """The last rows are `provisional`, and may be older than rows that were appended since."""
+    if not provisional or kind not in (schema.SAMPLES, schema.CALLS, schema.SENDS, schema.MESSAGES):
         return table
     times = table.signed("time_ns")
+    if kind is schema.MESSAGES:  # Its rows add up, and the later ones include these.
+        is_outdated = times[-1] < times[:-provisional].max(initial=0)
+        return table.take(np.arange(table.rows - provisional)) if is_outdated else table
     return table.take(np.argsort(times, kind="stable")) if (times[1:] < times[:-1]).any() else table
 
 

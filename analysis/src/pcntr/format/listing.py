@@ -38,6 +38,8 @@ class Listing:
     files: Files
     """For each PE, the directory that holds its file of each suffix. In format 2 that is the PE's `Host`."""
     folders: list[str]
+    later: list[str]
+    """The ids of the launches that came after it."""
     note: str | None = None
     """Which launch this is, if it was chosen from several."""
 
@@ -105,7 +107,8 @@ def _listing(path: str, launch: Launch, launches: list[Launch]) -> Listing:
                 raise RunError(f"PE {pe} has files in both {earlier} and {folder.path}; remove one copy")
     output = os.path.dirname(path) if os.path.basename(path) == launch.run_id else path
     places = [folder.path for folder in folders] + [path] * (len(launches) == 1)
-    return Listing(path, output, launch.run_id, files, places)
+    later = [of.run_id for of in launches[: launches.index(launch)] if of.run_id and not of.is_spawned]
+    return Listing(path, output, launch.run_id, files, places, later)
 
 
 def _refuse_compressed(path: str, launches: list[Launch], chosen: Launch | None = None) -> None:

@@ -39,6 +39,14 @@ class CounterSource(NamedTuple):
     reason: str | None
 
 
+class MessageBound(NamedTuple):
+    """Why a counter of messages, or all of them if it is None, is a `lower bound` or an `upper bound`."""
+
+    counter: str | None
+    fidelity: str | None
+    reason: str | None
+
+
 class LeftOut(NamedTuple):
     """Something that pcntr did not do, because the runtime or provider is not on its safe list."""
 
@@ -171,6 +179,11 @@ class Metadata:
     def left_out(self) -> list[LeftOut]:
         listed = objects(self.raw.get("left_out"))
         return [LeftOut(*(text(one.get(key)) or "unknown" for key in LeftOut._fields)) for one in listed]
+
+    @property
+    def message_bounds(self) -> list[MessageBound]:
+        listed = objects(self.raw.get("message_bounds"))
+        return [MessageBound(*(text(one.get(key)) for key in MessageBound._fields)) for one in listed]
 
     def cut_reasons(self, sources: Sequence[CounterSource]) -> list[str]:
         """Why pcntr counted fewer calls than the program made, by this PE's warnings and counter `sources`."""

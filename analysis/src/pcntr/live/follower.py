@@ -62,25 +62,37 @@ class _Sent:
     """The messages and bytes that a PE has sent."""
 
     def __init__(self) -> None:
-        self._settled = np.zeros(2, np.uint64)
-        self._recent: dict[int, NDArray[np.uint64]] = {}
-        """By instant, since the rows of the last one are read again."""
+        self._settled_ns, self._settled = -1, np.zeros(2, np.uint64)
+        """The totals before the last instant, whose rows may be provisional and are read again."""
+        self._history = {0: self._settled}
+        """The totals at each instant of the last second, and at the one before."""
+        self.has_rows = False
 
     def add(self, table: Table) -> None:
+        table = table.take(np.flatnonzero(table.signed("time_ns") > self._settled_ns))
         times, rows = np.unique(table.signed("time_ns"), return_inverse=True)
         sums = np.zeros((len(times), 2), np.uint64)
         np.add.at(sums, rows, np.stack([table.numbers["issued_send"], table.numbers["bytes_sent"]], axis=1))
-        self._recent |= zip(times.tolist(), sums, strict=True)
-        for old in [instant for instant in self._recent if instant <= int(times[-1]) - SECOND]:
-            self._settled += self._recent.pop(old)
+        totals = self._settled + sums.cumsum(axis=0)
+        if len(times) > 1:
+            self._settled_ns, self._settled = int(times[-2]), totals[-2]
+        self._history |= zip(times.tolist(), totals, strict=True)
+        oldest = self._a_second_before(max(self._history))
+        self._history = {instant: of for instant, of in self._history.items() if instant >= oldest}
+        self.has_rows = True
+
+    def _a_second_before(self, ns: int) -> int:
+        return max(instant for instant in self._history if instant <= max(ns - SECOND, 0))
 
     @property
     def totals(self) -> list[int]:
-        return list(sum(self._recent.values(), self._settled).tolist())
+        return list(self._history[max(self._history)].tolist())
 
     def rates(self, last_ns: int) -> list[float]:
-        lately = (sums for instant, sums in self._recent.items() if instant > last_ns - SECOND)
-        return list((sum(lately, np.zeros(2)) / (min(last_ns, SECOND) / SECOND)).tolist())
+        before, (*earlier, last) = self._a_second_before(last_ns), sorted(self._history)
+        # Provisional rows stand for all the time since the rows before them.
+        span = last_ns - before if earlier[-1:] == [before] else min(last_ns, SECOND)
+        return list(((self._history[last] - self._history[before]) / (span / SECOND)).tolist())
 
 
 class Follower:
@@ -184,8 +196,8 @@ class Follower:
         status.writes, status.reads, written, read = latest[:4].tolist()
         status.bytes = written + read
         status.pending_write, status.pending_read = np.maximum((latest[:2] - latest[4:]).view(np.int64), 0).tolist()
-        # A PE without a time series writes its messages only at the end.
-        has_messages = self.metadata.time_series or self.metadata.ended_by
+        # Without a time series, a PE of an earlier release wrote its messages only at the end.
+        has_messages = self.metadata.time_series or self.metadata.ended_by or self._sent.has_rows
         if has_messages:
             status.messages, status.message_bytes = self._sent.totals
         if status.state not in ("running", "waiting") or not self._last_ns:

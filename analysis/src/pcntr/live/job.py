@@ -68,6 +68,7 @@ class Job:
             "over": not any(state in states for state in ALIVE),
             "lower_bounds": any(self._followers[pe].metadata.lower_bounds for pe in pes),
             "states": dict(states),
+            "later_runs": listing.later,
             "launch_note": listing.note,
             "findings": self._stalled(listing, states) if any(map(_may_be_stuck, statuses)) else [],
             "status": [self._row(status) for status in statuses],

@@ -15,7 +15,7 @@ from pcntr.analyses.totals import COLUMNS, why_unavailable
 from pcntr.engine.frames import records, share
 from pcntr.engine.selection import Selection
 from pcntr.format import schema
-from pcntr.format.metadata import LeftOut, Tap
+from pcntr.format.metadata import LeftOut, MessageBound, Tap
 from pcntr.present.closeups import CloseupResults, closeup_results
 from pcntr.present.labels import site_labels
 from pcntr.present.network import NetworkResults, network_of
@@ -66,11 +66,17 @@ class MessageResults:
     queues_reason: str | None
     lower_bounds: bool
     """Whether some may be missing. Direct access to another PE's memory hides no message."""
+    bounds: list[MessageBound]
     imbalance: dict[str, Row]
     """The `Imbalance.metrics` of the messages' `operations`, `bytes` and `target`; empty without messages."""
     grid: tuple[int, int] | None
     spans_hosts: bool
     """Whether there are several hosts, and several PEs on one of them."""
+
+    @property
+    def receives_count_buffers(self) -> bool:
+        """Whether the bytes received may be too many."""
+        return any(bound.fidelity == "upper bound" for bound in self.bounds)
 
 
 @dataclass(frozen=True)
@@ -330,7 +336,8 @@ def _messages(run: Run, grid: tuple[int, int] | None) -> MessageResults:
         imbalance = run.imbalance(grid=grid, two_sided=True)
         rows = imbalance.metrics.drop("library_seconds")
         metrics, grid = dict(zip(rows.index, records(rows), strict=True)), imbalance.grid
-    is_bound, spans_hosts = bool(run.cut_reasons) or not run.complete, 1 < len(run.hosts) < run.pes
+    bounds, spans_hosts = messages.bounds, 1 < len(run.hosts) < run.pes
+    is_bound = bool(run.cut_reasons) or not run.complete or any(of.fidelity == "lower bound" for of in bounds)
     return MessageResults(
-        totals, sums, unknown, peaks, deepest, messages.queues_reason, is_bound, metrics, grid, spans_hosts
+        totals, sums, unknown, peaks, deepest, messages.queues_reason, is_bound, bounds, metrics, grid, spans_hosts
     )

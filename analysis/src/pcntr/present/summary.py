@@ -41,6 +41,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "messages": {
             "totals": sorted((*of.messages.totals, *of.messages.unknown), key=lambda row: row["pe"]),
             **{name: getattr(of.messages, name) for name in ("queue_peaks", "queues_reason", "imbalance", "grid")},
+            "bounds": [bound._asdict() for bound in of.messages.bounds],
         },
         "findings": [asdict(finding) for finding in of.findings],
     }

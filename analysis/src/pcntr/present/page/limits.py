@@ -36,6 +36,8 @@ def _missing(of: Results, details: Details, why_no_lines: str) -> Iterator[tuple
         yield "Loads and stores into other PEs", "they bypass the library, so the counts are lower bounds"
     for reason in of.cut_reasons:
         yield "Exact counts", reason
+    for bound in of.messages.bounds:
+        yield "The exact bytes received" if bound.counter else "Exact counts of messages", bound.reason or "unknown"
     for one in of.other_left_out:
         yield one.lacks[:1].upper() + one.lacks[1:], one.reason
     if "call" in of.layers and of.layers["call"].has_traffic:

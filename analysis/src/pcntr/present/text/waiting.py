@@ -47,7 +47,11 @@ def messages_lines(of: Results) -> Iterator[str]:
     yield f"Two-sided messages (on all {of.pe_word}s)" + (": counts are lower bounds" if messages.lower_bounds else "")
     for label, side, size in (("Sends", "send", "bytes_sent"), ("Receives", "receive", "bytes_received")):
         issued, completed, moved = (messages.sums[name] for name in (f"issued_{side}", f"completed_{side}", size))
-        yield f"  {label:<10} {issued:,} issued, {completed:,} completed, {format_bytes(moved)}"
+        bound = "about " if messages.lower_bounds else "at most "
+        bound *= side == "receive" and messages.receives_count_buffers
+        yield f"  {label:<10} {issued:,} issued, {completed:,} completed, {bound}{format_bytes(moved)}"
+    for one in messages.bounds:
+        yield f"  {'Not exact':<10} {one.reason}"
     ratios = [
         f"{name} {row['max_over_mean']:.2f}" + f" ({of.pe_word} {row['max_pe']})" * (row["max_over_mean"] >= 1.1)
         for metric, name in (("operations", "sends"), ("bytes", "bytes sent"), ("target", "receives"))

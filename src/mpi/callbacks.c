@@ -1,0 +1,120 @@
+#include "mpi/callbacks.h"
+
+#include "base/memory.h"
+#include "mpi/bounds.h"
+#include "mpi/communicators.h"
+#include "mpi/requests.h"
+#include "waits/waits.h"
+
+/* What the callback's call will overwrite. */
+struct pcntr_outer_call {
+    struct pcntr_outer_call *outer_call;
+    uintptr_t marker;
+    uintptr_t overflow_caller;
+    struct pcntr_needs needs;
+    struct pcntr_span span;
+    struct pcntr_request_watch *watch;
+};
+
+static const struct pcntr_module *library;
+static const struct pcntr_module *next_tool; /* or the library again */
+
+void pcntr_mpi_callbacks_start(void)
+{
+    library = pcntr_module_at((uintptr_t)REAL(Comm_rank));
+    next_tool = pcntr_module_at((uintptr_t)pcntr_find_next("MPI_Finalize"));
+}
+
+enum origin { CALLBACK, LIBRARY_OR_TOOL, UNKNOWN };
+
+/* A tool's call has only the tool between it and the outer call, and a callback's has the library. The walk stops at a
+ * signal's frame, whose handler may have interrupted pcntr itself. */
+static enum origin origin_by_stack(struct pcntr_thread *thread, uintptr_t caller, uintptr_t outer)
+{
+    struct pcntr_frame frame;
+    pcntr_frame_begin(&frame, &thread->walker);
+    if (!pcntr_frame_seek(&frame, caller))
+        return UNKNOWN;
+    while (pcntr_frame_step(&frame)) {
+        if (pcntr_module_holds(library, frame.address))
+            return CALLBACK;
+        if (frame.address == outer)
+            return LIBRARY_OR_TOOL;
+    }
+    return UNKNOWN;
+}
+
+static enum origin origin_of(struct pcntr_thread *thread, const struct pcntr_site *outer, uintptr_t caller)
+{
+    /* A destructor that ends in the call can jump to it, and then leaves no trace of itself. */
+    if (pcntr_module_holds(library, caller))
+        return pcntr_mpi_runs_destructors() ? UNKNOWN : LIBRARY_OR_TOOL;
+    const struct pcntr_module *module = pcntr_module_at(caller);
+    if (module && (module == next_tool || pcntr_is_runtime_library(module->path)))
+        return LIBRARY_OR_TOOL;
+    /* MPI-IO has plug-ins under any name. */
+    if (module != pcntr_executable() && strncmp(outer->call->name, "MPI_File_", strlen("MPI_File_")) == 0)
+        return LIBRARY_OR_TOOL;
+    return origin_by_stack(thread, caller, outer->address ? outer->address : thread->overflow_caller);
+}
+
+static bool set_aside_outer_call(struct pcntr_thread *thread)
+{
+    struct pcntr_outer_call *outer = pcntr_allocate(sizeof *outer);
+    if (!outer)
+        return false;
+    *outer = (struct pcntr_outer_call){thread->outer_call,
+                                       thread->marker,
+                                       thread->overflow_caller,
+                                       thread->needs,
+                                       thread->waits ? thread->waits->call : (struct pcntr_span){0},
+                                       pcntr_mpi_of(thread)->watch};
+    pcntr_mpi_of(thread)->watch = NULL;
+    thread->outer_call = outer;
+    pcntr_update_watch(thread);
+    pcntr_leave(thread);
+    if (thread->waits)
+        pcntr_waits_return(thread);
+    return true;
+}
+
+struct pcntr_thread *pcntr_mpi_enter_from_callback(const struct pcntr_call *call, uintptr_t caller)
+{
+    struct pcntr_thread *thread = pcntr_self;
+    const struct pcntr_site *outer = pcntr_current_site(thread);
+    if (!outer || !outer->call || outer->call->id >= PCNTR_FIRST_SHMEM_CALL || !pcntr_is_active())
+        return NULL;
+    uintptr_t address = pcntr_program_address(thread, call, caller);
+    enum origin origin = origin_of(thread, outer, address);
+    if (origin == UNKNOWN && (call->transfers || strcmp(call->kind, "message") == 0))
+        pcntr_mpi_note_missed_call(call->transfers);
+    if (origin != CALLBACK || !set_aside_outer_call(thread))
+        return NULL;
+    struct pcntr_thread *entered = pcntr_enter(call, caller);
+    /* A fast path would not come back to the outer call. */
+    *pcntr_site_cell(thread, call->id, address) = &pcntr_no_site;
+    if (!entered)
+        pcntr_mpi_resume_outer_call(thread);
+    return entered;
+}
+
+void pcntr_mpi_resume_outer_call(struct pcntr_thread *thread)
+{
+    struct pcntr_outer_call *outer = thread->outer_call;
+    pcntr_needs_clear(&thread->needs, outer->needs.site);
+    for (uint32_t at = 0; at < outer->needs.count; at++)
+        pcntr_needs_add(&thread->needs, outer->needs.list[at]);
+    if (thread->waits) {
+        thread->waits->call.from_ns = outer->span.from_ns;
+        thread->waits->call.site = outer->span.site;
+    }
+    pcntr_free(pcntr_mpi_of(thread)->watch);
+    pcntr_mpi_of(thread)->watch = outer->watch;
+    thread->overflow_caller = outer->overflow_caller;
+    PCNTR_STORE(thread->marker, outer->marker);
+    thread->outer_call = outer->outer_call;
+    pcntr_update_watch(thread);
+    pcntr_free(outer);
+    /* This leaves the outer call if an exception or a longjmp already has. */
+    pcntr_is_nested();
+}
