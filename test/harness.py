@@ -24,6 +24,9 @@ CUSTOM = bool(os.environ.get("OSHCC") or os.environ.get("MPICC"))
 SHMEM_RUNTIMES = ["custom-shmem"] if CUSTOM else ["openmpi-shmem"]
 MPI_RUNTIMES = ["custom-mpi"] if CUSTOM else ["openmpi", "mpich"]
 
+# For what must happen well before a pause ends: the busier the machine, the longer the pause that shows it.
+EVER_LONGER_MS = (600, 2400, 9600, 38400)
+
 # conda-forge's wrappers would look for a gcc of their own.
 COMPILER_SETTINGS = {
     "MPICH_CC": "gcc",

@@ -138,4 +138,5 @@ def test_two_pes_on_one_cpu(runtime, out):
 
 
 def test_pes_that_sleep_lack_no_cpu(one_mpi, out):
-    assert on_one_cpu(one_mpi, out, 1, "sleep").account().pes["no_cpu_seconds"].max() < 0.25
+    (pe,) = on_one_cpu(one_mpi, out, 1, "sleep").account().pes.to_dict("records")
+    assert pe["seconds"] - pe["no_cpu_seconds"] > 0.25, "it sleeps for 0.5 s"

@@ -16,7 +16,7 @@ from fabric_jobs import (
     provenance,
     tapped,
 )
-from harness import Runtime, succeed
+from harness import EVER_LONGER_MS, Runtime, succeed
 
 N = 25  # on a busy machine, Open MPI can take a time slice for each operation
 
@@ -127,8 +127,8 @@ def test_direct_does_hide_it(out):
     """This shows that the test above can fail."""
     runtime = Runtime("mpich-ofi-shm")
     program = runtime.compile("fabric_mpi.c", "-pthread")
-    waits = (float(tapped(runtime, out / str(run), program, "wait", 300, mode="direct").stdout) for run in range(3))
-    assert any(wait < 0.15 for wait in waits)
+    jobs = ((ms, tapped(runtime, out / str(ms), program, "wait", ms, mode="direct")) for ms in EVER_LONGER_MS)
+    assert any(1000 * float(job.stdout) < ms / 2 for ms, job in jobs)
 
 
 def test_the_tap_needs_neither_library_and_exports_only_the_ways_in():

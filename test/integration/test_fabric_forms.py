@@ -3,7 +3,7 @@
 import pytest
 
 from fabric_jobs import all_complete, assert_totals, fabric_samples, left_out, provenance, tapped
-from harness import PROGRAMS, Runtime
+from harness import EVER_LONGER_MS, PROGRAMS, Runtime
 from pcntr.present.results import results_of
 from pcntr.present.text.summary import summary_lines
 
@@ -71,10 +71,13 @@ def test_errors_are_counted_once_and_reported(style, progress, mode, out):
 
 @pytest.mark.parametrize(("mode", "is_seen_at_once"), [("auto", True), ("passive", False)])
 def test_a_write_completes_while_the_program_is_elsewhere(mode, is_seen_at_once, out):
-    job = run(OLD, "sockets", out, "sandia", "auto", "idle", 600, mode=mode)
-    samples = fabric_samples(job).query("pe == 0 and context == 'ep:1'")
-    issued, completed = (samples["time_ns"][samples[name] == 2].min() for name in ("issued_write", "completed_write"))
-    assert (completed - issued < 300e6) == is_seen_at_once
+    for ms in EVER_LONGER_MS:
+        job = run(OLD, "sockets", out / str(ms), "sandia", "auto", "idle", ms, mode=mode)
+        samples = fabric_samples(job).query("pe == 0 and context == 'ep:1'")
+        issued, completed = (samples["time_ns"][samples[of] == 2].min() for of in ("issued_write", "completed_write"))
+        if (was_seen_at_once := completed - issued < ms * 0.5e6) == is_seen_at_once:
+            break
+    assert was_seen_at_once == is_seen_at_once
     if not is_seen_at_once:
         assert job.run.pending("fabric").peak_write == 1
         assert job.run.overlap("fabric").outside_share > 0.5

@@ -37,7 +37,7 @@ def assert_one_time_line(run):
     early = aligned[samples.completed_write == 20].groupby(samples.pe).min()
     late = aligned[samples.issued_write > 20].groupby(samples.pe).min()
     assert len(early) == len(late) == 3
-    assert 0.4e9 <= late.min() - early.max() < 60e9
+    assert 0.4e9 <= late.min() - early.max() < (starts[1] - starts[0]) / 2
 
 
 def test_a_shared_directory(out):

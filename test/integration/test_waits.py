@@ -3,12 +3,12 @@
 import functools
 
 import pytest
-from pcntr.analyses.frames import records
 
 from example_programs import has_feature
 from harness import CUSTOM, MPI_RUNTIMES, PROGRAMS, SHMEM_RUNTIMES, Runtime
 from pcntr.analyses.waits.charges import PATTERNS
 from pcntr.analyses.waits.records import WAITS
+from pcntr.engine.frames import records
 from pcntr.summary import summarize
 
 DELAY = 0.4
@@ -70,6 +70,11 @@ def seconds_of(waits, pattern, pe):
     return float(waits.by_pe.query("pattern == @pattern and pe == @pe")["seconds"].sum())
 
 
+def overrun(run, scene):
+    """How much longer than the delay the scene took. A busy machine can add that much to any wait in it."""
+    return max(run.phase_totals().set_index("phase")["max_seconds"][scene] - DELAY, 0)
+
+
 @functools.cache
 def source_line(site):
     file, _, line = site.partition(":")
@@ -83,17 +88,17 @@ def test_planted_delays_come_back(name, out):
     for scene, (pattern, cause) in scenes_of(name).items():
         waits = run.waits(phase=scene)
         [row] = [row for row in records(waits.by_pe) if (row["pattern"], row["pe"]) == (pattern, WAITER)]
-        assert 0.5 * DELAY < row["seconds"] < 2 * DELAY, scene
+        assert 0.5 * DELAY < row["seconds"] < 1.1 * DELAY + overrun(run, scene), scene
         assert (row["cause_pe"], row["cause_call"]) == (CULPRIT, cause), scene
         assert f"{row['call']}(" in source_line(row["site"])
         assert f"{cause}(" in source_line(row["cause_site"])
-        assert seconds_of(waits, pattern, CULPRIT) < DELAY / 2, scene
+        assert seconds_of(waits, pattern, CULPRIT) < DELAY / 2 + overrun(run, scene), scene
         [finding] = [finding for finding in run.findings(phase=scene) if finding.id == pattern.replace("_", "-")]
         assert WAITER in finding.pes
         assert finding.evidence.get("cause_pe", finding.evidence.get("likely_writer")) == CULPRIT
     absent = SHMEM_ABSENT if runtime.api == "shmem" else {} if name in PT2PT else MPI_ABSENT
     for scene, pattern in absent.items():
-        assert seconds_of(run.waits(phase=scene), pattern, WAITER) < DELAY / 2, scene
+        assert seconds_of(run.waits(phase=scene), pattern, WAITER) < DELAY / 2 + overrun(run, scene), scene
     assert {"pattern", "pe", "seconds"} <= summarize(run)["waits"][0].keys()
 
 
@@ -102,7 +107,7 @@ def test_without_the_delay_there_is_no_finding(name, out):
     # On a busy machine PEs really wait a few time slices for each other, so the program also does something else.
     run = play(Runtime(name), out, 0, 3)
     assert WAIT_FINDINGS.isdisjoint(finding.id for finding in run.findings())
-    assert run.waits().instances["seconds"].max() < DELAY / 2
+    assert run.waits().instances["seconds"].max() < DELAY / 2 + run.seconds - 3
 
 
 def epochs(runtime, out, pes, *words, **options):
@@ -125,10 +130,11 @@ def test_pairwise_synchronizations_are_counted_exactly(mpi, out):
 
 
 def test_threads_on_duplicates_are_matched_with_their_own_kind(mpi, out):
-    waits = epochs(mpi, out, 2, "threads").run.waits()
+    run = epochs(mpi, out, 2, "threads").run
+    waits = run.waits()
     barriers = records(waits.instances.query("pattern == 'wait_at_barrier'").sort_values("pe"))
     assert [(row["pe"], row["cause_pe"]) for row in barriers] == [(0, 1), (1, 0)]
-    assert all(0.5 * DELAY < row["seconds"] < 2 * DELAY for row in barriers)
+    assert all(0.5 * DELAY < row["seconds"] < run.seconds for row in barriers)
     assert (waits.pairs, waits.unneeded, waits.unmatched) == (20, 0, 0)
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from pcntr.analyses.frames import records
+
+from pcntr.engine.frames import records
 
 PROGRAMS = Path(__file__).parent / "programs"
 PES = 3
