@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pcntr
-from pcntr.comparison import compare, describe, parse_rule
+from pcntr.present.comparison import compare, describe, parse_rule
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "test"))

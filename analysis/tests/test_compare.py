@@ -7,7 +7,7 @@ from hostile import hostile_run
 
 from generate_run import generate
 from pcntr import schema
-from pcntr.comparison import FINDINGS
+from pcntr.analyses.findings.finding import IDS
 from pcntr.format.status import write_exit_status
 
 
@@ -138,4 +138,4 @@ def test_bad_input(cli, made, handmade):
 def test_every_documented_finding_can_be_a_rule():
     manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
     table = manual[manual.index("| id |") :].partition("\n\n")[0]
-    assert {id for line in table.splitlines() for id in re.findall(r"`([a-z-]+)`", line.split("|")[1])} <= set(FINDINGS)
+    assert {id for line in table.splitlines() for id in re.findall(r"`([a-z-]+)`", line.split("|")[1])} <= set(IDS)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pcntr.comparison import METRICS, RuleError, compare, parse_rule
+from pcntr.present.comparison import METRICS, RuleError, compare, parse_rule
 from pcntr.present.text.comparison import comparison_lines
 
 

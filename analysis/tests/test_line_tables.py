@@ -34,7 +34,8 @@ def build(handmade, tmp_path):
         module = {"path": str(binary), "size": binary.stat().st_size, "mtime_ns": binary.stat().st_mtime_ns}
         made[0].metadata["modules"][0] = module
         offset = int(subprocess.check_output([binary]), 16)
-        made[0].site(offset=offset)
+        made[0].metadata["collector"]["wakeups"] = 100
+        made[0].site(offset=offset, ns=90_000_000)
         return made.write(), module, offset
 
     return make
@@ -67,7 +68,8 @@ def save_a_loss(run, module, offset):
 
 
 def why_no_lines(run):
-    return re.search(r"Source lines</dt><dd>(.*?)<", report(pcntr.load(run)))[1]
+    """All that the page says about it, which includes the summary's note."""
+    return " ".join(re.findall(r"(?:Source lines</dt><dd>|Some sites are )(.*?)<", report(pcntr.load(run))))
 
 
 @pytest.mark.parametrize("flags", ["-gdwarf-5", "-gdwarf-4", "-gdwarf-5 -gz", "-gdwarf-5 -flto"])
@@ -121,8 +123,9 @@ def test_a_binary_without_line_tables_gets_the_advice_even_once_it_is_gone(build
     assert "in app (compile with -g" in why_no_lines(run)
 
 
-def test_an_earlier_loss_whose_binary_is_gone_does_not_get_it(build, tmp_path):
+def test_an_earlier_loss_whose_binary_is_gone_does_not_get_it(build, cli, tmp_path):
     run, module, offset = build("-gdwarf-5")
     save_a_loss(run, module, offset)
     (tmp_path / "app").unlink()
-    assert "app could not be read" in why_no_lines(run) and "-g" not in why_no_lines(run)
+    for text in (why_no_lines(run), " ".join(cli("summary", run).stdout.split())):
+        assert "app could not be read" in text and not re.search(r"\B-g\b", text)

@@ -9,6 +9,7 @@ import pytest
 from permissions import give_acl, other_group, readers
 
 import pcntr
+from pcntr import calibration
 from pcntr.format.binary import Binary
 from pcntr.format.status import read_exit_status, write_exit_status
 from pcntr.format.symbols import Location, Resolved, read_symbols, write_symbols
@@ -95,6 +96,25 @@ def test_a_command_leaves_private_files_private(cli, handmade, tmp_path, monkeyp
         file.chmod(0o600)
     assert cli(*words.split()).exit_code == 0
     assert all(file.stat().st_ino != inode and readers(file) == "owner" for file, inode in files.items())
+
+
+def test_a_private_calibration_stays_private(tmp_path):
+    (file := tmp_path / "costs.json").touch(0o600)
+    calibration.save(calibration.Calibration(), file)
+    assert (calibration.load(file), readers(file)) == (calibration.Calibration(), "owner")
+
+
+@pytest.mark.parametrize("name", ["trace.pcf", "trace.row"])
+def test_paravers_companions_are_not_named_by_the_user(cli, run, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    result = cli("export", run, "--format", "paraver", "-o", tmp_path / "trace.prv")
+    assert result.exit_code == 1 and f"{name} was not written by pcntr" in result.stderr
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_empty_run_with_the_users_page_stays_empty(cli, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert [cli("report", tmp_path).exit_code for _ in range(2)] == [0, 0]
 
 
 def test_private_symbols_and_status_stay_private(run):

@@ -40,6 +40,7 @@ class Pcntr(AutotoolsPackage):
             "numpy@1.24",
             "pandas@2.0",
             "pyarrow@14",
+            "pyelftools@0.32",
             "rich@13",
         ):
             depends_on(f"py-{package}:", type=("build", "run"))

@@ -1,3 +1,5 @@
-"""Runs side by side, as `pcntr compare` sets them. The code is in `pcntr.present.comparison`."""
+"""`overheads(runs)` sets the cost of sampling in several runs side by side."""
 
-from pcntr.present.comparison import *  # noqa: F403
+from pcntr.present.comparison import overheads
+
+__all__ = ["overheads"]

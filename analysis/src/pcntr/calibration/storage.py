@@ -9,6 +9,7 @@ from typing import Any
 
 from pcntr.calibration.fit import Fit
 from pcntr.calibration.model import APIS, STEPS, TRANSFER_KINDS, WINDOWS, Calibration, CalibrationError, Model, Transfer
+from pcntr.output import replacing
 
 FILE_NAME = "pcntr-calibration.json"
 FORMAT = 1
@@ -40,14 +41,8 @@ def load(path: str | os.PathLike[str]) -> Calibration:
 
 def save(calibration: Calibration, path: str | os.PathLike[str]) -> None:
     """Writes `calibration` to the file at `path`, which is replaced only once the new one is whole."""
-    temporary = Path(f"{path}.{os.getpid()}.tmp")
-    try:
-        temporary.write_text(to_json(calibration) + "\n", encoding="utf-8")
-        temporary.replace(path)
-    except OSError as error:
-        if temporary.is_file():
-            temporary.unlink()
-        raise CalibrationError(f"cannot write {path}: {error.strerror}") from error
+    with replacing(path) as file:
+        file.write(to_json(calibration).encode() + b"\n")
 
 
 def to_json(calibration: Calibration) -> str:

@@ -1,5 +1,7 @@
 """A Paraver trace: records in NAME.prv, their names in NAME.pcf, and those of the PEs and hosts in NAME.row."""
 
+import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ import pyarrow.csv
 
 from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Progress
+from pcntr.errors import PcntrError
 from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, STATE, WAIT, WAIT_PART, PETimeline, timelines
 from pcntr.format import schema
 from pcntr.output import replacing
@@ -29,11 +32,19 @@ _KIND, _TASK, _THREAD, _TIME = range(4)
 _FIELDS = 6
 """Of a record: those four, then an event's type and value, or a state's end and number."""
 _RECORDS_IN_MEMORY = 1 << 21
+_OUR_COMPANIONS = (
+    re.compile(rb"DEFAULT_OPTIONS\n.*\n1 Running\n(2 In the library\n.*|\n\nSTATES_COLOR\n.*)", re.S),
+    re.compile(rb"LEVEL NODE SIZE .*\nLEVEL TASK SIZE [0-9]+\nPE 0\n.*", re.S),
+)
+"""The .pcf and .row of any release. The user names only the trace."""
 
 
 def write(run: Run, path: Path, progress: Progress | None) -> list[Path]:
     stem = path.with_suffix("") if path.suffix == ".prv" else path
     paths = [Path(f"{stem}.{suffix}") for suffix in ("prv", "pcf", "row")]
+    for companion, ours in zip(paths[1:], _OUR_COMPANIONS, strict=True):
+        if os.path.lexists(companion) and not (companion.is_file() and ours.fullmatch(companion.read_bytes())):
+            raise PcntrError(f"{companion} was not written by pcntr and would be lost; give another name")
     names = _Names()
     threads = np.ones(run.pes, np.int64)
     with replacing(paths[0]) as trace, replacing(paths[1]) as labels, replacing(paths[2]) as rows:

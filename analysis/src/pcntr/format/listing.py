@@ -228,7 +228,9 @@ def find_run(directory: Path, run_id: str) -> list[Path]:
 def is_empty(path: str | os.PathLike[str]) -> bool:
     """Whether this is a directory to which no PE wrote."""
     ours = (schema.RUN_ID_FILE, schema.LAUNCHER_FILE, schema.REPORT_FILE)
-    is_bare = os.path.isdir(path) and all(name in ours or name.startswith(".") for name in os.listdir(path))
+    is_bare = os.path.isdir(path) and all(
+        name.replace(".pcntr.", ".") in ours or name.startswith(".") for name in os.listdir(path)
+    )
     # The report of `RUN/ID` makes that folder, even for the launch whose files lie in `RUN`.
     return is_bare and not _named(os.path.abspath(path))
 

@@ -12,6 +12,7 @@ from pcntr.analyses import damage
 from pcntr.analyses.account import Efficiency
 from pcntr.analyses.findings import Finding
 from pcntr.analyses.totals import COLUMNS, why_unavailable
+from pcntr.callsites.names import why_no_lines
 from pcntr.engine.frames import records, share
 from pcntr.engine.selection import Selection
 from pcntr.format import schema
@@ -150,6 +151,7 @@ class Results:
     selection_notes: list[str]
     time: TimeResults
     account: AccountResults
+    why_no_lines: str
     site_labels: dict[str, str]
     """What people are shown in place of a site's module and offset."""
     sources: list[Row]
@@ -239,6 +241,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         selection_notes=selection_notes(run),
         time=_time(run),
         account=_account(run),
+        why_no_lines=why_no_lines(run),
         site_labels=site_labels(run),
         sources=records(run.sources),
         layers={layer: _layer(run, layer, grid) for layer in run.layers},

@@ -114,6 +114,6 @@ def notes(of: Results) -> Iterator[str]:
     if rest >= 10 * _LEAST_SHARE_LISTED:
         yield f"The other {plural(len(of.account.sites) - SITES_LISTED, 'call site')} took {format_share(rest)}."
     if any(site["site"] in of.site_labels for site in of.account.sites[:SITES_LISTED]):
-        yield "Without debug information (-g), a site is named by its function, and numbered in the order of the code."
+        yield f"Some sites are named by function, and numbered in the order of the code, because {of.why_no_lines}."
     elif any("+0x" in site["site"] for site in dearest_sites(of)):
-        yield "A site is an offset because its binary is stripped, or was not at hand. Compile with -g to see lines."
+        yield f"Some sites are offsets, because {of.why_no_lines}."

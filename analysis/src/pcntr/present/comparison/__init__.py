@@ -8,12 +8,12 @@ from pcntr.engine.frames import frame_of, share
 from pcntr.format import schema
 from pcntr.present.comparison.description import METRICS, TIMES, Json, Side, combine, describe, fault, metric
 from pcntr.present.comparison.noise import noise
-from pcntr.present.comparison.rules import FINDINGS, Pair, Rule, RuleError, parse_rule
+from pcntr.present.comparison.rules import Pair, Rule, RuleError, parse_rule
 from pcntr.present.comparison.scaling import losses
 from pcntr.present.comparison.sites import match_sites, site_table
 from pcntr.run import Run
 
-__all__ = ["FINDINGS", "METRICS", "Json", "Rule", "RuleError", "compare", "describe", "overheads", "parse_rule"]
+__all__ = ["METRICS", "Json", "Rule", "RuleError", "compare", "describe", "overheads", "parse_rule"]
 
 
 def compare(described: Sequence[Json | Side], rules: Sequence[Rule] = ()) -> Json:

@@ -18,7 +18,6 @@ _FROM_COUNTS = (
     *("unexpected-queue", "slow-transport", "emulated-rma"),
 )
 """Findings that rest on counts, orders or settings. The others appear when a time crosses a threshold."""
-FINDINGS = IDS
 _SITES = "sites"
 _MANY_MORE_CALLS = 2
 _RULE = re.compile(r"\s*([a-z_-]+)\s*(?:[:=>]\s*(.*?))?\s*")
@@ -143,9 +142,9 @@ def parse_rule(text: str) -> Rule:
         if not (percent := _PERCENT.fullmatch("0%" if limit is None else limit)):
             raise RuleError(f"{text!r} needs its limit as a percentage, as {figure}:10%")
         return Rule(text, figure, float(percent[1]))
-    if limit is None and name in ("finding", MAJOR, *FINDINGS):
+    if limit is None and name in ("finding", MAJOR, *IDS):
         return Rule(text, finding="any" if name == "finding" else name)
-    close = difflib.get_close_matches(name, [*METRICS, _SITES, "finding", MAJOR, *FINDINGS], n=1)
+    close = difflib.get_close_matches(name, [*METRICS, _SITES, "finding", MAJOR, *IDS], n=1)
     hint = f"did you mean {close[0]}? " if close else ""
     raise RuleError(
         f"{text!r} is not a rule: {hint}Give finding, major, a finding's id, or METRIC:N% with "

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pcntr.callsites.names import why_no_lines
 from pcntr.engine.digest import Progress
 from pcntr.engine.selection import Selection
 from pcntr.present.details import details_of
@@ -53,7 +52,7 @@ def report_and_sources(
         waiting.messages(of),
         network.network(of),
         program.costs(of, details),
-        limits.unavailable(of, details, why_no_lines(run)),
+        limits.unavailable(of, details),
         limits.about(of, details),
     ]
     name = os.path.basename(of.command[0] if of.command and of.command[0] else of.path)

@@ -13,15 +13,15 @@ from pcntr.units import format_seconds, format_share
 _DERIVED = {("call", "target"), ("call", "errors")}
 
 
-def unavailable(of: Results, details: Details, why_no_lines: str) -> Section:
+def unavailable(of: Results, details: Details) -> Section:
     facts = [
         Fact(what, f"Not available, because {reworded(why, of.pe_word).rstrip('.')}.")
-        for what, why in _missing(of, details, why_no_lines)
+        for what, why in _missing(of, details)
     ]
     return Section("unavailable", "What was not available", [FactList(facts[:MOST_ROWS], "list")] if facts else [])
 
 
-def _missing(of: Results, details: Details, why_no_lines: str) -> Iterator[tuple[str, str]]:
+def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
     if "fabric" not in of.layers:
         yield "The fabric layer", of.why_unavailable["fabric"]
     elif not of.layers["fabric"].has_traffic:
@@ -49,7 +49,7 @@ def _missing(of: Results, details: Details, why_no_lines: str) -> Iterator[tuple
     if of.messages.totals and of.messages.queues_reason:
         yield "The depth of the message queues", of.messages.queues_reason
     if details.sites and all(row["line"] is None for row in details.sites):
-        yield "Source lines", why_no_lines
+        yield "Source lines", of.why_no_lines
     if details.sites and all(row["share"] is None for row in details.sites):
         yield "Time per call site", "the run ended before the collector took a sample; try a shorter --interval"
 
