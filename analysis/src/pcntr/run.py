@@ -36,16 +36,13 @@ from pcntr.analyses.findings.stalls import StallDigest
 from pcntr.analyses.waits.result import Waits, waits
 from pcntr.callsites.names import narrow_to_site
 from pcntr.callsites.source import Source
-from pcntr.callsites.store import Symbols
 from pcntr.callsites.usage import UsageDigest
 from pcntr.engine.digest import Progress
 from pcntr.engine.frames import frame_of
 from pcntr.engine.selection import FUNCTION_MARK, Selection, Where
 from pcntr.errors import SelectionError
 from pcntr.format import schema
-from pcntr.format.listing import list_run
 from pcntr.format.status import read_exit_status
-from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
 from pcntr.units import format_pes, parse_time, printable
 
 if TYPE_CHECKING:

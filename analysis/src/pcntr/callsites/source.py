@@ -9,6 +9,7 @@ from pcntr.engine.digest import Progress
 from pcntr.engine.digester import Digester
 from pcntr.format import schema
 from pcntr.format.listing import list_run
+from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
 from pcntr.units import format_pes
 
 
@@ -24,15 +25,14 @@ class Source(Digester):
         cache: bool | None = None,
         progress: Progress | None = None,
     ) -> None:
-        path = os.path.abspath(path)
-        listing = list_run(path)
+        listing = list_run(os.path.abspath(path))
         self.skip_frames = tuple(map(FramePattern, [skip_frames] if isinstance(skip_frames, str) else skip_frames))
-        self.symbols = Symbols(path)
+        self.symbols = Symbols(listing.folder_with(SYMBOLS_FILE))
         sites = listing.first_file(schema.SITES_SUFFIX)
         if sites and (not self.symbols.known or self.symbols.is_older_than(sites)):
             self.symbols.resolve_recorded()
         self.symbols.retry_losses()
-        super().__init__(path, listing, self.symbols.copies(), scheduler, cache, progress)
+        super().__init__(listing, self.symbols.copies(), scheduler, cache, progress)
 
     @property
     def pe_word(self) -> str:

@@ -34,7 +34,6 @@ class Digester:
 
     def __init__(
         self,
-        _given_path: str,
         listing: Listing,
         copies: Copies,
         scheduler: str | None,
