@@ -19,7 +19,7 @@ nodist_shmemx_HEADERS =
 libpcntr_la_SOURCES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md analysis bench docs pytest.ini ruff.toml scripts \
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md LICENSE README.md analysis bench docs pytest.ini ruff.toml scripts \
 	src/libpcntr.map src/wrappers.awk test
 PRELOADED =
 FABRIC_LINK =

@@ -140,7 +140,7 @@ def test_top_changes_to_a_job_that_starts_later(tmp_path):
     first = job.look()
     later = launch(run, "a-2", 2, 20)
     assert job.look()["status"] == Job(later).look()["status"] != first["status"][:2]
-    assert Job(run / "m-1").look() == first
+    assert Job(run / "m-1").look() == first | {"later_runs": [later.name]}
 
 
 def compress(path):

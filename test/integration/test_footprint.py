@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import Runtime, execute, succeed
+from harness import execute, succeed
 
 MEGABYTE_KB = 1024
 
@@ -104,10 +104,11 @@ def test_a_cpu_quota_leaves_no_spare_core(one_mpi, script, out, tmp_path, files)
     assert is_paced_for_a_shared_core == bool(files)
 
 
-@pytest.mark.parametrize("name", ["mpich-ofi-tcp", "openmpi5"])
-def test_a_later_session_for_several_threads(name, out):
-    runtime = Runtime(name)
-    job = runtime.watch(out, 1, runtime.compile("mpi_late_session.c", "-pthread"), *["at once"] * (name == "openmpi5"))
+def test_a_later_session_for_several_threads(mpi, out):
+    """Only Open MPI lets a session have a higher level than the first init."""
+    job = mpi.watch(out, 1, mpi.compile("mpi_late_session.c", "-pthread"), *["at once"] * ("openmpi" in mpi.name))
+    if "no MPI 4" in job.stdout:
+        pytest.skip("an MPI 4 runtime is absent")
     assert job.run.metadata(0)["runtimes"][0]["thread_level"] == "multiple"
     assert job.run.messages().totals.iloc[0, 1:].tolist() == [25000, 25000, 100000] * 2
 

@@ -1,5 +1,7 @@
 """The integration tests whose subject differs from library to library, on every one of them."""
 
+from integration import test_callbacks as callbacks
+from integration import test_footprint as footprint
 from integration import test_mpi_errors as errors
 from integration import test_mpi_guest as guest
 
@@ -11,3 +13,7 @@ test_mpi_pcontrol = guest.test_mpi_pcontrol_passes_on_its_further_arguments
 test_shmem_pcontrol = guest.test_shmem_pcontrol_passes_on_its_further_arguments
 test_the_tool_interface = guest.test_a_program_finds_the_tool_interface_as_it_left_it
 test_exit_without_finalize = guest.test_what_the_library_calls_at_exit_is_not_the_programs
+test_a_callback = callbacks.test_calls_from_a_callback_are_counted_at_their_lines
+test_a_nonblocking_sendrecv = callbacks.test_a_nonblocking_sendrecv_is_exact_or_says_that_it_is_a_bound
+test_floating_point_flags_and_dlerror = footprint.test_calls_leave_floating_point_flags_and_dlerror_alone
+test_a_later_session = footprint.test_a_later_session_for_several_threads
