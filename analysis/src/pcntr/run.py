@@ -82,23 +82,7 @@ def _check_overlap(overlaps: bool, asked: str, selection: Selection) -> None:
         raise SelectionError(f"nothing is left of {asked}, because this run is already narrowed to {selection}")
 
 
-class _LaunchSource(Source):
-    """`Source` opens the source lines at the given path, which may be those of another launch."""
-
-    def __init__(self, path: str | os.PathLike[str], **how: Any) -> None:
-        self._symbols = Symbols(list_run(os.path.abspath(path)).folder_with(SYMBOLS_FILE))
-        super().__init__(path, **how)
-
-    @property
-    def symbols(self) -> Symbols:
-        return self._symbols
-
-    @symbols.setter
-    def symbols(self, _at_the_path: Symbols) -> None:
-        pass
-
-
-class Run(_LaunchSource):
+class Run(Source):
     """A run, or a selected part of one. `pcntr.load` makes it.
 
     Every analysis takes the keywords of `select` as `where`. A `layer` is `call` or `fabric`; by default it is `call`,
