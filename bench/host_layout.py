@@ -55,7 +55,7 @@ def _appends(output: Output, suffix: str, size: int) -> Iterator[bytes]:
 def _record_slots(output: Output) -> tuple[bytes, bytes]:
     """The PE's slots in the files of metadata and of sites. One of each pair holds an earlier version."""
     pe, metadata = output.pe, output.metadata | {"format": schema.HOST_FORMAT}
-    latest = dict.fromkeys((schema.SAMPLES.suffix, schema.EVENTS.suffix), "")
+    latest = dict.fromkeys((schema.SAMPLES.suffix, schema.MESSAGES.suffix, schema.EVENTS.suffix), "")
     for kind, body in output.provisional.items():
         latest[schema.SHARED_FILES[kind.suffix]] += shared_lines(kind, body).decode()
     running = metadata | {"finished": False, "ended_by": None, "end_ns": None}

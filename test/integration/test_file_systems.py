@@ -9,6 +9,7 @@ import pytest
 import pcntr
 from harness import execute, succeed
 
+LAST_SECOND = ["sleep", 1000]
 LAYOUTS = pytest.mark.parametrize("layout", ["pe", "host"])
 
 
@@ -24,9 +25,9 @@ def counts_of(run):
     return list(zip(puts, messages.issued_send, messages.completed_receive, strict=True))
 
 
-def once_written(directory, pattern):
-    """Steps that wait until the files of both PEs have a row with that pattern after the PE's number."""
-    search = [f"grep -rqsE '[0-9],{pe},{pattern}' {shlex.quote(str(directory))}" for pe in range(2)]
+def once_written(directory, *starts):
+    """Steps that wait until the files of both PEs have a row for each of these, after the PE's number."""
+    search = [f"grep -rqs '[0-9],{pe},{start}' {shlex.quote(str(directory))}" for pe in range(2) for start in starts]
     return ["shell", f"until {' && '.join(search)}; do sleep 0.05; done", "barrier"]
 
 
@@ -44,6 +45,7 @@ def test_a_killed_job_keeps_its_message_totals(one_mpi, script, out, layout, uns
         100,
         *late,
         *once_written(out, "win:1,call,1010,1010"),
+        *LAST_SECOND,
         "kill",
         9,
         env=env,
@@ -51,6 +53,24 @@ def test_a_killed_job_keeps_its_message_totals(one_mpi, script, out, layout, uns
     )
     assert not job.run.complete and counts_of(job.run) == [(1010, 1010, 1010)] * 2
     assert job.run.matrix(two_sided=True).pairs.operations.tolist() == [1010, 1010]
+
+
+@LAYOUTS
+def test_the_messages_of_very_many_peers_are_added_up(one_mpi, script, out, layout):
+    steps = [
+        "control",
+        0,
+        "copies",
+        300,
+        "put",
+        1,
+        *once_written(out, "comm:0,,300,300,2400,300,300", "win:1,call,1,"),
+        "kill",
+        9,
+    ]
+    run = one_mpi.watch(out, 2, script, *steps, options=["--layout", layout], check=False).run
+    assert counts_of(run) == [(1, 300, 300)] * 2
+    assert any("the totals have them and the matrix does not" in warning for warning in run.warnings)
 
 
 def test_sampling_goes_on_while_a_write_is_held_up(one_mpi, script, out, tmp_path):

@@ -1,7 +1,7 @@
 /* Does what its arguments say, in order, inside a lock_all epoch on one window. Puts go to the next rank.
  *   put N | flush | sleep MS | begin NAME | end | control LEVEL | start | stop | register | remove | barrier
  *   window N (a second one, which gets N puts and is freed) | send N | limit FILE_SIZE | shell COMMAND (rank 0)
- *   trickle N (a put and a send every 3 ms)
+ *   trickle N (a put and a send every 3 ms) | copies N (a send to itself on each of N communicators)
  *   unexpected MS (leaves a message waiting for that long, and probes meanwhile)
  *   chdir PATH | fork | system | locale NAME | signal | print TEXT
  *   exit STATUS | abort | crash | kill SIGNAL | hang    rank 0 does it, and the others wait in a barrier */
@@ -43,6 +43,15 @@ static void send_messages(long times)
     while (times-- > 0)
         MPI_Sendrecv(&sent, 1, MPI_LONG, (rank + 1) % size, 0, &received, 1, MPI_LONG, (rank + size - 1) % size, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void send_on_copies(long copies)
+{
+    long value = 0;
+    for (MPI_Comm copy; copies > 0; copies--, MPI_Comm_free(&copy)) {
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Sendrecv_replace(&value, 1, MPI_LONG, 0, 0, 0, 0, copy, MPI_STATUS_IGNORE);
+    }
 }
 
 static void trickle(long times)
@@ -123,6 +132,8 @@ static int step(const char *word, const char *argument)
         return use_second_window(number(argument)), 2;
     if (is(word, "send"))
         return send_messages(number(argument)), 2;
+    if (is(word, "copies"))
+        return send_on_copies(number(argument)), 2;
     if (is(word, "trickle"))
         return trickle(number(argument)), 2;
     if (is(word, "unexpected"))

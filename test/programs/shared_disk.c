@@ -18,12 +18,14 @@ static __thread bool was_set_to_append[MOST_DESCRIPTORS];
 
 static bool has(const char *habit)
 {
-    return getenv("HABIT") && is(getenv("HABIT"), habit);
+    const char *chosen = getenv("HABIT");
+    return chosen && is(chosen, habit);
 }
 
 int stat(const char *path, struct stat *status)
 {
-    while (has("slow") && strstr(path, "run-id") && access(getenv("HOLD"), F_OK) == 0)
+    const char *hold = getenv("HOLD");
+    while (has("slow") && hold && strstr(path, "run-id") && access(hold, F_OK) == 0)
         sleep_ms(10);
     return fstatat(AT_FDCWD, path, status, 0);
 }

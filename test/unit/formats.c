@@ -1,5 +1,4 @@
 /* The settings' parsers, numbers, JSON, CSV and the hash table. */
-#include "base/memory.h"
 #include "support.h"
 
 #include <inttypes.h>
@@ -7,6 +6,7 @@
 #include <string.h>
 
 #include "base/digits.h"
+#include "base/memory.h"
 #include "base/values.h"
 #include "collector/output/csv.h"
 #include "collector/output/json.h"
