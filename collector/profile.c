@@ -15,6 +15,9 @@ PCNTR_DECLARE_TABLE(peers, {.name = "pe"}, {"phase", .role = PCNTR_KEY},
 
 const struct pcntr_table *const pcntr_peers_table = &peers_table;
 
+/* As they were with the phases' times, since sampling goes on while the sites are described. */
+static struct pcntr_text site_times;
+
 static void add_peer_row(const struct pcntr_ledger_row *row, void *rows)
 {
     PCNTR_ADD_ROW(rows, peers, (uint64_t)pcntr_process.pe, row->phase, pcntr_name_as_cell(row->context),
@@ -31,6 +34,7 @@ void pcntr_list_peers(struct pcntr_rows *rows)
 
 void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now)
 {
+    pcntr_copy_site_times(&site_times);
     pcntr_doc_number(document, "time_ns", now);
     pcntr_doc_break(document);
     pcntr_doc_list(document, "phases");
@@ -156,7 +160,8 @@ static void add_site(struct pcntr_document *document, const struct pcntr_site *s
     pcntr_doc_optional(document, "offset", located, offset);
     pcntr_doc_number(document, "calls", pcntr_site_calls(site));
     pcntr_doc_number(document, "bytes", PCNTR_LOAD(site->bytes));
-    pcntr_doc_number(document, "ns", pcntr_site_ns(site->id));
+    bool was_sampled = site->id < site_times.size / sizeof(uint64_t);
+    pcntr_doc_number(document, "ns", was_sampled ? ((const uint64_t *)site_times.data)[site->id] : 0);
     const struct pcntr_site *follower = PCNTR_LOAD(site->follower);
     if (follower)
         pcntr_doc_number(document, "next", follower->id);

@@ -82,7 +82,10 @@ uint64_t pcntr_phase_library_ns(uint32_t phase)
     return phase_times[phase];
 }
 
-uint64_t pcntr_site_ns(uint32_t site)
+void pcntr_copy_site_times(struct pcntr_text *copy)
 {
-    return site < site_times.size / sizeof(uint64_t) ? ((const uint64_t *)site_times.data)[site] : 0;
+    pcntr_text_clear(copy);
+    pcntr_text_bytes(copy, site_times.data, site_times.size);
+    if (copy->failed)
+        pcntr_warn_out_of_memory();
 }

@@ -24,9 +24,11 @@ bool pcntr_states_sample(uint64_t now, uint64_t elapsed);
 /* A row of the calls table for each live thread, as it was last seen. Lock held. */
 void pcntr_states_add_rows(struct pcntr_rows *rows, uint64_t now, uint64_t moved_ns);
 
-/* Sampled time with a thread in the library: in all, in one phase, and at one site. */
+/* Sampled time with a thread in the library: in all, and in one phase. Lock held. */
 uint64_t pcntr_library_ns(void);
 uint64_t pcntr_phase_library_ns(uint32_t phase);
-uint64_t pcntr_site_ns(uint32_t site);
+
+/* Copies that time at each site, as an array by its id. Lock held. */
+void pcntr_copy_site_times(struct pcntr_text *copy);
 
 #endif
