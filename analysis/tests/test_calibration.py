@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import json
 
 import pytest
@@ -25,7 +26,9 @@ def benchmark_output(locality="within_host", latency=1.5e-6, api="mpi", tag=""):
     return ["a warning from the library\n", *lines, f"{tag}pcntr-calibrate done {api} 8 1 Some MPI\t1.0\n"]
 
 
+@functools.cache
 def parsed(**machine):
+    """The same each time, though a calibration holds the second in which it was made."""
     return parse(benchmark_output(**machine), ["mpirun", "-n", "8"], "allocate")
 
 
