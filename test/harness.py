@@ -62,6 +62,11 @@ def succeed(command, env=None, **options):
     return result.stdout
 
 
+def first_launch(directory):
+    """Names the launch whose files lie in the directory itself."""
+    return directory / (directory / "run-id").read_text().strip()
+
+
 @dataclass
 class Job:
     returncode: int

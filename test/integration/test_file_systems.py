@@ -10,6 +10,7 @@ import pcntr
 from harness import execute, succeed
 
 LAST_SECOND = ["sleep", 1000]
+TIMED_OUT = 124
 LAYOUTS = pytest.mark.parametrize("layout", ["pe", "host"])
 
 
@@ -28,7 +29,7 @@ def counts_of(run):
 def once_written(directory, *starts):
     """Steps that wait until the files of both PEs have a row for each of these, after the PE's number."""
     search = [f"grep -rqs '[0-9],{pe},{start}' {shlex.quote(str(directory))}" for pe in range(2) for start in starts]
-    return ["shell", f"until {' && '.join(search)}; do sleep 0.05; done", "barrier"]
+    return ["barrier", "shell", f"until {' && '.join(search)}; do sleep 0.05; done", "barrier"]
 
 
 @LAYOUTS
@@ -51,7 +52,7 @@ def test_a_killed_job_keeps_its_message_totals(one_mpi, script, out, layout, uns
         env=env,
         check=False,
     )
-    assert not job.run.complete and counts_of(job.run) == [(1010, 1010, 1010)] * 2
+    assert job.returncode != TIMED_OUT and not job.run.complete and counts_of(job.run) == [(1010, 1010, 1010)] * 2
     assert job.run.matrix(two_sided=True).pairs.operations.tolist() == [1010, 1010]
 
 

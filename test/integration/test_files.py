@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pcntr
-from harness import Runtime
+from harness import Runtime, first_launch
 
 # A write for every row, so that pcntr is opening files all the time.
 BUSY = {"PCNTR_BUFFER": "1", "PCNTR_INTERVAL": "1ms"}
@@ -85,7 +85,7 @@ def test_a_launch_is_one_run_though_only_some_ranks_see_its_label(mpi, out, vari
     shim = ["sh", "-c", only_odd, "-", mpi.prefix / "bin" / "pcntr-exec"]
     for puts in (1, 20):
         mpi.launch(out, 3, *shim, mpi.compile("mpi_ring.c"), puts)
-    runs = [pcntr.load(path) for path in (out / (out / "run-id").read_text().strip(), *out.glob("*/"))]
+    runs = [pcntr.load(path) for path in (first_launch(out), *out.glob("*/"))]
     assert [list(run.totals(layer="call").issued_write) for run in runs] == [[1] * 3, [20] * 3]
     assert all(run.complete for run in runs)
 

@@ -9,7 +9,7 @@ import pytest
 from full_disk import fill_a_disk
 
 import pcntr
-from harness import environment, execute, succeed
+from harness import environment, execute, first_launch, succeed
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_jobs_that_share_a_directory_do_not_mix(mpi, out):
 
     assert step(1).wait() == 0
     assert [job.wait() for job in (step(20), step(300))] == [0, 0]
-    runs = [pcntr.load(path) for path in (out, *out.glob("77-*/"))]
+    runs = [pcntr.load(path) for path in (first_launch(out), *out.glob("77-*/"))]
     assert sorted(list(run.totals(layer="call").issued_write) for run in runs) == [[1, 1], [20, 20], [300, 300]]
     assert all(run.complete and run.metadata(1)["job"]["id"] == "77" for run in runs)
     assert {run.run_id for run in runs[1:]} == {path.name for path in out.glob("77-*/")}

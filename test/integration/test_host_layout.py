@@ -11,7 +11,7 @@ import pytest
 from full_disk import fill_a_disk
 
 import pcntr
-from harness import ROOT, Runtime, environment, execute, succeed
+from harness import ROOT, Runtime, environment, execute, first_launch, succeed
 from pcntr import schema
 
 HOST = {"PCNTR_LAYOUT": "host"}
@@ -192,7 +192,7 @@ def test_runs_with_no_id_of_their_own_are_kept_apart(lone_pe, out, first, second
     for layout, hosts in ((first, ["a", "b"]), (second, ["b", "a"])):
         for pe, host in enumerate(hosts):
             lone_pe(out, pe, 2, layout, host)
-    runs = [pcntr.load(path) for path in (out / (out / "run-id").read_text().strip(), *out.glob("*/"))]
+    runs = [pcntr.load(path) for path in (first_launch(out), *out.glob("*/"))]
     assert [[run.metadata(pe)["host"] for pe in range(2)] for run in runs] == [["a", "b"], ["b", "a"]]
 
 

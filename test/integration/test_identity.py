@@ -3,7 +3,7 @@
 import pytest
 
 import pcntr
-from harness import ROOT, execute, succeed
+from harness import ROOT, execute, first_launch, succeed
 
 MASKED = {
     "--password=hunter2": "--password=***",
@@ -40,6 +40,6 @@ def test_a_requeued_slurm_job_is_another_run(one_mpi, out, layout, namespace):
             restart = {"SLURM_RESTART_COUNT": str(restarts)} if restarts else {}
             assert execute(["unshare", "--map-root-user", "--uts", program, pe, 2, host], env | restart).returncode == 0
     (second,) = out.glob("*/")
-    runs = [pcntr.load(out / (out / "run-id").read_text().strip()), pcntr.load(second), pcntr.load(out)]
+    runs = [pcntr.load(first_launch(out)), pcntr.load(second), pcntr.load(out)]
     assert [[run.metadata(pe)["host"] for pe in range(2)] for run in runs] == [["first"] * 2, *[["second"] * 2] * 2]
     assert all(run.complete for run in runs)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import pcntr
-from harness import execute, succeed
+from harness import execute, first_launch, succeed
 
 
 def writes(path):
@@ -15,7 +15,7 @@ def writes(path):
 
 
 def first_launch(out):
-    return out / (out / "run-id").read_text().strip()
+    return first_launch(out)
 
 
 @pytest.mark.parametrize("layout", ["pe", "host"])

@@ -2,6 +2,7 @@
 
 from integration import test_callbacks as callbacks
 from integration import test_footprint as footprint
+from integration import test_launchers as launchers
 from integration import test_mpi_errors as errors
 from integration import test_mpi_guest as guest
 
@@ -17,3 +18,6 @@ test_a_callback = callbacks.test_calls_from_a_callback_are_counted_at_their_line
 test_a_nonblocking_sendrecv = callbacks.test_a_nonblocking_sendrecv_is_exact_or_says_that_it_is_a_bound
 test_floating_point_flags_and_dlerror = footprint.test_calls_leave_floating_point_flags_and_dlerror_alone
 test_a_later_session = footprint.test_a_later_session_for_several_threads
+on_two_hosts = launchers.on_two_hosts
+test_each_name_of_the_launcher = launchers.test_under_each_name
+test_the_users_own_list_of_variables = launchers.test_beside_the_users_own_list_of_variables

@@ -2,7 +2,7 @@
 
 import pcntr
 from fabric_jobs import all_complete, assert_totals, has_target
-from harness import PROGRAMS, succeed
+from harness import PROGRAMS, first_launch, succeed
 from marks import site
 
 
@@ -50,6 +50,6 @@ def test_each_launch_gets_a_run_of_its_own(runtime, out):
     for puts in (10, 20):
         runtime.launch(out, 2, *program, puts)
     (later,) = (path for path in out.iterdir() if path.is_dir())
-    for directory, puts in ((out / (out / "run-id").read_text().strip(), 10), (later, 20), (out, 20)):
+    for directory, puts in ((first_launch(out), 10), (later, 20), (out, 20)):
         run = pcntr.load(directory)
         assert (run.complete, run.totals(layer="call")["issued_write"].tolist()) == (True, [puts] * 2)
