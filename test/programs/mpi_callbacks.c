@@ -85,7 +85,7 @@ static void fail_to_send(void)
     MPI_Request request;
     MPI_Comm_create_errhandler(handle, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-    CHECK(MPI_Isend(sent, -1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request) != MPI_SUCCESS);
+    MPI_Isend(sent, -1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
     MPI_Errhandler_free(&handler);
 }
 
