@@ -32,8 +32,11 @@ def test_a_killed_job_has_all_but_its_last_second(one_mpi, script, out, ending):
 @pytest.mark.parametrize(("ending", "ended_by", "status"), [(["abort"], "abort", 3), (["exit", 6], "exit", 6)])
 def test_a_rank_that_ends_the_job_writes_everything(mpi, out, ending, ended_by, status):
     script = mpi.compile("mpi_script.c", linked=True)
-    job = mpi.watch(out, 1, script, "put", 42, *ending, check=False)
-    assert job.returncode == status
+    # Hydra can lose the status of a rank that does not finalize, so a shell notes it, unless the launcher kills that.
+    noted = ["sh", "-c", '"$@"; status=$?; echo "status $status"; exit $status', "-"]
+    job = mpi.watch(out, 1, *noted, script, "put", 42, *ending, check=False)
+    assert [*re.findall(r"^status (\d+)$", job.stdout, re.MULTILINE), str(job.returncode)][0] == str(status)
+    assert job.returncode != 0
     assert not job.run.complete and job.run.metadata(0)["ended_by"] == ended_by
     assert job.totals()[0]["issued_write"] == 42
 
