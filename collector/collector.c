@@ -21,6 +21,7 @@
 #include "core/process.h"
 
 #define LONGEST_WAIT_FOR_FIRST_WRITE (3 * PCNTR_MILLISECOND)
+#define LONGEST_BUSY_WRITE (20 * PCNTR_MILLISECOND)
 #define LONGEST_WAIT_FOR_WRITE (3 * PCNTR_SECOND)
 
 /* The program's callbacks run in the collector, and get the stack that a thread usually has. */
@@ -43,6 +44,7 @@ static bool writer_is_stuck;
 /* The file thread makes one write at a time, while sampling goes on. */
 static struct {
     enum { NONE, UNDER_WAY, DONE } state;
+    uint64_t began_ns;
     uint64_t serving;
     bool sets_pace; /* a longer interval would make it cheaper */
     uint64_t cpu_ns_before;
@@ -125,7 +127,7 @@ static void measure_load(struct load_meter *meter, uint64_t wakeups)
 {
     uint64_t cpu_ns = sampling_cpu_ns() + meter->writing_cpu_ns;
     bool looks_spare = pcntr_has_spare_core();
-    if (wakeups > meter->wakeups + 1)
+    if (meter->wakeups && wakeups > meter->wakeups + 1)
         meter->load.cpu_ns_per_wakeup = (cpu_ns - meter->cpu_ns) / (wakeups - meter->wakeups);
     meter->load.has_spare_core = meter->has_own_cpus || (looks_spare && meter->looked_spare);
     meter->looked_spare = looks_spare;
@@ -135,9 +137,11 @@ static void measure_load(struct load_meter *meter, uint64_t wakeups)
 
 static bool load_check_is_due(const struct load_meter *meter, uint64_t wakeups, uint64_t now, uint64_t checked_ns)
 {
-    if (pcntr_settings()->interval_ns)
+    /* The file thread would count as load, unless it is waiting for the file system by now. */
+    bool is_writing = present_write.state == UNDER_WAY && now < present_write.began_ns + LONGEST_BUSY_WRITE;
+    if (pcntr_settings()->interval_ns || is_writing)
         return false;
-    bool second_look = wakeups == 1 && meter->wakeups == 0;
+    bool second_look = meter->wakeups == 0;
     bool slow = now - checked_ns > 2 * PCNTR_WRITE_PERIOD && wakeups > meter->wakeups + 1;
     return second_look || slow || wakeups - meter->wakeups >= WAKEUPS_PER_LOAD_CHECK;
 }
@@ -163,7 +167,8 @@ static void begin_write(uint64_t earlier_cpu_ns)
     present_write.serving = writes_requested;
     present_write.cpu_ns_before = pcntr_io_thread_cpu_ns(&pcntr_file_thread);
     progress.cpu_ns = earlier_cpu_ns + all_cpu_ns();
-    pcntr_begin_write(&progress, pcntr_now(), everything_requested);
+    present_write.began_ns = pcntr_now();
+    pcntr_begin_write(&progress, present_write.began_ns, everything_requested);
     everything_requested = false;
     pcntr_io_thread_hand(&pcntr_file_thread, write_files, NULL);
 }
