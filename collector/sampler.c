@@ -136,7 +136,6 @@ static bool has_room_for_rows(void)
 {
     if (sampler->buffered_rows < pcntr_settings()->buffer_rows + SPARE_ROWS)
         return true;
-    sampler->dropped_samples++;
     pcntr_warn("slow-output", "the file system takes rows more slowly than they come, so the time line has gaps; the "
                               "totals are whole. Set PCNTR_OUTPUT to a faster one, or PCNTR_INTERVAL longer");
     return false;
@@ -144,8 +143,11 @@ static bool has_room_for_rows(void)
 
 static bool may_sample(uint64_t now)
 {
-    return (pcntr_settings()->interval_ns || pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SAMPLES, now)) &&
-           has_room_for_rows();
+    if (!pcntr_settings()->interval_ns && !pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SAMPLES, now))
+        return false;
+    bool has_room = has_room_for_rows();
+    sampler->dropped_samples += !has_room;
+    return has_room;
 }
 
 static void allow_closeups(uint64_t now)
@@ -257,10 +259,13 @@ void pcntr_sampler_mark_boundary(uint64_t now)
 {
     if (!sampler->keeps_time_series)
         return;
-    if (!pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now) || !has_room_for_rows()) {
+    bool is_within_budget = pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now);
+    if (!is_within_budget || !has_room_for_rows()) {
         sampler->dropped_samples++;
-        pcntr_warn("phases-thinned", "phases change too often for every boundary to be written, so the time line has "
-                                     "gaps; totals per phase are whole. Raise PCNTR_MAX_OUTPUT or use longer phases");
+        pcntr_warn("phases-thinned",
+                   "phases change too often for every boundary to be written, so the time line has gaps; totals per "
+                   "phase are whole. %s",
+                   is_within_budget ? "Use longer phases" : "Raise PCNTR_MAX_OUTPUT or use longer phases");
     } else if (sampler->paused && written_paused) {
         keep_phase_row(now);
         charge_rows(PCNTR_FOR_BOUNDARIES);

@@ -86,6 +86,20 @@ def test_sampling_goes_on_while_a_write_is_held_up(one_mpi, script, out, tmp_pat
     assert job.warnings == [] and job.run.complete and len(seen) > 25
 
 
+def test_a_boundary_that_a_held_up_write_costs_counts_once_and_blames_the_file_system(one_mpi, script, out, tmp_path):
+    hold, phases = tmp_path / "hold", 100_000
+    hold.touch()
+    steps = ["phases", phases, "shell", shlex.join(["rm", str(hold)])]
+    env = {"HOLD": str(hold), "PCNTR_MAX_OUTPUT": "10GB"}
+    job = one_mpi.launch(out, 1, *on_disk(one_mpi, "slow"), script, *steps, env=env)
+    collector = job.run.overhead().table.iloc[0]
+    lost = 2 * phases - len(pd.read_csv(out / "pe-000000.phases.csv"))
+    # A wake-up may lose its sample too, and the start and the end of each gap can have a row more or less.
+    assert lost > 0 and collector.dropped_samples == pytest.approx(lost, abs=collector.wakeups + 10)
+    assert "takes rows more slowly" in job.stderr and "PCNTR_MAX_OUTPUT" not in job.stderr
+    assert job.run.totals(layer="call").issued_write.tolist() == [phases]
+
+
 @LAYOUTS
 @pytest.mark.parametrize("full", ["from the start", "in mid-run"])
 def test_the_totals_recover_after_a_full_disk(one_mpi, script, out, tmp_path, layout, full):

@@ -2,7 +2,7 @@
  *   put N | flush | sleep MS | begin NAME | end | control LEVEL | start | stop | register | remove | barrier
  *   window N (a second one, which gets N puts and is freed) | send N | limit FILE_SIZE | shell COMMAND (rank 0)
  *   trickle N (a put and a send every 3 ms) | copies N (a send to itself on each of N communicators)
- *   unexpected MS (leaves a message waiting for that long, and probes meanwhile)
+ *   phases N (each with a put) | unexpected MS (leaves a message waiting for that long, and probes meanwhile)
  *   chdir PATH | fork | system | locale NAME | signal | print TEXT
  *   exit STATUS | abort | crash | kill SIGNAL | hang    rank 0 does it, and the others wait in a barrier */
 #include <glob.h>
@@ -51,6 +51,15 @@ static void send_on_copies(long copies)
     for (MPI_Comm copy; copies > 0; copies--, MPI_Comm_free(&copy)) {
         MPI_Comm_dup(MPI_COMM_SELF, &copy);
         MPI_Sendrecv_replace(&value, 1, MPI_LONG, 0, 0, 0, 0, copy, MPI_STATUS_IGNORE);
+    }
+}
+
+static void put_in_phases(long times)
+{
+    while (times-- > 0) {
+        CHECK_EQUAL(pcntr_phase_begin("step"), PCNTR_SUCCESS);
+        put(1);
+        CHECK_EQUAL(pcntr_phase_end(), PCNTR_SUCCESS);
     }
 }
 
@@ -134,6 +143,8 @@ static int step(const char *word, const char *argument)
         return send_messages(number(argument)), 2;
     if (is(word, "copies"))
         return send_on_copies(number(argument)), 2;
+    if (is(word, "phases"))
+        return put_in_phases(number(argument)), 2;
     if (is(word, "trickle"))
         return trickle(number(argument)), 2;
     if (is(word, "unexpected"))
