@@ -27,6 +27,13 @@ def own_file(usual: Path, is_ours: Callable[[Path], bool]) -> Path:
     raise FileExistsError(f"{usual} and its spare names, up to {names[-1].name}, are not pcntr's to replace")
 
 
+def usual_name(name: str) -> str:
+    """The name that a spare one from `own_file` stands for. Any other name stays."""
+    file = Path(name)
+    stem, mark = os.path.splitext(file.stem)
+    return stem + file.suffix if mark in _SPARE_MARKS else name
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str], quoting: Iterable[Path] = ()) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole. A device or a pipe is written directly.

@@ -108,13 +108,10 @@ def _sites_problem(pe: PEView) -> str | None:
         return None
     if not (pe.metadata.ended_by or files.table(schema.PEERS).rows or files.table(schema.MESSAGES).rows):
         return None
-    what = (
-        "list of sites"
-        if files.path(schema.SITES_SUFFIX)
-        else "record"
-        if files.has_file(schema.SITES_SUFFIX)
-        else "file"
-    )
+    if files.path(schema.SITES_SUFFIX):
+        what = "list of sites"
+    else:
+        what = "record" if files.has_file(schema.SITES_SUFFIX) else "file"
     return f"the {what} is missing, so the call sites are unknown"
 
 

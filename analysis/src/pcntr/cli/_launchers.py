@@ -10,6 +10,7 @@ _LAUNCHER_NAME = re.compile(r"mpirun|mpiexec|oshrun|shmemrun|orterun|prte")
 # Up to version 4 the launcher links against ORTE. From 5 it is PRRTE's, or a program that starts that.
 _OPEN_MPI_MARK = re.compile(rb"libopen-rte|orte_submit_init|libprrte|PRTE_MCA_schizo_proxy")
 _LIST = "mca_base_env_list"
+_VARIABLE = f"OMPI_MCA_{_LIST}"
 
 
 def forwarding(words: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -24,17 +25,17 @@ def forwarding(words: Sequence[str], environment: Mapping[str, str]) -> tuple[li
     names = ["LD_PRELOAD", *sorted(name for name in environment if name.startswith("PCNTR_"))]
     forwarded, arguments = list(words[:start]), list(words[start:])
     # Open MPI refuses -x beside a list of the user's own.
-    separator = environment.get(f"OMPI_MCA_{_LIST}_delimiter", ";")
+    separator = environment.get(f"{_VARIABLE}_delimiter", ";")
     if f"{_LIST}_delimiter" in arguments[:-1]:
         separator = arguments[arguments.index(f"{_LIST}_delimiter") + 1]
     if _LIST in arguments[:-1]:
         arguments[arguments.index(_LIST) + 1] += separator + separator.join(names)
         return forwarded + arguments, dict(environment)
-    if own := environment.get(f"OMPI_MCA_{_LIST}"):
-        return list(words), {**environment, f"OMPI_MCA_{_LIST}": separator.join([own, *names])}
-    if any(word.startswith(f"OMPI_MCA_{_LIST}=") for word in forwarded):
+    if own := environment.get(_VARIABLE):
+        return list(words), {**environment, _VARIABLE: separator.join([own, *names])}
+    if any(word.startswith(f"{_VARIABLE}=") for word in forwarded):
         extra = separator + separator.join(names)
-        return [word + extra * word.startswith(f"OMPI_MCA_{_LIST}=") for word in words], dict(environment)
+        return [word + extra * word.startswith(f"{_VARIABLE}=") for word in words], dict(environment)
     options = [word for name in names for word in ("-x", name)]
     forwarded += options
     for word in arguments:

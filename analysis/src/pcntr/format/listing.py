@@ -17,6 +17,7 @@ from pcntr.format.indexes import stamp
 from pcntr.format.launches import Files, Folder, Launch, launches_in, name_of, newest, note_on
 from pcntr.format.metadata import read_pe_metadata
 from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
+from pcntr.output import usual_name
 
 _FILE = re.compile(r"pe-([0-9]{6,18})\.(.+)")
 _OURS = {schema.METADATA_SUFFIX, schema.SAMPLES.suffix, schema.PEERS.suffix, schema.INIT_SUFFIX}
@@ -193,7 +194,7 @@ def _is_compressed(folder: Folder, name: str) -> bool:
         return match[2] in schema.SHARED_FILES
     if match := HOST_FILE.fullmatch(plain):
         return match[2] in HOST_SUFFIXES
-    return bool(folder.files) and plain.replace(".pcntr.", ".") in (SYMBOLS_FILE, schema.LAUNCHER_FILE)
+    return bool(folder.files) and usual_name(plain) in (SYMBOLS_FILE, schema.LAUNCHER_FILE)
 
 
 def _add_hosts(files: Files, hosts: list[Host]) -> None:
@@ -228,9 +229,7 @@ def find_run(directory: Path, run_id: str) -> list[Path]:
 def is_empty(path: str | os.PathLike[str]) -> bool:
     """Whether this is a directory to which no PE wrote."""
     ours = (schema.RUN_ID_FILE, schema.LAUNCHER_FILE, schema.REPORT_FILE)
-    is_bare = os.path.isdir(path) and all(
-        name.replace(".pcntr.", ".") in ours or name.startswith(".") for name in os.listdir(path)
-    )
+    is_bare = os.path.isdir(path) and all(usual_name(name) in ours or name.startswith(".") for name in os.listdir(path))
     # The report of `RUN/ID` makes that folder, even for the launch whose files lie in `RUN`.
     return is_bare and not _named(os.path.abspath(path))
 
