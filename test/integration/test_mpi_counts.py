@@ -75,6 +75,5 @@ def test_a_hundred_thousand_windows_lose_nothing_and_take_no_more_memory(one_mpi
     bare = one_mpi.launch(out.with_name("bare"), 1, program, "churn", 100_000)
     job = one_mpi.watch(out, 1, program, "churn", 100_000, env={"PCNTR_MAX_OUTPUT": "1MB"})
     assert [(row["issued_write"], row["completed_write"], row["target"]) for row in job.totals()] == [(100_000,) * 3]
-    # A leak of one small block per window would be 1.6 MB. The collector's buffers may be sized late.
-    assert int(job.stdout) - int(bare.stdout) < 800_000
+    assert int(job.stdout) - int(bare.stdout) < 16  # bytes per window: half of the smallest block
     assert sum(path.stat().st_size for path in out.glob("pe-*")) < 1_000_000

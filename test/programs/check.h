@@ -3,6 +3,7 @@
 #define TEST_CHECK_H
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,23 @@ static inline long heap_in_use(void)
     size_t (*in_pcntrs)(void) = (size_t(*)(void))dlsym(dlopen(NULL, RTLD_LAZY), "pcntr_memory_in_use");
     struct mallinfo2 heap = mallinfo2();
     return (long)(heap.uordblks + heap.hblkhd + (in_pcntrs ? in_pcntrs() : 0));
+}
+
+/* The bytes that the heap gains with each turn: the least over the last three doublings of the turns. A leak shows in
+ * all three, even in an array that doubles. The collector sizes its buffers once, at a time of its own. */
+static inline long leak_per_turn(void (*turn)(void), long turns)
+{
+    CHECK(turns >= 8);
+    long least = LONG_MAX, done = 0;
+    for (long part = 8; part >= 1; part /= 2) {
+        long before = heap_in_use(), first = done;
+        for (; done < turns / part; done++)
+            turn();
+        long gain = (heap_in_use() - before) / (done - first);
+        if (first > 0 && gain < least)
+            least = gain;
+    }
+    return least;
 }
 
 static inline int is(const char *argument, const char *word)

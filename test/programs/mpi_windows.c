@@ -1,6 +1,6 @@
 /* mpi_windows kinds: a window of each kind, on the even or odd ranks in reverse order, and a put to its rank 0.
  * mpi_windows turns N: a thousand puts to each of N live windows in turn, from one line.
- * mpi_windows churn N: makes, uses and frees N windows one after another, and prints how the heap grew.
+ * mpi_windows churn N: makes, uses and frees N windows one after another, and prints what each leaks.
  * mpi_windows shared|own N: four threads make N puts each, on one window or on a window each. */
 #include <mpi.h>
 #include <pthread.h>
@@ -67,17 +67,16 @@ static void turns(void)
     free(windows);
 }
 
+static void use_a_new_window(void)
+{
+    MPI_Win window = allocate(MPI_COMM_SELF);
+    MPI_Put(&value, 1, MPI_LONG, 0, 0, 1, MPI_LONG, window);
+    release(&window);
+}
+
 static void churn(void)
 {
-    long halfway = 0;
-    for (long made = 0; made < operations; made++) {
-        if (made == operations / 2)
-            halfway = heap_in_use();
-        MPI_Win window = allocate(MPI_COMM_SELF);
-        MPI_Put(&value, 1, MPI_LONG, 0, 0, 1, MPI_LONG, window);
-        release(&window);
-    }
-    printf("%ld\n", heap_in_use() - halfway);
+    printf("%ld\n", leak_per_turn(use_a_new_window, operations));
 }
 
 static void *work(void *window)

@@ -1,5 +1,5 @@
 /* shmem_contexts shared|own OPERATIONS: four threads put and get, on the default context or on a context each.
- * shmem_contexts churn CONTEXTS: makes, uses and destroys them one after another, and prints how the heap grew. */
+ * shmem_contexts churn CONTEXTS: makes, uses and destroys them one after another, and prints what each leaks. */
 #include <pthread.h>
 #include <shmem.h>
 
@@ -28,19 +28,13 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void churn(void)
+static void use_a_new_context(void)
 {
-    long halfway = 0;
-    for (long made = 0; made < operations; made++) {
-        if (made == operations / 2)
-            halfway = heap_in_use();
-        shmem_ctx_t ctx;
-        /* Open MPI 4.1 never frees a context, and uses one again only if it has an option. */
-        CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_SERIALIZED, &ctx), 0);
-        shmem_ctx_long_put_nbi(ctx, remote, local, 1, next);
-        shmem_ctx_destroy(ctx);
-    }
-    printf("%ld\n", heap_in_use() - halfway);
+    shmem_ctx_t ctx;
+    /* Open MPI 4.1 never frees a context, and uses one again only if it has an option. */
+    CHECK_EQUAL(shmem_ctx_create(SHMEM_CTX_SERIALIZED, &ctx), 0);
+    shmem_ctx_long_put_nbi(ctx, remote, local, 1, next);
+    shmem_ctx_destroy(ctx);
 }
 
 int main(int argc, char **argv)
@@ -53,7 +47,7 @@ int main(int argc, char **argv)
     operations = number(argv[2]);
     next = (shmem_my_pe() + 1) % shmem_n_pes();
     if (is(argv[1], "churn")) {
-        churn();
+        printf("%ld\n", leak_per_turn(use_a_new_context, operations));
     } else {
         pthread_t threads[THREADS];
         for (int thread = 0; thread < THREADS; thread++)
