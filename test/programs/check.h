@@ -55,12 +55,12 @@ static inline long heap_in_use(void)
  * all three, even in an array that doubles. The collector sizes its buffers once, at a time of its own. */
 static inline long leak_per_turn(void (*turn)(void), long turns)
 {
-    CHECK(turns >= 8);
     long least = LONG_MAX, done = 0;
     for (long part = 8; part >= 1; part /= 2) {
         long before = heap_in_use(), first = done;
         for (; done < turns / part; done++)
             turn();
+        CHECK(done > first);
         long gain = (heap_in_use() - before) / (done - first);
         if (first > 0 && gain < least)
             least = gain;
