@@ -106,11 +106,11 @@ static void sample_in_call(const struct pcntr_site *site)
         current.stretch_ns += pcntr_now() - now;
 }
 
-static bool is_meeting(const struct pcntr_call *call)
+/* A meeting does, and so does the end of an access to a group of targets. */
+static bool ends_exchanges(const struct pcntr_call *call)
 {
-    return strcmp(call->kind, "barrier") == 0 || strcmp(call->kind, "collective") == 0 ||
-           strcmp(call->name, "MPI_Win_fence") == 0 || strcmp(call->name, "MPI_Win_complete") == 0 ||
-           strcmp(call->name, "MPI_Win_free") == 0;
+    return pcntr_call_has(call, PCNTR_CALL_MEETS) ||
+           (pcntr_call_has(call, PCNTR_CALL_CLOSES) && !pcntr_call_has(call, PCNTR_CALL_LOCKS | PCNTR_CALL_EXPOSES));
 }
 
 /* The first due call past `call`. A meeting's are 1, 2, 4, 7, 11, 17, ..., which no period of a loop divides. */
@@ -125,14 +125,13 @@ static uint64_t due_after(const struct pcntr_site *site, uint64_t call)
 /* A loop that polls is waiting, so slowing it costs the program little. */
 static void charge_call(const struct pcntr_site *site)
 {
-    const char *name = site->call->name;
-    bool polls = site == current.last_site && (strcasestr(name, "_test") || strstr(name, "probe"));
+    bool polls = site == current.last_site && pcntr_call_has(site->call, PCNTR_CALL_POLLS);
     current.last_site = site;
     if (polls && ++current.calls % POLLS_PER_ROW)
         return;
     spent += pcntr_closeup_rows_have_fabric() ? COST_OF_CALL + COST_OF_FABRIC : COST_OF_CALL;
     /* A transfer pays with its row. */
-    if (!site->call->transfers && (polls || ++current.calls % 4 == 0))
+    if (!site->transfers && (polls || ++current.calls % 4 == 0))
         current.rows_left = pcntr_ahead(current.rows_left, 1);
 }
 
@@ -141,9 +140,9 @@ static bool entering(struct pcntr_site *site)
     uint64_t call = pcntr_site_calls(site) + 1;
     if (!is_open() && call < site->closeup_due)
         return false;
-    bool is_new = !site->closeup_due, transfers = site->call->transfers;
+    bool is_new = !site->closeup_due, transfers = site->transfers;
     if (is_new) {
-        site->ends_exchanges = is_meeting(site->call);
+        site->ends_exchanges = ends_exchanges(site->call);
         site->closeup_due = site->ends_exchanges || transfers ? call : UINT64_MAX;
     }
     bool is_due = call == site->closeup_due;

@@ -51,6 +51,7 @@ static struct point history[MOST_POINTS];
 static int points;
 static uint64_t spacing_ns = 2 * SHORTEST_GAP;
 static uint64_t most_threads;
+static uint64_t most_runtime_threads;
 static cpu_set_t allowed; /* to any of those threads */
 
 static int by_id(const void *a, const void *b)
@@ -95,6 +96,11 @@ static bool list_tasks(void)
     return tasks.size && !tasks.failed;
 }
 
+static bool wants_a_cpu(const struct task *task, uint64_t elapsed)
+{
+    return task->gain.running_ns + task->gain.no_cpu_ns >= elapsed / ACTIVE_PART;
+}
+
 static void take_out_own_threads(struct task *first, const struct task *end)
 {
     long file_thread_id = PCNTR_LOAD(pcntr_file_thread.id);
@@ -106,7 +112,22 @@ static void take_out_own_threads(struct task *first, const struct task *end)
     }
 }
 
-/* A runtime's helper that wakes now and then can wait long behind the program's thread, which loses nothing by that. */
+/* The kernel numbers threads in order. The file thread starts before init, and the collector as that returns. */
+static void take_out_runtime_threads(struct task *first, const struct task *end, uint64_t elapsed)
+{
+    long file_thread_id = PCNTR_LOAD(pcntr_file_thread.id);
+    uint64_t busy = 0;
+    for (struct task *task = first; task < end && file_thread_id && pcntr_process.automatic; task++) {
+        if (task->id > file_thread_id && task->id < collector_id) {
+            busy += wants_a_cpu(task, elapsed) && task->gain.running_ns > task->gain.no_cpu_ns / WORKING_PART;
+            task->gain = (struct times){0, 0};
+        }
+    }
+    if (elapsed >= SHORTEST_GAP)
+        most_runtime_threads = pcntr_max(most_runtime_threads, busy);
+}
+
+/* A helper that wakes now and then can wait long behind the program's thread, which loses nothing by that. */
 static void add_working_threads(const struct task *first, const struct task *end, uint64_t elapsed)
 {
     struct times longest = {0, 0};
@@ -120,8 +141,7 @@ static void add_working_threads(const struct task *first, const struct task *end
         if (task->gain.running_ns <= longest.running_ns / WORKING_PART)
             continue;
         longest.no_cpu_ns = pcntr_max(longest.no_cpu_ns, task->gain.no_cpu_ns);
-        if (task->gain.running_ns + task->gain.no_cpu_ns >= elapsed / ACTIVE_PART &&
-            sched_getaffinity((pid_t)task->id, sizeof cpus, &cpus) == 0) {
+        if (wants_a_cpu(task, elapsed) && sched_getaffinity((pid_t)task->id, sizeof cpus, &cpus) == 0) {
             threads++;
             CPU_OR(&theirs, &theirs, &cpus);
         }
@@ -161,8 +181,10 @@ static void take_reading(void *unused)
         struct task *first = (struct task *)tasks.data;
         size_t count = tasks.size / sizeof *first;
         take_out_own_threads(first, first + count);
-        if (kernel_keeps_times)
+        if (kernel_keeps_times) {
+            take_out_runtime_threads(first, first + count, now - latest.time_ns);
             add_working_threads(first, first + count, now - latest.time_ns);
+        }
         kernel_keeps_times = true;
         latest.time_ns = now;
         remember_latest();
@@ -231,6 +253,8 @@ void pcntr_cpus_describe(struct pcntr_document *document)
     pcntr_doc_optional(document, "online", online > 0, (uint64_t)online);
     add_ranges(document, "allowed", &allowed);
     pcntr_doc_optional(document, "threads", kernel_keeps_times, pcntr_max(most_threads, 1));
+    if (most_runtime_threads)
+        pcntr_doc_number(document, "runtime_threads", most_runtime_threads);
     pcntr_doc_list(document, "readings");
     for (int at = 0; at < points && history[at].time_ns < latest.time_ns; at++)
         add_point(document, &history[at]);

@@ -90,6 +90,8 @@ static void add_measures(struct pcntr_document *document, const struct pcntr_sit
         pcntr_doc_number(document, "payload_bytes", PCNTR_LOAD(payload->bytes));
         add_sizes(document, "payload_sizes", payload->sizes);
     }
+    if (pcntr_call_has(site->call, PCNTR_CALL_POLLS))
+        pcntr_doc_number(document, "found", PCNTR_LOAD(site->found));
     if (PCNTR_LOAD(site->layout.calls)) {
         pcntr_doc_number(document, "strided_calls", PCNTR_LOAD(site->layout.calls));
         pcntr_doc_number(document, "strided_blocks", PCNTR_LOAD(site->layout.blocks));
@@ -109,11 +111,13 @@ static void add_transfers(struct pcntr_document *document, const struct pcntr_si
     const struct pcntr_site_transfers *transfers = site->transfers;
     char name[PCNTR_NAME_SIZE];
     bool one_context = PCNTR_LOAD(transfers->has_context) && !PCNTR_LOAD(site->several_contexts);
-    if (site->call->atomic)
+    if (pcntr_call_has(site->call, PCNTR_CALL_ATOMIC))
         pcntr_doc_flag(document, "atomic", true);
-    pcntr_doc_flag(document, "blocking", site->call->blocking);
+    pcntr_doc_flag(document, "blocking", pcntr_call_has(site->call, PCNTR_CALL_BLOCKING));
     pcntr_doc_text(document, "context", one_context ? pcntr_name_text(transfers->context, name) : NULL);
     pcntr_doc_number(document, "self_calls", PCNTR_LOAD(transfers->self_calls));
+    if (PCNTR_LOAD(transfers->no_op_calls))
+        pcntr_doc_number(document, "no_op_calls", PCNTR_LOAD(transfers->no_op_calls));
     pcntr_doc_number(document, "during_writes", PCNTR_LOAD(transfers->during[PCNTR_WRITE]));
     pcntr_doc_number(document, "during_reads", PCNTR_LOAD(transfers->during[PCNTR_READ]));
     add_sizes(document, "sizes", transfers->sizes);
@@ -144,6 +148,17 @@ static void add_stack(struct pcntr_document *document, const struct pcntr_stack 
     pcntr_doc_end(document);
 }
 
+static void add_traits(struct pcntr_document *document, const struct pcntr_call *call)
+{
+    pcntr_doc_list(document, "traits");
+#define PCNTR_TRAIT(name, word)                                                                                        \
+    if (pcntr_call_has(call, PCNTR_CALL_##name))                                                                       \
+        pcntr_doc_text(document, NULL, word);
+#include "core/traits.def"
+#undef PCNTR_TRAIT
+    pcntr_doc_end(document);
+}
+
 static void add_site(struct pcntr_document *document, const struct pcntr_site *site)
 {
     uint64_t module = 0;
@@ -156,6 +171,7 @@ static void add_site(struct pcntr_document *document, const struct pcntr_site *s
     pcntr_doc_number(document, "phase", site->phase);
     pcntr_doc_text(document, "call", site->call->name);
     pcntr_doc_text(document, "kind", site->call->kind);
+    add_traits(document, site->call);
     pcntr_doc_optional(document, "module", located, module);
     pcntr_doc_optional(document, "offset", located, offset);
     pcntr_doc_number(document, "calls", pcntr_site_calls(site));

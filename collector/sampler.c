@@ -23,6 +23,7 @@ static struct pcntr_sampler *const sampler = &pcntr_sampler;
 static uint64_t last_tick_ns;
 static uint64_t last_allowed_ns;
 static bool budget_held_back;
+static bool has_snapshots;
 static uint64_t heartbeat_after_ns = PCNTR_SECOND;
 static uint32_t written_phase;
 static bool written_paused;
@@ -185,6 +186,8 @@ void pcntr_sampler_wind_down(uint64_t now)
     pcntr_closeups_stop(now);
     PCNTR_EACH (series, pcntr_sampled_series)
         keep_last_row(series, now);
+    if (has_snapshots && !sampler->ended_ns)
+        pcntr_record_steps(&sampler->rows[PCNTR_STEPS], now);
     keep_sample(now, PCNTR_FOR_SAMPLES, !sampler->ended_ns);
     if (!sampler->ended_ns)
         sampler->ended_ns = now;
@@ -224,6 +227,7 @@ static void take_snapshot_if_due(uint64_t deadline, uint64_t now)
     if (doublings && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SNAPSHOTS, now - now / 16))
         doublings--;
     pcntr_take_snapshot(&sampler->rows[PCNTR_STATES], &sampler->rows[PCNTR_STEPS], deadline, now);
+    has_snapshots = true;
     charge_rows(PCNTR_FOR_SNAPSHOTS);
 }
 

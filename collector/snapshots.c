@@ -3,12 +3,12 @@
 #include "collector/states.h"
 #include "core/thread.h"
 
-enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS };
+enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS, MOST_ROWS_OF_A_CALL = 256 };
 
 static const char *const need_names[] = {
-    [PCNTR_NEEDS_STEP] = "step",  [PCNTR_NEEDS_POSTED] = "posted",      [PCNTR_MAY_NEED_STEP] = "maybe_step",
-    [PCNTR_NEEDS_LOCK] = "lock",  [PCNTR_MAY_NEED_LOCK] = "maybe_lock", [PCNTR_NEEDS_ANYONE] = "anyone",
-    [NEEDS_PROGRESS] = "progress"};
+    [PCNTR_NEEDS_STEP] = "step",       [PCNTR_NEEDS_POSTED] = "posted",      [PCNTR_MAY_NEED_STEP] = "maybe_step",
+    [PCNTR_NEEDS_LOCK] = "lock",       [PCNTR_MAY_NEED_LOCK] = "maybe_lock", [PCNTR_NEEDS_ANYONE] = "anyone",
+    [PCNTR_NEEDS_UNKNOWN] = "unknown", [NEEDS_PROGRESS] = "progress"};
 
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
@@ -41,17 +41,38 @@ static int target_of(const struct pcntr_site *site)
     return group && rank >= 0 && rank < group->size ? pcntr_group_pe(group, rank) : PCNTR_NO_PE;
 }
 
+/* Of several steps of one counter, only the last matters. Returns how many needs are left. */
+static uint32_t merge_needs(struct pcntr_need merged[MOST_ROWS_OF_A_CALL], const struct pcntr_site *site,
+                            const struct pcntr_thread *thread)
+{
+    static struct pcntr_needs room;
+    const struct pcntr_needs *needs = pcntr_needs_at(site, &thread->needs, &room);
+    uint32_t kept = 0;
+    for (uint32_t next = 0, count = PCNTR_LOAD(needs->count); next < count; next++) {
+        struct pcntr_need need = pcntr_need_at(needs, next);
+        uint32_t at = 0;
+        while (at < kept &&
+               (merged[at].peer != need.peer || merged[at].key != need.key || merged[at].kind != need.kind))
+            at++;
+        if (at == MOST_ROWS_OF_A_CALL) {
+            merged[at - 1] = (struct pcntr_need){.peer = PCNTR_NO_PE, .kind = PCNTR_NEEDS_UNKNOWN};
+            break;
+        }
+        if (at == kept || need.step > merged[at].step)
+            merged[at] = need;
+        kept += at == kept;
+    }
+    return kept;
+}
+
 /* A row for each thing that the thread's call needs, or one without a need. */
 static void add_thread(const struct snapshot *snapshot, const struct pcntr_thread *thread,
                        const struct pcntr_sighting *seen)
 {
-    struct pcntr_needs room;
-    const struct pcntr_needs *needs = seen->is_inside ? pcntr_needs_at(seen->site, &thread->needs, &room) : &room;
-    uint32_t count = seen->is_inside ? PCNTR_LOAD(needs->count) : 0;
-    for (const struct pcntr_need *need = needs->list; need < needs->list + count; need++)
-        add_state(snapshot, thread->id, seen, PCNTR_LOAD(need->kind),
-                  (struct pcntr_need){
-                      .key = PCNTR_LOAD(need->key), .step = PCNTR_LOAD(need->step), .peer = PCNTR_LOAD(need->peer)});
+    struct pcntr_need needs[MOST_ROWS_OF_A_CALL];
+    uint32_t count = seen->is_inside ? merge_needs(needs, seen->site, thread) : 0;
+    for (uint32_t at = 0; at < count; at++)
+        add_state(snapshot, thread->id, seen, needs[at].kind, needs[at]);
     struct pcntr_need target = {.peer = seen->is_inside ? target_of(seen->site) : PCNTR_NO_PE};
     if (!count || target.peer != PCNTR_NO_PE)
         add_state(snapshot, thread->id, seen, pcntr_if_known(target.peer != PCNTR_NO_PE, NEEDS_PROGRESS), target);
@@ -62,6 +83,11 @@ static void add_steps(uint64_t key, uint64_t gain, bool has_ended, void *argumen
     const struct snapshot *snapshot = argument;
     PCNTR_ADD_ROW(snapshot->rows, steps, snapshot->deadline, (uint64_t)pcntr_process.pe, key & PCNTR_KEY_MASK,
                   pcntr_if_known(!has_ended, gain));
+}
+
+void pcntr_record_steps(struct pcntr_rows *steps, uint64_t time_ns)
+{
+    pcntr_visit_new_steps(add_steps, &(struct snapshot){.rows = steps, .deadline = time_ns});
 }
 
 void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t now)
@@ -75,6 +101,5 @@ void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, ui
         if (seen)
             add_thread(&snapshot, thread, seen);
     }
-    snapshot.rows = steps;
-    pcntr_visit_new_steps(add_steps, &snapshot);
+    pcntr_record_steps(steps, deadline);
 }

@@ -6,6 +6,9 @@
 # for each that a row of the table matches. A row is: name patterns, kind, template, then the template's fields, apart
 # by " | ". A row that starts with "set" names a list of words, which {NAME} stands for in patterns.
 #
+# A row that starts with "trait" gives one of core/traits.def to the calls that its patterns match, except for those that
+# its further patterns match. There, @KIND matches the calls of a kind.
+#
 # A row that starts with "shortcut" gives a way past the general wrapper (see core/shortcut.h): name patterns, a condition,
 # what to do before the call, and after it. Its code has `site` and `thread`, and afterwards `result`. A call takes the
 # first such row whose condition holds. Rows that start with "second" come next, in a function of their own, so that
@@ -28,6 +31,14 @@ function replace(text, from, to,    at, done)
     return done text
 }
 
+function as_pattern(words,    set)
+{
+    gsub(/ +/, "|", words)
+    for (set in sets)
+        words = replace(words, set, "(" sets[set] ")")
+    return "^(" words ")$"
+}
+
 function read_row(line,    fields, count, at, set)
 {
     count = split(line, fields, / +[|] +/)
@@ -38,6 +49,12 @@ function read_row(line,    fields, count, at, set)
         read_set(fields[2], fields[3])
         return
     }
+    if (fields[1] ~ /^trait /) {
+        trait_name[++traits] = substr(fields[1], 7)
+        trait_of[traits] = as_pattern(fields[2])
+        trait_not_of[traits] = as_pattern(count > 2 ? fields[3] : "-")
+        return
+    }
     rows++
     for (at = 2; at <= count; at++)
         field[rows, at] = fields[at] == "-" ? "" : fields[at]
@@ -45,10 +62,7 @@ function read_row(line,    fields, count, at, set)
         tier[rows] = trim(substr(fields[1], 1, RLENGTH))
         fields[1] = substr(fields[1], RLENGTH + 1)
     }
-    gsub(/ +/, "|", fields[1])
-    for (set in sets)
-        fields[1] = replace(fields[1], set, "(" sets[set] ")")
-    pattern[rows] = "^(" fields[1] ")$"
+    pattern[rows] = as_pattern(fields[1])
 }
 
 function without_attributes(text,    start, at, depth, character)
@@ -76,6 +90,13 @@ function type_of(parameter,    stars)
     return trim(parameter) stars
 }
 
+# Sets has[] by the traits' names.
+function find_traits(kind,    at)
+{
+    for (at = 1; at <= traits; at++)
+        has[trait_name[at]] = (name ~ trait_of[at] || kind ~ trait_of[at]) && name !~ trait_not_of[at]
+}
+
 # Sets name, returns, arity and types[], and wraps the function if the table has it.
 function read_declaration(text,    list, parameters, at, row)
 {
@@ -96,6 +117,7 @@ function read_declaration(text,    list, parameters, at, row)
     for (at = 1; at <= arity; at++)
         types[at] = type_of(parameters[at])
     wrapped[name] = 1
+    find_traits("@" field[row, 2])
     wrap(row)
     calls++
 }
@@ -109,17 +131,19 @@ function argument_list(count, type,    at, list)
     return list == "" && type != "" ? "void" : list
 }
 
-# Whether a call of that kind ends a batch of transfers.
-function synchronizes(kind)
+function define_call(first_id, kind,    at, bits)
 {
-    return kind ~ /^(complete|sync|lock|barrier|collective|wait|test|request|allocate|free)$/
+    bits = "0"
+    for (at = 1; at <= traits; at++)
+        if (has[trait_name[at]])
+            bits = bits " | PCNTR_CALL_" toupper(trait_name[at])
+    printf "\nenum { id_%s = %s + %d };\n", name, first_id, calls
+    printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %s};\n", name, name, kind, name, bits
 }
 
-function define_call(first_id, kind, atomic, blocking)
+function end_batches()
 {
-    printf "\nenum { id_%s = %s + %d };\n", name, first_id, calls
-    printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %d, %d, %d, %d};\n", name, name, kind, name,
-        (kind == "read" || kind == "write"), atomic, blocking, synchronizes(kind)
+    printf "    if (pcntr_call_has(&call_%s, PCNTR_CALL_SYNCHRONIZES))\n        pcntr_batches_synchronized(thread);\n", name
 }
 
 function has_shortcuts(which,    row)

@@ -61,6 +61,15 @@ class HandmadeRun(list):
         super().__init__(HandmadePE(pe, pes) for pe in range(pes))
         self.directory = directory
 
+    def unhindered(self):
+        """Adds snapshots in which every call has all that it needs."""
+        for pe in self:
+            pe.metadata["clock"] = self[0].metadata["clock"]
+            for site in pe.sites["sites"]:
+                state = {"late_ns": 0, "thread": 0, "inside": 1, "site": site["id"], "calls": 1}
+                pe.row(schema.STATES, time_ns=site["id"] * MS, need="step", key=1, step=0, **state)
+        return self
+
     def write(self):
         self.directory.mkdir(parents=True, exist_ok=True)
         for pe in self:

@@ -5,8 +5,9 @@ import random
 import pytest
 from handmade import MS, HandmadeRun
 
+import pcntr
 from pcntr import schema
-from pcntr.analyses.account import snapshots
+from pcntr.analyses.waiting import snapshots
 
 SITES = {
     "barrier": ("MPI_Barrier", "barrier"),
@@ -16,6 +17,8 @@ SITES = {
     "lock": ("MPI_Win_lock", "lock"),
     "test": ("MPI_Test", "request"),
     "flag": ("shmem_long_wait_until", "wait"),
+    "fence": ("shmem_fence", "sync"),
+    "finalize": ("MPI_Finalize", "other"),
 }
 WORLD, MESSAGES, LOCK = 11, 12, 13
 
@@ -188,6 +191,90 @@ def test_a_peer_that_was_not_seen_is_unknown(tmp_path, peer):
     account = job.load().account()
     assert account.sites["waiting_seconds"].isna().tolist()[0]
     assert account.waiting_share is None
+    assert account.unknown_share == pytest.approx(0.5)
+    assert "50% of the time, most of it in MPI_Recv" in account.notes[0]
+    assert job.run.load().findings() == []
+
+
+def test_a_member_that_left_no_files_may_have_been_late(tmp_path):
+    job = late_at_barrier(tmp_path)
+    job.load()
+    for path in tmp_path.glob("pe-000002.*"):
+        path.unlink()
+    account = pcntr.load(tmp_path).account()
+    assert (account.unknown_share, len(account.waits)) == (pytest.approx(0.5), 0)
+    assert "left no snapshots" in account.notes[0]
+
+
+def test_a_need_that_was_not_followed_is_unknown(tmp_path):
+    account = Job(tmp_path, 2).outside(1, ALL).state(0, ALL, "receive", need="unknown").load().account()
+    assert account.sites[["unknown_seconds", "network_seconds"]].iloc[0].tolist() == pytest.approx([0.05, 0])
+
+
+def test_the_last_to_come_is_the_cause_and_those_that_tie_share(tmp_path):
+    job = Job(tmp_path, 4).steps(0, WORLD, 1).state(0, range(90), "barrier", need="step", key=WORLD, step=1)
+    job.outside(0, range(90, 100))
+    for pe, ms in ((1, 40), (2, 90), (3, 90)):
+        job.steps(pe, WORLD, 0).steps(pe, WORLD, 1, ms=ms).outside(pe, ALL)
+    assert [(cause, seconds) for *_, cause, seconds in job.waits()] == [(2, approx_ms(45)), (3, approx_ms(45))]
+
+
+def approx_ms(ms):
+    return pytest.approx(ms / 1000, abs=0.0015)
+
+
+@pytest.mark.parametrize("hosts", ["one", "two"])
+def test_one_long_call_is_not_judged_by_its_many_short_ones(tmp_path, hosts):
+    job = Job(tmp_path, 2).steps(1, MESSAGES, 0).steps(1, MESSAGES, 10**6, ms=80)
+    job.state(0, range(40), "send", calls_per_ms=20_000, need="maybe_step", peer=1, key=MESSAGES, step=1)
+    job.calls[0]["send"] += 1
+    job.state(0, range(40, 80), "send", need="maybe_step", peer=1, key=MESSAGES, step=10**6)
+    job.outside(0, range(80, 100)).outside(1, ALL).run[1].metadata["domain"] = hosts
+    assert job.waits() == [(0, "MPI_Send", "late", 1, 0.04)]
+
+
+def test_a_call_that_meets_nobody_is_not_compared_across_hosts(tmp_path):
+    job = Job(tmp_path, 2).state(0, range(60), "fence", calls_per_ms=10).state(1, range(5), "fence", calls_per_ms=10)
+    job.outside(0, range(60, 100)).outside(1, range(5, 100)).run[1].metadata["domain"] = "another"
+    assert job.waits() == []
+
+
+@pytest.mark.parametrize("pes", [20, 40])
+def test_a_flush_of_many_peers_waits_for_the_one_that_comes_back(tmp_path, pes):
+    job = Job(tmp_path, pes).state(0, range(60), "flush").outside(0, range(60, 100), "flush")
+    for pe in range(1, pes):
+        job.run[0].peer(pe, writes=1)
+        job.outside(pe, range(60), "send").outside(pe, range(60, 100), "barrier" if pe == 7 else "send")
+    assert job.waits() == [(0, "MPI_Win_flush", "progress", 7, 0.06)]
+
+
+def test_pes_that_reach_finalize_early_wait_for_the_last(tmp_path):
+    job = Job(tmp_path, 2).outside(0, ALL, "send").outside(1, range(30))
+    job.run[1].metadata |= {"end_ns": 30 * MS, "finalize": {"call": "MPI_Finalize", "ns": 75 * MS, "returned": True}}
+    assert job.waits("cause_call") == [(1, "MPI_Finalize", "late", 0, "MPI_Send", 0.07)]
+    account = job.run.load().account()
+    assert [account.seconds, account.waiting_share, account.finalize_seconds] == pytest.approx([0.1, 0.35, 0.005])
+    assert job.waits(start="90ms") == [(1, "MPI_Finalize", "late", 0, 0.01)]
+    assert [(finding.id, finding.call) for finding in job.run.load().findings()] == [("uneven-work", "MPI_Finalize")]
+
+
+@pytest.mark.parametrize(("calls_per_ms", "waiting", "library"), [(1, 0, 0), (0, 0.5, 0.5)], ids=["works", "joins"])
+def test_a_thread_that_only_polls_is_left_out_beside_one_that_works(tmp_path, calls_per_ms, waiting, library):
+    job = Job(tmp_path, 2).outside(1, ALL).outside(0, ALL, "send", calls_per_ms=calls_per_ms)
+    account = job.state(0, ALL, "test", calls_per_ms=1000, thread=1, need="anyone").load().account()
+    assert [account.waiting_share, account.library_share] == pytest.approx([waiting, library])
+    assert any("only polls" in note for note in account.notes) == (not waiting)
+
+
+@pytest.mark.parametrize(("more_lost", "waits", "unknown"), [(0, [(0, "MPI_Recv", "late", 1, 0.09)], 0), (5, [], 0.45)])
+def test_receives_that_never_told_their_source_are_made_up_for(tmp_path, more_lost, waits, unknown):
+    """PE 1's first three messages went to receives from any source. If more follow, those may have been another's."""
+    sent, received, posted, lost = WORLD + 1, WORLD + 4, WORLD + (1 << 40), WORLD + (3 << 40)
+    job = Job(tmp_path, 2).steps(0, posted, 3).steps(0, lost, 3).steps(0, lost, more_lost, ms=95).steps(0, received, 1)
+    job.steps(1, sent, 3).steps(1, sent, 1, ms=90).state(1, ALL, "fence")
+    job.state(0, range(90), "receive", need="posted", peer=1, key=sent, step=1).outside(0, range(90, 100))
+    assert job.waits() == waits
+    assert job.run.load().account().unknown_share == pytest.approx(unknown)
 
 
 @pytest.mark.parametrize("why", ["no snapshots", "clocks may differ"])
@@ -195,6 +282,8 @@ def test_site_times_stand_in_for_snapshots(tmp_path, why):
     job = late_at_barrier(tmp_path)
     for pe in job.run:
         job.calls[pe.pe]["barrier"] = 1000
+        for number, row in enumerate(pe.tables[schema.STATES]):
+            row["calls"] = number
         pe.metadata["domain"] = f"host {pe.pe}"
         if why == "no snapshots":
             pe.tables[schema.STATES].clear()
@@ -218,11 +307,13 @@ def test_any_snapshots_add_up(tmp_path, seed):
     job, choose = Job(tmp_path, 3), random.Random(seed).choice
     for pe in range(3):
         for quarter in range(4):
-            site, inside, need, peer = map(choose, (list(SITES), (0, 1, 1), (None, *schema.NEEDS), range(-1, 4)))
+            site, inside, need, peer = map(choose, (list(SITES)[:-1], (0, 1, 1), (None, *schema.NEEDS), range(-1, 4)))
             job.steps(pe, WORLD, (peer + pe) % 2, ms=25 * quarter)
             cells = {"need": need, "peer": None if peer < 0 else peer, "key": WORLD, "step": 2}
             job.state(pe, range(25 * quarter, 25 * quarter + 25), site, inside, **cells)
     account = job.load().account()
     assert account.sites["seconds"].sum() == pytest.approx(account.library_share * account.seconds)
     assert (account.sites["waiting_seconds"].fillna(0) <= account.sites["seconds"] + 1e-9).all()
+    parts = account.sites[["waiting_seconds", "unknown_seconds"]].fillna(0).sum(axis=1)
+    assert (parts <= account.sites["seconds"] + 1e-9).all()
     assert not (account.waits["pe"] == account.waits["cause_pe"]).any()

@@ -69,7 +69,10 @@ def test_rules_on_metrics(cli, made, rule, changed, fails):
 
 
 def test_only_a_new_finding_fails(cli, tmp_path):
-    good, bad = (generate(tmp_path / pattern, 8, 200, pattern, rounds=50) for pattern in ("round-robin", "incast"))
+    good, bad = (
+        generate(tmp_path / pattern, 8, 200, pattern, rounds=50, snapshots=True)
+        for pattern in ("round-robin", "incast")
+    )
     for rule in ("incast", "finding", "major"):
         result = cli("compare", good, bad, "--fail-on", rule)
         assert (result.exit_code, f"FAILED {rule}: incast: incast is new" in result.stdout) == (3, True), result.stdout

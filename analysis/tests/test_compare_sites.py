@@ -11,7 +11,18 @@ from pcntr.present.text.comparison import comparison_lines
 def site(line, seconds, call="MPI_Put", function="solve", **keys):
     place = {"site": f"app.c:{line}", "call": call, "function": function, "file": "/src/app.c", "line": line}
     place["kind"] = "write" if call == "MPI_Put" else "barrier"
-    return place | {"seconds": seconds, "waiting_seconds": 0, "code_seconds": 0, "calls": 100, "bytes": 800} | keys
+    return (
+        place
+        | {
+            "seconds": seconds,
+            "waiting_seconds": 0,
+            "unknown_seconds": 0,
+            "code_seconds": 0,
+            "calls": 100,
+            "bytes": 800,
+        }
+        | keys
+    )
 
 
 def finding(seconds, id="small-messages", line=10):

@@ -200,7 +200,8 @@ def test_snapshots_after_the_last_heartbeat_show_whether_a_pe_was_at_work(handma
 )
 def test_only_small_reads_of_one_pe_are_polling(handmade, site, size, writes, alive, stalled):
     made = one_stuck(handmade, 4000, alive)
-    made[1].site("shmem_long_g", "read", offset=0x99, calls=400, bytes=400 * size, **site)
+    call = "shmem_long_atomic_fetch" if site.get("atomic") else "shmem_long_g"
+    made[1].site(call, "read", offset=0x99, calls=400, bytes=400 * size, **site)
     for second in range(1, 5):
         made[1].sample(
             1000 * second, issued_read=100 * second, bytes_read=100 * second * size, issued_write=writes * second

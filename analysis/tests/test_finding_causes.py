@@ -7,6 +7,7 @@ from test_account import ALL, LOCK, MESSAGES, WORLD, Job
 from pcntr import schema
 from pcntr.analyses.findings import findings, wording
 from pcntr.callsites.middleware import ARMCI, COARRAYS, GLOBAL_ARRAYS, middleware_frames
+from pcntr.units import reworded
 
 
 def stakes(run):
@@ -69,7 +70,7 @@ def locked_puts(made, *, to_self):
         puts = {"sizes": {"8": 5000}, "order": [target], "self_calls": 5000 * to_self}
         pe.site("MPI_Put", "write", 0x20, calls=5000, bytes=40_000, ns=15 * MS, **puts)
         pe.site("MPI_Win_unlock", "lock", 0x30, ns=40 * MS, **each)
-    return made.load()
+    return made.unhindered().load()
 
 
 def test_an_epoch_for_each_put_has_the_whole_epoch_at_stake(handmade):
@@ -92,7 +93,7 @@ def test_small_blocks_have_their_own_fence_at_stake(handmade):
         pe.site("MPI_Win_fence", "sync", 0x20, calls=10, bytes=0, ns=5 * MS)
         pe.site("MPI_Put", "write", 0x30, completed_by=[[4, 10]], **put, **blocks)
         pe.site("MPI_Win_fence", "sync", 0x40, calls=10, bytes=0, ns=70 * MS)
-    (finding,) = made.load().findings()
+    (finding,) = made.unhindered().load().findings()
     assert (finding.id, finding.site, finding.related_sites) == ("noncontiguous", "app+0x30", ("app+0x40",))
     assert finding.evidence == {"calls": 20, "blocks": 1000, "block_bytes": 8}
     assert finding.seconds == pytest.approx(0.071, abs=1e-4)
@@ -115,7 +116,7 @@ def test_many_lasting_windows(handmade):
         pe.metadata["collector"]["wakeups"] = 1000
         pe.site("MPI_Win_allocate", "create", calls=10, bytes=0, ns=40 * MS)
         pe.site("MPI_Win_free", "free", 0x2000, calls=10, bytes=0, ns=10 * MS)
-    assert stakes(made.load()) == [("window-setup", "MPI_Win_allocate", 45)]
+    assert stakes(made.unhindered().load()) == [("window-setup", "MPI_Win_allocate", 45)]
 
 
 @pytest.mark.parametrize(("times_ms", "named"), [([9, 8], []), ([9, 8, 7], [9]), ([30, 12, 9], [30, 12])])
@@ -125,7 +126,7 @@ def test_much_time_in_the_library_is_never_without_a_finding(handmade, times_ms,
         pe.metadata["collector"]["wakeups"] = 1000
         for ms in times_ms:
             pe.site("MPI_Allreduce", "collective", ms, calls=500, bytes=4000, ns=ms * MS)
-    assert stakes(made.load()) == [("costly-call", "MPI_Allreduce", ms) for ms in named]
+    assert stakes(made.unhindered().load()) == [("costly-call", "MPI_Allreduce", ms) for ms in named]
 
 
 @pytest.mark.parametrize(
@@ -146,11 +147,11 @@ def test_a_middlewares_frames_are_told_from_the_programs(frames, skipped, layer)
 def test_ranks_replace_pes_but_not_in_names():
     text = "PE 1 waits for PEs 2-3 at PE.c:4, in src/PE/a.c:5 and SHAPE. PEs wait for a PE."
     expected = "Rank 1 waits for ranks 2-3 at PE.c:4, in src/PE/a.c:5 and SHAPE. Ranks wait for a rank."
-    assert wording.with_ranks(text) == expected
+    assert reworded(text, "rank", capital=True) == expected
 
 
 def test_ranks_leave_a_launchers_option_as_it_is():
-    assert wording.with_ranks("Give each PE 4 (--map-by slot:PE=4)") == "Give each rank 4 (--map-by slot:PE=4)"
+    assert reworded("Give each PE 4 (--map-by slot:PE=4)", "rank") == "Give each rank 4 (--map-by slot:PE=4)"
 
 
 def test_a_site_is_not_named_by_one_that_contains_its_name():

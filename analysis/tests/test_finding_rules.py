@@ -8,8 +8,8 @@ from handmade import MS
 import pcntr
 from generate_run import generate
 from pcntr import calibration, schema
-from pcntr.analyses.findings.rules.blocking_exchange import nonblocking_form
 from pcntr.analyses.findings.stalls import find_stall
+from pcntr.analyses.findings.wording import nonblocking_form
 
 
 def ids_in(run, **where):

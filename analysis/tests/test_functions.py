@@ -36,7 +36,7 @@ def run(handmade):
         for at, chain in CHAINS.items()
     }
     module = made[0].metadata["modules"][0] | {"addresses": addresses}
-    (made.write() / symbols.FILE_NAME).write_text(json.dumps({"format": 1, "modules": [module]}))
+    (made.unhindered().write() / symbols.FILE_NAME).write_text(json.dumps({"format": 1, "modules": [module]}))
     return pcntr.load(made.directory)
 
 

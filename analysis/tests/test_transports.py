@@ -78,7 +78,7 @@ def test_the_emulated_share_is_taken_from_the_slowest_line(tmp_path):
         pe.sites["sites"].clear()
         pe.site(calls=700, bytes=5600, ns=5 * MS)
         pe.site("shmem_long_atomic_add", offset=0x2000, calls=300, bytes=2400, ns=40 * MS)
-    finding = found(run)["emulated-rma"]
+    finding = found(run.unhindered())["emulated-rma"]
     assert (finding.call, finding.seconds) == ("shmem_long_atomic_add", pytest.approx(0.04))
 
 
@@ -89,7 +89,7 @@ def test_a_put_larger_than_all_that_was_emulated_is_not_blamed(tmp_path):
         pe.site(calls=699, bytes=5592, ns=5 * MS)
         pe.site("shmem_long_atomic_add", offset=0x2000, calls=300, bytes=2400, ns=20 * MS)
         pe.site("shmem_putmem", offset=0x3000, calls=1, bytes=8 << 20, ns=30 * MS)
-    finding = found(run)["emulated-rma"]
+    finding = found(run.unhindered())["emulated-rma"]
     assert (finding.call, finding.seconds) == ("shmem_long_atomic_add", pytest.approx(0.02, rel=0.01))
 
 

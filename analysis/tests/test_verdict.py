@@ -23,11 +23,11 @@ from pcntr.callsites.lines import Charges
 from pcntr.export import export
 from pcntr.format import symbols
 from pcntr.plot._style import drop_empty_panels
-from pcntr.present.labels import reworded
 from pcntr.present.results import results_of
 from pcntr.present.verdict import library_time, with_error
 from pcntr.report import report
 from pcntr.summary import summarize
+from pcntr.units import reworded
 
 WAITING, OUTSIDE = "#e8820c", "#d5dbe3"
 
@@ -84,15 +84,15 @@ def test_the_json_has_the_account(tmp_path):
 
 def test_time_whose_waiting_is_unknown_is_not_called_work(tmp_path):
     of = results_of(late(tmp_path).load())
-    sites = [{"share": 0.2, "waiting_seconds": None}, {"share": 0.4, "waiting_seconds": 0.01}]
-    text = library_time(replace(of, account=replace(of.account, library_share=0.6, waiting_share=0.1, sites=sites)))
+    sites = [{"waiting_seconds": None}, {"waiting_seconds": 0.0101}]
+    text = library_time(replace(of, account=replace(of.account, library_share=0.6, unknown_share=0.2, sites=sites)))
     assert text.endswith(
         "10% waiting for other ranks, 30% in the calls' own work, 20% that may be either waiting or work."
     )
 
 
 def test_without_lines_a_site_is_shown_by_its_function_and_still_goes_by_its_offset(cli, tmp_path):
-    run = name_sites(late(tmp_path), {0x100 + n: ("solve.part.0" if n else "step(int)", None, None) for n in range(7)})
+    run = name_sites(late(tmp_path), {0x100 + n: ("solve.part.0" if n else "step(int)", None, None) for n in range(9)})
     text, page = cli("summary", run.path).stdout, report(run)
     assert "step() MPI_Barrier" in flat(text)
     assert "between solve() #2 and solve() #1" in page

@@ -19,8 +19,7 @@ from cases import CASES, Case
 import pcntr
 from pcntr.analyses.findings import Finding, findings
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 EXEC = ROOT / "build" / "openmpi" / "prefix" / "bin" / "pcntr-exec"
 CORES = len(os.sched_getaffinity(0))
 ON_OWN_CORES = {"OMPI_MCA_hwloc_base_binding_policy": "core", "OMPI_MCA_mpi_yield_when_idle": "0"}
@@ -38,7 +37,7 @@ def play(case: Case, variant: str, scratch: Path, busy: bool) -> Outcome:
     output, crowded = run.with_name(f"{run.name}.out"), case.pes > CORES
     if not program.exists():
         compiler = "oshcc" if case.program == "shmem" else "mpicc.openmpi"
-        subprocess.run([compiler, "-g", "-O1", HERE / f"{case.program}.c", "-o", program], check=True)
+        subprocess.run([compiler, "-g", "-O1", case.source, "-o", program], check=True)
     if not output.exists():
         variables = {**os.environ, **({} if crowded else ON_OWN_CORES), **case.environment, "PCNTR_OUTPUT": str(run)}
         variables |= case.of_the_fault if variant == "faulty" else {}
@@ -53,19 +52,11 @@ def play(case: Case, variant: str, scratch: Path, busy: bool) -> Outcome:
     return Outcome(float(printed[1]) if printed else None, found)
 
 
-def is_right(case: Case, first: Finding) -> bool:
-    """A fault in how the job is started has no line."""
-    lines = (HERE / f"{case.program}.c").read_text().splitlines()
-    marked = [at for at, line in enumerate(lines, 1) if re.search(rf"/\* site: .*\b{case.scene}\b", line)]
-    at_line = bool(case.of_the_fault) or first.site in [f"{case.program}.c:{at}" for at in marked]
-    return first.id == case.finding and at_line
-
-
 def judge(case: Case, scratch: Path, busy: bool) -> tuple[bool, bool, bool | None]:
     """Prints the case's row. Returns whether the first finding, the twin and the stake are right."""
     faulty, twin = play(case, "faulty", scratch, busy), play(case, "twin", scratch, busy)
     first = faulty.findings[0] if faulty.findings else None
-    right = first is not None and is_right(case, first)
+    right = first is not None and first.id == case.finding and case.is_at_line(first.site)
     free = all(finding.id != case.finding for finding in twin.findings)
     stake = next((of.seconds or 0 for of in faulty.findings if of.id == case.finding), 0)
     close, figures = None, "| |"

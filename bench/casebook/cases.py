@@ -1,7 +1,9 @@
 """Each fault: the finding that it should get first, and how its program is started."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,16 @@ class Case:
     @property
     def name(self) -> str:
         return f"{self.finding}.{self.program}.{self.scene}"
+
+    @property
+    def source(self) -> Path:
+        return Path(__file__).resolve().with_name(f"{self.program}.c")
+
+    def is_at_line(self, site: str | None) -> bool:
+        """A fault in how the job is started has no line."""
+        lines = enumerate(self.source.read_text().splitlines(), 1)
+        marked = [at for at, line in lines if re.search(rf"/\* site: .*\b{self.scene}\b", line)]
+        return bool(self.of_the_fault) or site in [f"{self.source.name}:{at}" for at in marked]
 
 
 _WAITS = {"PCNTR_WAITS": "1"}
@@ -84,6 +96,7 @@ CASES = (
     Case("frequent-sync", "mpi_traffic", "lock_each", _PT2PT),
     Case("frequent-sync", "mpi_traffic", "fence_each"),
     _shmem("frequent-sync", "barrier_each"),
+    Case("frequent-poll", "mpi_traffic", "probe_each"),
     Case("small-messages", "mpi_traffic", "elements", _PT2PT),
     _shmem("small-messages", "elements"),
     _shmem("small-messages", "tickets"),

@@ -208,6 +208,14 @@ static void ring(void)
     }
 }
 
+static void probe_each(void)
+{
+    int stop = 0;
+    for (volatile long record = 0; record < 200000L * STEPS && !stop; record++)
+        if (faulty || record % 1000 == 0)
+            MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &stop, MPI_STATUS_IGNORE); /* site: probe_each */
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
@@ -224,6 +232,7 @@ int main(int argc, char **argv)
         {"flush_each", flush_each},
         {"two_stages", two_stages},
         {"ring", ring},
+        {"probe_each", probe_each},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);

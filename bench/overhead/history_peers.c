@@ -11,7 +11,7 @@ static enum pcntr_reach reach;
 
 static void put(int window, int rank)
 {
-    static const struct pcntr_call call = {.name = "put", .kind = "write", .id = 1, .transfers = true};
+    static const struct pcntr_call call = {.name = "put", .kind = "write", .id = 1, .traits = PCNTR_CALL_WRITES};
     struct pcntr_thread *thread = pcntr_enter(&call, (uintptr_t)put);
     pcntr_count_transfer(thread, FIRST_WINDOW + (uintptr_t)window, rank, PCNTR_WRITE, 8);
     pcntr_leave(thread);

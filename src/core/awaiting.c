@@ -1,9 +1,18 @@
 #include "core/awaiting.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
+/* Of the counters that came and went between two visits, only so many are reported, so that churn costs little. */
+enum { FIRST_CAPACITY = 8, MOST_UNVISITED_ENDINGS = 64 };
+
+struct ending {
+    uint64_t key;
+    uint64_t gain;
+};
+
 static struct pcntr_step_counter *counters;
-static struct pcntr_text ended_keys; /* an array; only of counters that were visited, so it stays short */
+static struct pcntr_text endings; /* an array, of those since the last visit */
 
 void pcntr_step_counter_start(struct pcntr_step_counter *counter, uint64_t key, const uint64_t *steps)
 {
@@ -24,23 +33,45 @@ void pcntr_step_counter_end(struct pcntr_step_counter *counter)
     if (counter->next)
         counter->next->link = counter->link;
     counter->link = NULL;
-    if (counter->has_row)
-        pcntr_text_bytes(&ended_keys, (const char *)&counter->key, sizeof counter->key);
+    struct ending ending = {counter->key, pcntr_ahead(*counter->steps, counter->recorded)};
+    if (counter->has_row || (ending.gain && endings.size < MOST_UNVISITED_ENDINGS * sizeof ending))
+        pcntr_text_bytes(&endings, (const char *)&ending, sizeof ending);
     pcntr_unlock();
 }
 
 void pcntr_visit_new_steps(void (*visit)(uint64_t key, uint64_t gain, bool has_ended, void *argument), void *argument)
 {
-    for (size_t at = 0; at < ended_keys.size / sizeof(uint64_t); at++)
-        visit(((const uint64_t *)ended_keys.data)[at], 0, true, argument);
-    pcntr_text_clear(&ended_keys);
+    for (size_t at = 0; at < endings.size / sizeof(struct ending); at++) {
+        struct ending ending = ((const struct ending *)endings.data)[at];
+        if (ending.gain)
+            visit(ending.key, ending.gain, false, argument);
+        visit(ending.key, 0, true, argument);
+    }
+    pcntr_text_clear(&endings);
     PCNTR_EACH (counter, counters) {
-        uint64_t steps = PCNTR_LOAD(*counter->steps);
+        uint64_t steps = pcntr_max(PCNTR_LOAD(*counter->steps), counter->recorded);
         if (steps != counter->recorded || !counter->has_row)
             visit(counter->key, steps - counter->recorded, false, argument);
         counter->recorded = steps;
         counter->has_row = true;
     }
+}
+
+/* The outgrown list is never freed, since the collector may be reading it. */
+bool pcntr_needs_grow(struct pcntr_needs *needs)
+{
+    uint32_t capacity = needs->capacity ? 2 * needs->capacity : FIRST_CAPACITY;
+    struct pcntr_need *list = capacity <= PCNTR_MOST_NEEDS ? pcntr_allocate(capacity * sizeof *list) : NULL;
+    if (!list) {
+        if (needs->count)
+            PCNTR_STORE(needs->list[needs->count - 1].kind, PCNTR_NEEDS_UNKNOWN);
+        return false;
+    }
+    for (uint32_t at = 0; at < needs->count; at++)
+        list[at] = needs->list[at];
+    PCNTR_STORE(needs->list, list);
+    needs->capacity = capacity;
+    return true;
 }
 
 const struct pcntr_needs *pcntr_needs_at(const struct pcntr_site *site, const struct pcntr_needs *noted,

@@ -10,7 +10,7 @@
  * Counters of one PE with the same key add up. */
 struct pcntr_step_counter {
     uint64_t key;
-    const uint64_t *steps; /* raised with pcntr_add before the call is forwarded */
+    const uint64_t *steps; /* raised before the call is forwarded; a step that came to nothing may be taken back */
     uint64_t recorded;
     bool has_row;
     struct pcntr_step_counter *next;
@@ -54,7 +54,8 @@ enum pcntr_need_kind {
     PCNTR_MAY_NEED_STEP, /* a send, or MPI_Reduce away from its root: it may need the step, and then the progress */
     PCNTR_NEEDS_LOCK,    /* it cannot return while another PE's counter is odd, which stands for holding the lock */
     PCNTR_MAY_NEED_LOCK, /* an MPI lock, which a library may take in any call of the epoch */
-    PCNTR_NEEDS_ANYONE,  /* a flag, or a message from any source; the key and step are 0 */
+    PCNTR_NEEDS_ANYONE,  /* a message from any source, which its senders count under the key */
+    PCNTR_NEEDS_UNKNOWN, /* something that pcntr does not follow, or has no room for */
     PCNTR_NEED_KINDS
 };
 
@@ -67,14 +68,15 @@ struct pcntr_need {
     enum pcntr_need_kind kind;
 };
 
-enum { PCNTR_MOST_NEEDS = 32 };
+enum { PCNTR_MOST_NEEDS = 4096 };
 
 /* Those of a thread's latest call that noted any. A transfer, flush or quiet notes none: it may need the progress of
- * its site's `target`, or else of any PE that this one has traffic with. */
+ * its site's `target`, or else of any PE that this one has traffic with. All zeros is an empty list. */
 struct pcntr_needs {
     const struct pcntr_site *site;
     uint32_t count;
-    struct pcntr_need list[PCNTR_MOST_NEEDS];
+    uint32_t capacity;
+    struct pcntr_need *list; /* read it after `count` */
 };
 
 /* Before forwarding. A call that notes needs must begin with this each time, even when it then has none. */
@@ -84,16 +86,40 @@ PCNTR_INLINE void pcntr_needs_clear(struct pcntr_needs *needs, const struct pcnt
     PCNTR_STORE(needs->site, site);
 }
 
+/* Returns whether there now is room. If not, the last need has become an unknown one. */
+bool pcntr_needs_grow(struct pcntr_needs *needs);
+
 PCNTR_INLINE void pcntr_needs_add(struct pcntr_needs *needs, struct pcntr_need need)
 {
     uint32_t count = needs->count;
-    if (count == PCNTR_MOST_NEEDS)
+    if (PCNTR_UNLIKELY(count == needs->capacity) && !pcntr_needs_grow(needs))
         return;
     __atomic_store_n(&needs->list[count].key, need.key, __ATOMIC_RELAXED);
     __atomic_store_n(&needs->list[count].step, need.step, __ATOMIC_RELAXED);
     __atomic_store_n(&needs->list[count].peer, need.peer, __ATOMIC_RELAXED);
     __atomic_store_n(&needs->list[count].kind, need.kind, __ATOMIC_RELAXED);
     PCNTR_STORE(needs->count, count + 1);
+}
+
+PCNTR_INLINE void pcntr_needs_add_unknown(struct pcntr_needs *needs)
+{
+    pcntr_needs_add(needs, (struct pcntr_need){.peer = PCNTR_NO_PE, .kind = PCNTR_NEEDS_UNKNOWN});
+}
+
+/* A library may pass a root's data through any member, so a collective that names a peer may need the others too. */
+PCNTR_INLINE void pcntr_needs_add_collective(struct pcntr_needs *needs, struct pcntr_need need)
+{
+    pcntr_needs_add(needs, need);
+    if (need.peer != PCNTR_NO_PE)
+        pcntr_needs_add(needs, (struct pcntr_need){need.key, need.step, PCNTR_NO_PE, PCNTR_MAY_NEED_STEP});
+}
+
+/* Any thread. `at` is below a count that it has read. */
+PCNTR_INLINE struct pcntr_need pcntr_need_at(const struct pcntr_needs *needs, uint32_t at)
+{
+    const struct pcntr_need *need = &PCNTR_LOAD(needs->list)[at];
+    return (struct pcntr_need){PCNTR_LOAD(need->key), PCNTR_LOAD(need->step), PCNTR_LOAD(need->peer),
+                               PCNTR_LOAD(need->kind)};
 }
 
 /* For the collector, with the lock held: the needs of a thread that is in a call at `site`. They are those that it has

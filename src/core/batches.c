@@ -25,7 +25,8 @@ void pcntr_batch_open(struct pcntr_site *site, struct pcntr_peer *peer, enum pcn
     own->peer_operations = peer->traffic[direction].operations;
     own->shard_operations = pcntr_shard_issued(site->shard, direction);
     own->deferred = site->shard->deferred[direction] + 1;
-    own->syncs_left = site->call->blocking && direction == PCNTR_READ ? 0 : SYNCS_UNTIL_COMPLETE;
+    own->syncs_left =
+        pcntr_call_has(site->call, PCNTR_CALL_BLOCKING) && direction == PCNTR_READ ? 0 : SYNCS_UNTIL_COMPLETE;
     if (!site->thread->batches)
         pcntr_close_shortcuts();
     if (!own->is_listed) {

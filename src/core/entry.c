@@ -37,7 +37,8 @@ static struct pcntr_site *make(struct pcntr_site plan)
     uint64_t key = key_of(plan.call, plan.address, plan.phase);
     size_t order_capacity = pcntr_min((uint64_t)pcntr_process.pes * ROUNDS_IN_ORDER, LONGEST_ORDER);
     size_t transfers_size = sizeof(struct pcntr_site_transfers) + order_capacity * sizeof(int);
-    struct pcntr_site *site = pcntr_allocate(sizeof *site + (plan.call->transfers ? transfers_size : 0));
+    bool transfers = pcntr_call_has(plan.call, PCNTR_CALL_TRANSFERS);
+    struct pcntr_site *site = pcntr_allocate(sizeof *site + (transfers ? transfers_size : 0));
     plan.in_other_module = pcntr_map_get(&plan.thread->sites, key);
     if (!site || !pcntr_map_put(&plan.thread->sites, key, site)) {
         pcntr_free(site);
@@ -49,7 +50,7 @@ static struct pcntr_site *make(struct pcntr_site plan)
     site->target = -1;
     site->source_cache[0] = PCNTR_NO_HANDLE;
     site->random = pcntr_hash(key, (uint64_t)pcntr_process.pe);
-    if (plan.call->transfers) {
+    if (transfers) {
         site->transfers = (struct pcntr_site_transfers *)(site + 1);
         site->transfers->order_capacity = (int)order_capacity;
     }
@@ -125,7 +126,7 @@ struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t addres
     thread->previous = pcntr_marked_site(thread->marker);
     if (!is_cached || site->countdown <= 0)
         pcntr_closeup_enter(thread, site);
-    if (!call->transfers)
+    if (!pcntr_call_has(call, PCNTR_CALL_TRANSFERS))
         pcntr_site_count_call(site);
     PCNTR_STORE(thread->marker, (uintptr_t)site);
     return thread;

@@ -93,12 +93,18 @@ void pcntr_site_note_blocks(struct pcntr_site *site, uint64_t blocks, uint64_t b
     pcntr_add(&site->layout.calls, site->weight);
 }
 
+void pcntr_site_note_no_op(struct pcntr_site *site)
+{
+    if (pcntr_site_is_examined(site))
+        pcntr_add(&site->transfers->no_op_calls, site->weight);
+}
+
 void pcntr_site_count_call(struct pcntr_site *site)
 {
     if (!pcntr_count_down(&site->countdown))
         return;
     uint64_t weight = examine(site, 0);
-    if (site->call->synchronizes)
+    if (pcntr_call_has(site->call, PCNTR_CALL_SYNCHRONIZES))
         note_moved(site, weight);
     schedule_next(site, UINT64_MAX);
 }

@@ -18,4 +18,7 @@ PCNTR_INLINE bool pcntr_site_is_examined(const struct pcntr_site *site)
 /* That call's data lay in so many blocks. */
 void pcntr_site_note_blocks(struct pcntr_site *site, uint64_t blocks, uint64_t bytes);
 
+/* That call was an accumulate that only read. */
+void pcntr_site_note_no_op(struct pcntr_site *site);
+
 #endif

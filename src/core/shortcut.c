@@ -5,7 +5,7 @@ static bool are_forbidden;
 bool pcntr_shortcut_try_opening(struct pcntr_site *site)
 {
     if (!PCNTR_LOAD(site->armed_for) || PCNTR_LOAD(are_forbidden) ||
-        (site->call->synchronizes && site->thread->batches))
+        (pcntr_call_has(site->call, PCNTR_CALL_SYNCHRONIZES) && site->thread->batches))
         return false;
     pcntr_lock();
     if (!are_forbidden)

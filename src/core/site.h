@@ -3,22 +3,9 @@
 #ifndef PCNTR_SITE_H
 #define PCNTR_SITE_H
 
+#include "core/call.h"
 #include "core/shard.h"
 #include "core/stack.h"
-
-/* Each source numbers its calls within its own range. */
-enum { PCNTR_FIRST_MPI_CALL = 0, PCNTR_FIRST_SHMEM_CALL = 512, PCNTR_MAX_CALLS = 2560 };
-
-/* A wrapped function. */
-struct pcntr_call {
-    const char *name;
-    const char *kind; /* as in the sites file */
-    uint16_t id;
-    bool transfers;
-    bool atomic;
-    bool blocking;
-    bool synchronizes; /* it ends a batch; see batches.h */
-};
 
 enum { PCNTR_SIZE_BINS = 64 };
 
@@ -40,6 +27,7 @@ struct pcntr_site_transfers {
     bool has_context;
     bool order_cut;
     uint64_t self_calls;
+    uint64_t no_op_calls;              /* accumulates that only read */
     uint64_t during[PCNTR_DIRECTIONS]; /* calls made while the thread had a write, or a read, pending */
     uint64_t sizes[PCNTR_SIZE_BINS];
     uint64_t calls_at_last_turn;   /* when the site last went on to another peer */
@@ -109,6 +97,7 @@ struct pcntr_site {
     struct pcntr_stack *stacks;
     struct pcntr_site_transfers *transfers;
     struct pcntr_site_payload *payload; /* NULL until it is asked for */
+    uint64_t found;                     /* the calls of a poll that found what it asks for */
     struct pcntr_site_layout layout;
     struct pcntr_site_moved moved;
 };
@@ -167,6 +156,13 @@ static inline uint64_t pcntr_site_calls(const struct pcntr_site *site)
 PCNTR_INLINE void pcntr_site_aim(struct pcntr_site *site, int rank)
 {
     __atomic_store_n(&site->target, rank, __ATOMIC_RELAXED);
+}
+
+/* After a poll. `site` can be NULL. */
+PCNTR_INLINE void pcntr_site_polled(struct pcntr_site *site, bool found)
+{
+    if (PCNTR_UNLIKELY(found) && site)
+        pcntr_add(&site->found, 1);
 }
 
 /* Counts down, and returns whether this call may go unexamined. If not, it has not been counted. */

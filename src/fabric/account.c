@@ -77,7 +77,7 @@ static void name_as_endpoint(struct pcntr_fabric_account *account)
 static bool is_making_a_context(void)
 {
     const struct pcntr_site *site = pcntr_current_site(pcntr_self);
-    return site && site->call && strcmp(site->call->kind, "create") == 0;
+    return site && pcntr_call_has(site->call, PCNTR_CALL_CREATES);
 }
 
 void pcntr_account_open(struct pcntr_fabric_account *account, const struct pcntr_account_kind *kind)
@@ -169,7 +169,7 @@ void pcntr_accounts_context_opened(struct pcntr_context *context)
 static struct pcntr_context *context_of_this_call(void)
 {
     const struct pcntr_site *site = pcntr_current_site(pcntr_self);
-    return site && site->call && site->call->transfers && site->shard ? site->shard->context : NULL;
+    return site && pcntr_call_has(site->call, PCNTR_CALL_TRANSFERS) && site->shard ? site->shard->context : NULL;
 }
 
 void pcntr_account_reuse(struct pcntr_fabric_account *account)

@@ -11,9 +11,11 @@ struct pcntr_outer_call {
     struct pcntr_outer_call *outer_call;
     uintptr_t marker;
     uintptr_t overflow_caller;
-    struct pcntr_needs needs;
     struct pcntr_span span;
     struct pcntr_request_watch *watch;
+    const struct pcntr_site *needs_site;
+    uint32_t need_count;
+    struct pcntr_need needs[];
 };
 
 static const struct pcntr_module *library;
@@ -53,22 +55,23 @@ static enum origin origin_of(struct pcntr_thread *thread, const struct pcntr_sit
     if (module && (module == next_tool || pcntr_is_runtime_library(module->path)))
         return LIBRARY_OR_TOOL;
     /* MPI-IO has plug-ins under any name. */
-    if (module != pcntr_executable() && strncmp(outer->call->name, "MPI_File_", strlen("MPI_File_")) == 0)
+    if (module != pcntr_executable() && pcntr_call_has(outer->call, PCNTR_CALL_IO))
         return LIBRARY_OR_TOOL;
     return origin_by_stack(thread, caller, outer->address ? outer->address : thread->overflow_caller);
 }
 
 static bool set_aside_outer_call(struct pcntr_thread *thread)
 {
-    struct pcntr_outer_call *outer = pcntr_allocate(sizeof *outer);
+    struct pcntr_outer_call *outer = pcntr_allocate(sizeof *outer + thread->needs.count * sizeof *outer->needs);
     if (!outer)
         return false;
-    *outer = (struct pcntr_outer_call){thread->outer_call,
-                                       thread->marker,
-                                       thread->overflow_caller,
-                                       thread->needs,
-                                       thread->waits ? thread->waits->call : (struct pcntr_span){0},
-                                       pcntr_mpi_of(thread)->watch};
+    *outer = (struct pcntr_outer_call){
+        thread->outer_call,          thread->marker,
+        thread->overflow_caller,     thread->waits ? thread->waits->call : (struct pcntr_span){0},
+        pcntr_mpi_of(thread)->watch, thread->needs.site,
+        thread->needs.count};
+    for (uint32_t at = 0; at < outer->need_count; at++)
+        outer->needs[at] = thread->needs.list[at];
     pcntr_mpi_of(thread)->watch = NULL;
     thread->outer_call = outer;
     pcntr_update_watch(thread);
@@ -82,12 +85,12 @@ struct pcntr_thread *pcntr_mpi_enter_from_callback(const struct pcntr_call *call
 {
     struct pcntr_thread *thread = pcntr_self;
     const struct pcntr_site *outer = pcntr_current_site(thread);
-    if (!outer || !outer->call || outer->call->id >= PCNTR_FIRST_SHMEM_CALL || !pcntr_is_active())
+    if (!outer || !pcntr_call_has(outer->call, PCNTR_CALL_MPI) || !pcntr_is_active())
         return NULL;
     uintptr_t address = pcntr_program_address(thread, call, caller);
     enum origin origin = origin_of(thread, outer, address);
-    if (origin == UNKNOWN && (call->transfers || strcmp(call->kind, "message") == 0))
-        pcntr_mpi_note_missed_call(call->transfers);
+    if (origin == UNKNOWN && pcntr_call_has(call, PCNTR_CALL_TRANSFERS | PCNTR_CALL_MESSAGES))
+        pcntr_mpi_note_missed_call(pcntr_call_has(call, PCNTR_CALL_TRANSFERS));
     if (origin != CALLBACK || !set_aside_outer_call(thread))
         return NULL;
     struct pcntr_thread *entered = pcntr_enter(call, caller);
@@ -101,9 +104,9 @@ struct pcntr_thread *pcntr_mpi_enter_from_callback(const struct pcntr_call *call
 void pcntr_mpi_resume_outer_call(struct pcntr_thread *thread)
 {
     struct pcntr_outer_call *outer = thread->outer_call;
-    pcntr_needs_clear(&thread->needs, outer->needs.site);
-    for (uint32_t at = 0; at < outer->needs.count; at++)
-        pcntr_needs_add(&thread->needs, outer->needs.list[at]);
+    pcntr_needs_clear(&thread->needs, outer->needs_site);
+    for (uint32_t at = 0; at < outer->need_count; at++)
+        pcntr_needs_add(&thread->needs, outer->needs[at]);
     if (thread->waits) {
         thread->waits->call.from_ns = outer->span.from_ns;
         thread->waits->call.site = outer->span.site;

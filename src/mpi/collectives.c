@@ -45,8 +45,15 @@ static __attribute__((noinline)) void
 await_sources(struct pcntr_thread *thread, const struct pcntr_mpi_communicator *communicator, struct pcntr_need need)
 {
     const struct pcntr_mpi_neighbours *neighbours = communicator->neighbours;
-    for (int at = 0; neighbours && at < neighbours->sources && thread->needs.count < PCNTR_MOST_NEEDS; at++) {
+    for (int at = 0; neighbours && at < neighbours->sources; at++) {
         need.peer = pcntr_mpi_pe_of(communicator, neighbours->ranks[at]);
+        if (need.peer != PCNTR_NO_PE)
+            pcntr_needs_add(&thread->needs, need);
+    }
+    /* Large blocks go only to a rank that has come. */
+    need.kind = PCNTR_MAY_NEED_STEP;
+    for (int at = 0; neighbours && at < neighbours->destinations; at++) {
+        need.peer = pcntr_mpi_pe_of(communicator, neighbours->ranks[neighbours->sources + at]);
         if (need.peer != PCNTR_NO_PE)
             pcntr_needs_add(&thread->needs, need);
     }
@@ -54,10 +61,12 @@ await_sources(struct pcntr_thread *thread, const struct pcntr_mpi_communicator *
 
 PCNTR_INLINE void await(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective)
 {
-    if (collective->need.key && collective->of_neighbours)
+    if (!collective->need.key)
+        pcntr_needs_add_unknown(&thread->needs);
+    else if (collective->of_neighbours)
         await_sources(thread, collective->communicator, collective->need);
-    else if (collective->need.key)
-        pcntr_needs_add(&thread->needs, collective->need);
+    else
+        pcntr_needs_add_collective(&thread->needs, collective->need);
 }
 
 void pcntr_mpi_collective_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective)

@@ -106,6 +106,9 @@ static int detach(MPI_Comm handle, int key, void *attribute, void *state)
     }
     pthread_mutex_unlock(&list_lock);
     pcntr_step_counter_end(&communicator->steps.counter);
+    /* The tallies of one that has a number point to its counters for good. */
+    if (communicator->named && !communicator->number)
+        pcntr_channels_close(communicator->key);
     pcntr_mpi_communicator_release(communicator);
     return MPI_SUCCESS;
 }
@@ -285,9 +288,11 @@ uint32_t pcntr_mpi_communicator_number(struct pcntr_mpi_communicator *communicat
     if (PCNTR_LIKELY(PCNTR_LOAD(communicator->named)))
         return communicator->number;
     pthread_mutex_lock(&naming_lock);
-    if (!communicator->named)
+    if (!communicator->named) {
         communicator->number = pcntr_name_communicator((struct pcntr_communicator_record){
             communicator->kind, communicator->key, communicator->peers->size, communicator->site});
+        pcntr_channels_open(communicator->key);
+    }
     PCNTR_STORE(communicator->named, true);
     pthread_mutex_unlock(&naming_lock);
     return communicator->number;

@@ -21,7 +21,7 @@ static struct pcntr_tally *tally_for_shortcut(const struct pcntr_thread *thread,
     struct pcntr_tally *tally =
         pe == PCNTR_NO_PE ? NULL
                           : pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(communicator->number, pe));
-    if (!tally || !tally->steps[side].count)
+    if (!tally || !tally->steps[side])
         return NULL;
     if (!tally->successor[side]) {
         tally->successor[side] = tally;

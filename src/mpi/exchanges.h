@@ -75,7 +75,7 @@ PCNTR_INLINE int pcntr_post_ends(const struct pcntr_site *site, struct pcntr_slo
     slot->handle = *request;
     PCNTR_STORE(slot->tally, tally);
     pcntr_add(&tally->counts[side].issued, 1);
-    __atomic_store_n(&slot->step, pcntr_take_step(&tally->steps[side]) - tally->withdrawn[side], __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->step, pcntr_take_step(tally->steps[side]), __ATOMIC_RELAXED);
     if (PCNTR_UNLIKELY(!PCNTR_LOAD(tally->awake) || PCNTR_LOAD(pcntr_mpi_queues_due)))
         return pcntr_post_attend(tally);
     return result;

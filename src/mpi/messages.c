@@ -80,31 +80,41 @@ static void publish(unsigned kind, const struct pcntr_mpi_message *message, int 
                                   .request = message->serial});
 }
 
-/* Tallies that add up several communicators have no key. Returns the message's `step`. */
+/* `tally` is that of the message's peer. Returns the number of the step, or 0 if that is unknown. */
 PCNTR_INLINE uint64_t take_step(struct pcntr_tally *tally, uint64_t key, enum pcntr_side side)
 {
-    struct pcntr_steps *steps = &tally->steps[side];
-    if (PCNTR_UNLIKELY(!steps->count)) {
-        if (!key || !tally->communicator || tally->pe == PCNTR_NO_PE)
-            return 0;
-        pcntr_steps_start(steps, pcntr_message_key(key, tally->pe, side));
-    }
-    return pcntr_take_step(steps) - tally->withdrawn[side];
+    struct pcntr_steps *steps = pcntr_tally_steps(tally, key, side);
+    if (PCNTR_UNLIKELY(!steps))
+        return tally->pe == PCNTR_NO_PE ? 0 : pcntr_channel_add(key, pcntr_message_key(key, tally->pe, side), 1);
+    return pcntr_mpi_threads_run_at_once ? __atomic_add_fetch(&steps->count, 1, __ATOMIC_RELAXED)
+                                         : pcntr_take_step(steps);
 }
 
-static __attribute__((noinline)) void withdraw(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
+static void count_wildcard(const struct pcntr_mpi_message *message, enum pcntr_wildcards which)
 {
-    struct pcntr_tally *tally = message->step ? pcntr_tally_of(thread, message->communicator, message->pe) : NULL;
-    /* The step may have been another thread's. */
-    if (tally && tally->withdrawn[message->side] < tally->steps[message->side].count)
-        tally->withdrawn[message->side]++;
+    pcntr_channel_add(message->key, pcntr_wildcards_key(message->key, which), 1);
+}
+
+PCNTR_INLINE void post(struct pcntr_tally *tally, struct pcntr_mpi_message *message)
+{
+    if (message->any_source_of)
+        count_wildcard(message, PCNTR_WILDCARDS_POSTED);
+    else
+        message->step = take_step(tally, message->key, message->side);
+}
+
+/* A message that failed or was cancelled takes no step of its peer's. */
+static void withdraw(const struct pcntr_mpi_message *message)
+{
+    if (message->step)
+        pcntr_channel_add(message->key, pcntr_message_key(message->key, message->pe, message->side), -1);
 }
 
 void pcntr_mpi_message_steps_early(struct pcntr_thread *thread, struct pcntr_mpi_message *message)
 {
     struct pcntr_tally *tally = message->counts ? pcntr_tally_of(thread, message->communicator, message->pe) : NULL;
     if (tally)
-        message->step = take_step(tally, message->key, message->side);
+        post(tally, message);
     message->stepped_early = true;
 }
 
@@ -112,13 +122,8 @@ void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int ra
 {
     struct pcntr_mpi_message message;
     pcntr_begin_needs(thread);
-    if (!describe(&message, PCNTR_RECEIVE, handle, rank, 0, pcntr_mpi_known_communicator))
-        return;
-    if (message.key && message.communicator && message.pe != PCNTR_NO_PE) {
-        const struct pcntr_tally *tally =
-            pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(message.communicator, message.pe));
-        message.step = 1 + (tally ? tally->steps[PCNTR_RECEIVE].count - tally->withdrawn[PCNTR_RECEIVE] : 0);
-    }
+    if (describe(&message, PCNTR_RECEIVE, handle, rank, 0, pcntr_mpi_known_communicator) && message.pe != PCNTR_NO_PE)
+        message.step = pcntr_channel_add(message.key, pcntr_message_key(message.key, message.pe, PCNTR_RECEIVE), 0);
     pcntr_mpi_message_awaited(thread, &message);
     pcntr_mpi_message_drop(&message);
 }
@@ -131,7 +136,7 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
     pcntr_add(&tally->counts[message->side].issued, 1);
     pcntr_tally_moved(tally);
     if (!message->stepped_early)
-        message->step = take_step(tally, message->key, message->side);
+        post(tally, message);
     message->payload = pcntr_payload_of(pcntr_current_site(thread));
     message->serial = pcntr_mpi_next_serial(thread);
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))
@@ -155,8 +160,10 @@ void pcntr_mpi_message_begins_late(struct pcntr_thread *thread, struct pcntr_mpi
 void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_message *message,
                             const MPI_Status *status)
 {
+    if (message->any_source_of)
+        count_wildcard(message, PCNTR_WILDCARDS_ENDED);
     if (!message->serial) {
-        withdraw(thread, message);
+        withdraw(message);
         return;
     }
     bool received =
@@ -171,6 +178,8 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
         tag = status->MPI_TAG;
     } else if (message->side == PCNTR_RECEIVE && has_size) {
         pcntr_mpi_note_unknown_size(message->as_posted);
+        if (message->any_source_of)
+            count_wildcard(message, PCNTR_WILDCARDS_LOST);
     }
     struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
     if (tally) {
@@ -182,8 +191,8 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
     }
     if (has_size)
         pcntr_payload_count(message->payload, bytes, pcntr_mpi_threads_run_at_once);
-    if (message->side == PCNTR_RECEIVE && !received)
-        withdraw(thread, message);
+    else
+        withdraw(message);
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_END))
         publish(PCNTR_EVENT_REQUEST_END, message, pe, bytes);
     if (PCNTR_UNLIKELY(thread->waits))

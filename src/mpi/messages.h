@@ -31,6 +31,7 @@ struct pcntr_mpi_message {
     uint8_t as_posted;  /* an enum pcntr_unknown_size: why no status will say what a receive got */
     bool begins_early;  /* of a matched one: an error in receiving it would end the job */
     bool stepped_early; /* it took its step before a call that could fail, and has not begun */
+    bool is_cancelled;  /* the program has asked for that */
     bool matched;       /* by MPI_Mprobe, which did the waiting */
 };
 
@@ -60,7 +61,11 @@ PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const s
     if (message->step)
         pcntr_needs_add(&thread->needs, pcntr_message_need(message->key, message->pe, message->side, message->step));
     else if (message->any_source_of)
-        pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = PCNTR_NO_PE, .kind = PCNTR_NEEDS_ANYONE});
+        pcntr_needs_add(&thread->needs, pcntr_wildcard_need(message->key));
+    else if (message->matched && message->counts)
+        pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = message->pe, .kind = PCNTR_MAY_NEED_STEP});
+    else if (message->rank != MPI_PROC_NULL)
+        pcntr_needs_add_unknown(&thread->needs);
 }
 
 /* Before a probe: notes the need of a receive that is posted now. */

@@ -16,12 +16,12 @@ static bool open_shortcut(struct pcntr_site *site)
 static void list_probe_needs(const struct pcntr_site *site, struct pcntr_needs *needs)
 {
     const struct pcntr_tally *tally = PCNTR_LOAD(site->shortcut.state);
-    if (!tally) {
-        pcntr_needs_add(needs, (struct pcntr_need){.peer = PCNTR_NO_PE, .kind = PCNTR_NEEDS_ANYONE});
-        return;
-    }
-    uint64_t posted = PCNTR_LOAD(tally->steps[PCNTR_RECEIVE].count) - PCNTR_LOAD(tally->withdrawn[PCNTR_RECEIVE]);
-    pcntr_needs_add(needs, pcntr_message_need(PCNTR_LOAD(tally->key), tally->pe, PCNTR_RECEIVE, posted + 1));
+    uint64_t key = PCNTR_LOAD(site->shortcut.words[PCNTR_PROBE_KEY]);
+    if (tally)
+        pcntr_needs_add(needs, pcntr_message_need(key, tally->pe, PCNTR_RECEIVE,
+                                                  PCNTR_LOAD(tally->steps[PCNTR_RECEIVE]->count) + 1));
+    else
+        pcntr_needs_add(needs, pcntr_wildcard_need(key));
 }
 
 /* NULL unless it is this communicator's and this rank's alone. */
@@ -31,10 +31,7 @@ static struct pcntr_tally *tally_of_source(struct pcntr_thread *thread, struct p
     int pe = communicator->key ? pcntr_mpi_pe_of(communicator, source) : PCNTR_NO_PE;
     uint32_t number = pe == PCNTR_NO_PE ? 0 : pcntr_mpi_communicator_number(communicator);
     struct pcntr_tally *tally = number ? pcntr_tally_of(thread, number, pe) : NULL;
-    if (!tally || !tally->communicator)
-        return NULL;
-    PCNTR_STORE(tally->key, communicator->key);
-    return tally;
+    return tally && pcntr_tally_steps(tally, communicator->key, PCNTR_RECEIVE) ? tally : NULL;
 }
 
 void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int source)
@@ -50,6 +47,7 @@ void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int so
     if (communicator && (tally || source == MPI_ANY_SOURCE) && open_shortcut(site)) {
         site->shortcut.words[PCNTR_PROBE_COMMUNICATOR] = PCNTR_HANDLE(handle);
         site->shortcut.words[PCNTR_PROBE_SOURCE] = (uintptr_t)source;
+        PCNTR_STORE(site->shortcut.words[PCNTR_PROBE_KEY], communicator->key);
         PCNTR_STORE(site->shortcut.state, tally);
     }
     if (PCNTR_LOAD(site->shortcut.open_for))
@@ -58,9 +56,8 @@ void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int so
 
 static void copy_needs(struct pcntr_needs *to, const struct pcntr_needs *from)
 {
-    for (const struct pcntr_need *need = from->list, *end = need + PCNTR_LOAD(from->count); need < end; need++)
-        pcntr_needs_add(to, (struct pcntr_need){PCNTR_LOAD(need->key), PCNTR_LOAD(need->step), PCNTR_LOAD(need->peer),
-                                                PCNTR_LOAD(need->kind)});
+    for (uint32_t at = 0, count = PCNTR_LOAD(from->count); at < count; at++)
+        pcntr_needs_add(to, pcntr_need_at(from, at));
 }
 
 static void list_test_needs(const struct pcntr_site *site, struct pcntr_needs *needs)
@@ -99,6 +96,7 @@ int pcntr_test_settle(struct pcntr_site *site, enum pcntr_test test, int result)
     /* A call that has refused its arguments has set nothing. */
     if (result == MPI_SUCCESS || pcntr_mpi_operation_failed(result, form))
         count = test == PCNTR_TEST_ALL ? poll->count : test == PCNTR_TEST_SOME ? *poll->found : *poll->found != 0;
+    pcntr_site_polled(site, result == MPI_SUCCESS);
     struct pcntr_request_watch *watch =
         pcntr_mpi_watch_late(site->thread, poll->count, (MPI_Request *)site->shortcut.words[PCNTR_TEST_REQUESTS],
                              poll->before, poll->statuses);

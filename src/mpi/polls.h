@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The words of a site that probes. Its state is the source's tally, or NULL for any source. */
-enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE };
+enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE, PCNTR_PROBE_KEY };
 
 /* After a probe on the general path has succeeded. */
 void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int source);

@@ -5,7 +5,7 @@
 #include "mpi/library.h"
 #include "mpi/slots.h"
 
-enum operation { ONE_SIDED, MESSAGE, COLLECTIVE };
+enum operation { ONE_SIDED, MESSAGE, COLLECTIVE, LOCAL };
 
 /* A library can give one handle to every operation that was complete at once. Such requests form a ring, oldest
  * first, and the address of the program's variable tells them apart. */
@@ -25,7 +25,7 @@ struct record {
     };
 };
 
-enum { RECORDS_SEARCHED = 16, REQUESTS_AWAITED = 256 };
+enum { RECORDS_SEARCHED = 16, NEEDS_OF_SOME = 64 };
 
 /* Keeps the handles of matched messages apart from those of requests. */
 #define MATCHED(message) (PCNTR_HANDLE(message) ^ UINT64_C(1) << 63)
@@ -94,6 +94,11 @@ void pcntr_mpi_request_made(const MPI_Request *request, struct pcntr_ticket tick
                           .active = true,
                           .target = pcntr_group_pe(ticket.shard->group, pcntr_peer_rank(ticket.peer)),
                           .ticket = ticket});
+}
+
+void pcntr_mpi_local_request_made(const MPI_Request *request)
+{
+    keep(PCNTR_HANDLE(*request), &(struct record){.variable = request, .operation = LOCAL});
 }
 
 void pcntr_mpi_collective_requested(struct pcntr_thread *thread, const MPI_Request *request,
@@ -193,6 +198,7 @@ void pcntr_mpi_requests_started(struct pcntr_thread *thread, int count, const MP
             if (PCNTR_UNLIKELY(record->active))
                 pcntr_mpi_message_ends(thread, &record->message, NULL);
             record->active = true;
+            record->message.is_cancelled = false;
             pcntr_mpi_message_begins(thread, &record->message);
         }
     }
@@ -208,21 +214,39 @@ static void await(struct pcntr_thread *thread, const struct record *record)
         pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = record->target, .kind = PCNTR_MAY_NEED_STEP});
 }
 
-void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MPI_Request *requests)
+void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MPI_Request *requests, bool needs_all)
 {
+    MPI_Request null = MPI_REQUEST_NULL;
     pcntr_begin_needs(thread);
     pcntr_mpi_lock(&rings_lock);
-    for (int at = 0; at < count && at < REQUESTS_AWAITED && thread->needs.count < PCNTR_MOST_NEEDS; at++) {
+    for (int at = 0; at < count; at++) {
+        if (requests[at] == null)
+            continue;
+        if (thread->needs.count > (needs_all ? PCNTR_MOST_NEEDS - 1 : NEEDS_OF_SOME)) {
+            pcntr_needs_add_unknown(&thread->needs);
+            break;
+        }
         const struct pcntr_slot *slot = pcntr_slot_holding(PCNTR_HANDLE(requests[at]), &requests[at]);
         if (slot)
             pcntr_slot_awaited(slot, &thread->needs);
         const struct record *record = slot ? NULL : find(PCNTR_HANDLE(requests[at]), &requests[at]);
+        if (!slot && !record)
+            pcntr_needs_add_unknown(&thread->needs);
         if (!record || !record->active)
             continue;
         await(thread, record);
         if (record->kind == PCNTR_HALF && record->next != record)
             await(thread, record->next);
     }
+    pcntr_mpi_unlock(&rings_lock);
+}
+
+void pcntr_mpi_request_cancelled(const MPI_Request *request)
+{
+    pcntr_mpi_lock(&rings_lock);
+    struct record *record = find(PCNTR_HANDLE(*request), request);
+    if (record && record->operation == MESSAGE)
+        record->message.is_cancelled = record->message.side == PCNTR_RECEIVE;
     pcntr_mpi_unlock(&rings_lock);
 }
 
@@ -300,6 +324,18 @@ static bool settle_in_slot(struct pcntr_slot *slot, const MPI_Status *status)
     return true;
 }
 
+/* A program that cancels a receive and takes no status cannot learn that it was too late, so it is taken to be sure. */
+static void end_message(struct pcntr_thread *thread, struct pcntr_mpi_message *message, const MPI_Status *status,
+                        enum pcntr_request_outcome outcome)
+{
+    bool has_no_status = status == &pcntr_mpi_no_status || outcome == PCNTR_FREED;
+    if (PCNTR_UNLIKELY(has_no_status) && message->is_cancelled)
+        status = NULL;
+    else if (PCNTR_UNLIKELY(has_no_status))
+        message->as_posted = outcome == PCNTR_FREED ? PCNTR_WAS_FREED : PCNTR_STATUS_IS_IGNORED;
+    pcntr_mpi_message_ends(thread, message, status);
+}
+
 /* A message ends outside the lock, since that calls the program's subscribers. */
 void pcntr_mpi_request_settle(struct pcntr_thread *thread, uint64_t handle, const MPI_Request *variable,
                               const MPI_Status *status, enum pcntr_request_outcome outcome)
@@ -320,10 +356,8 @@ void pcntr_mpi_request_settle(struct pcntr_thread *thread, uint64_t handle, cons
         if (goes)
             unlink_record(handle, record);
         pcntr_mpi_unlock(&rings_lock);
-        if (PCNTR_UNLIKELY(status == &pcntr_mpi_no_status || outcome == PCNTR_FREED) && was.operation == MESSAGE)
-            was.message.as_posted = outcome == PCNTR_FREED ? PCNTR_WAS_FREED : PCNTR_STATUS_IS_IGNORED;
         if (was.active && was.operation == MESSAGE)
-            pcntr_mpi_message_ends(thread, &was.message, status);
+            end_message(thread, &was.message, status, outcome);
         else if (was.active && was.operation == ONE_SIDED && outcome != PCNTR_FREED)
             pcntr_complete_ticket(&was.ticket);
         if (goes && was.operation == MESSAGE)

@@ -45,8 +45,15 @@ void pcntr_mpi_collective_requested(struct pcntr_thread *thread, const MPI_Reque
                                     enum pcntr_request_kind kind, struct pcntr_mpi_collective call,
                                     const uint64_t *bytes);
 
-/* Before a wait or test: makes the thread's needs those of the requests, or of the first ones among many. */
-void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MPI_Request *requests);
+/* Of one that needs no other rank. */
+void pcntr_mpi_local_request_made(const MPI_Request *request);
+
+/* Before a wait or test: makes the thread's needs those of the requests. A call that does not need all is repeated for
+ * each that completes, so it notes only the first ones. */
+void pcntr_mpi_requests_awaited(struct pcntr_thread *thread, int count, const MPI_Request *requests, bool needs_all);
+
+/* After MPI_Cancel. */
+void pcntr_mpi_request_cancelled(const MPI_Request *request);
 
 void pcntr_mpi_requests_started(struct pcntr_thread *thread, int count, const MPI_Request *requests);
 

@@ -214,7 +214,8 @@ static void end_stop(struct pcntr_thread *thread, bool last)
 
 static int finalize(type_MPI_Finalize *real, uintptr_t caller)
 {
-    static const struct pcntr_call call = {.name = "MPI_Finalize", .kind = "other", .id = PCNTR_FIRST_MPI_CALL};
+    static const struct pcntr_call call = {"MPI_Finalize", "other", PCNTR_FIRST_MPI_CALL,
+                                           PCNTR_CALL_MPI | PCNTR_CALL_ENDS};
     struct pcntr_thread *thread = pcntr_mpi_enter_slowly(&call, caller);
     if (!thread)
         return real();
@@ -301,8 +302,8 @@ static bool forget_session(MPI_Session session)
 
 static int session_finalize(type_MPI_Session_finalize *real, pcntr_word session, uintptr_t caller)
 {
-    static const struct pcntr_call call = {
-        .name = "MPI_Session_finalize", .kind = "other", .id = PCNTR_FIRST_MPI_CALL + 1};
+    static const struct pcntr_call call = {"MPI_Session_finalize", "other", PCNTR_FIRST_MPI_CALL + 1,
+                                           PCNTR_CALL_MPI | PCNTR_CALL_ENDS};
     struct pcntr_thread *thread = session ? pcntr_mpi_enter_slowly(&call, caller) : NULL;
     if (!thread)
         return real(session);

@@ -2,12 +2,11 @@
 #ifndef PCNTR_MPI_TALLIES_H
 #define PCNTR_MPI_TALLIES_H
 
+#include "mpi/channels.h"
 #include "mpi/compat.h"
 #include "mpi/thread.h"
 
 #pragma GCC visibility push(hidden)
-
-enum pcntr_side { PCNTR_SEND, PCNTR_RECEIVE, PCNTR_SIDES };
 
 struct pcntr_message_counts {
     uint64_t issued;
@@ -22,9 +21,7 @@ struct pcntr_tally {
     uint32_t communicator;
     int pe;
 
-    /* A step is a send or receive that names the peer, or a receive from any source that turned out to be from it. */
-    struct pcntr_steps steps[PCNTR_SIDES];
-    uint64_t withdrawn[PCNTR_SIDES]; /* steps that failed or were cancelled, and so take no step of the peer's */
+    struct pcntr_steps *steps[PCNTR_SIDES]; /* NULL before its first message on that side */
 
     /* Set once a shortcut has used it. */
     int rank;
@@ -56,20 +53,14 @@ enum { PCNTR_COMMUNICATOR_NAME_SIZE = sizeof "comm:4294967295" };
 /* Returns `name`. */
 const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uint32_t number);
 
-/* The key under which a PE counts its sends to `pe`, or its receives from it, on a communicator. */
-PCNTR_INLINE uint64_t pcntr_message_key(uint64_t communicator_key, int pe, enum pcntr_side side)
+/* The counter that the tally's messages on that side take their steps on. NULL if it adds up several communicators. */
+PCNTR_INLINE struct pcntr_steps *pcntr_tally_steps(struct pcntr_tally *tally, uint64_t communicator_key,
+                                                   enum pcntr_side side)
 {
-    return communicator_key + 1 + (uint64_t)pe * PCNTR_SIDES + side;
-}
-
-/* What the message that took that step needs from its peer. */
-PCNTR_INLINE struct pcntr_need pcntr_message_need(uint64_t communicator_key, int pe, enum pcntr_side side,
-                                                  uint64_t step)
-{
-    bool sends = side == PCNTR_SEND;
-    return (struct pcntr_need){
-        pcntr_message_key(communicator_key, pcntr_process.pe, sends ? PCNTR_RECEIVE : PCNTR_SEND), step, pe,
-        sends ? PCNTR_MAY_NEED_STEP : PCNTR_NEEDS_POSTED};
+    if (PCNTR_UNLIKELY(!tally->steps[side]) && tally->communicator && tally->pe != PCNTR_NO_PE)
+        PCNTR_STORE(tally->steps[side],
+                    pcntr_channel_counter(communicator_key, pcntr_message_key(communicator_key, tally->pe, side)));
+    return tally->steps[side];
 }
 
 void pcntr_tally_wake(struct pcntr_tally *tally);

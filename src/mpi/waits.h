@@ -34,6 +34,7 @@ PCNTR_INLINE void pcntr_mpi_publish_fence(MPI_Win window, int assertions)
 }
 
 #define PCNTR_POLLED(succeeded)                                                                                        \
+    pcntr_site_polled(pcntr_current_site(thread), succeeded);                                                          \
     if (timed)                                                                                                         \
     pcntr_waits_polled(thread, succeeded)
 

@@ -89,7 +89,7 @@ struct pcntr_request_watch *pcntr_mpi_watch(struct pcntr_thread *thread, int cou
     uint64_t changes = PCNTR_LOAD(pcntr_mpi_request_changes);
     if (changes != watch->changes || thread->needs.site != pcntr_marked_site(thread->marker) ||
         requests != watch->requests || requests[0] != watch->before[0])
-        pcntr_mpi_requests_awaited(thread, count, requests);
+        pcntr_mpi_requests_awaited(thread, count, requests, form == PCNTR_STATUSES_WAITALL);
     watch->changes = changes;
     watch->statuses = statuses;
     watch->requests = (MPI_Request *)requests;

@@ -44,8 +44,10 @@ void pcntr_mpi_watch_settle_error(struct pcntr_thread *thread, struct pcntr_requ
     struct pcntr_request_watch *watch = NULL;                                                                          \
     if (PCNTR_LOAD(pcntr_mpi_requests_open))                                                                           \
         watch = pcntr_mpi_watch(thread, how_many, requests, (MPI_Status *)(argument), PCNTR_STATUSES_##form);          \
-    if (!watch)                                                                                                        \
+    if (!watch) {                                                                                                      \
         pcntr_begin_needs(thread);                                                                                     \
+        pcntr_needs_add_unknown(&thread->needs);                                                                       \
+    }                                                                                                                  \
     if (watch && watch->statuses)                                                                                      \
     (argument) = (uintptr_t)watch->statuses
 

@@ -140,6 +140,8 @@ void pcntr_window_awaits_origins(struct pcntr_thread *thread, struct pcntr_conte
 {
     const struct pcntr_window_steps *own = steps_of(window);
     pcntr_begin_needs(thread);
+    if (!own)
+        pcntr_needs_add_unknown(&thread->needs);
     for (const struct partner *origin = own ? own->epoch[ORIGIN] : NULL; origin; origin = origin->next[ORIGIN])
         pcntr_needs_add(&thread->needs, (struct pcntr_need){key_of(own, COMPLETES, pcntr_process.pe),
                                                             origin->steps[POSTS].count, origin->pe, PCNTR_NEEDS_STEP});
@@ -156,10 +158,12 @@ void pcntr_window_starting(struct pcntr_thread *thread, struct pcntr_context *wi
     struct pcntr_window_steps *own = steps_of(window);
     const struct pcntr_group *group = own ? pcntr_mpi_known_group(targets, false) : NULL;
     pcntr_begin_needs(thread);
-    if (!group)
+    if (!group) {
+        pcntr_needs_add_unknown(&thread->needs);
         return;
+    }
     pcntr_mpi_lock(&own->lock);
-    for (int rank = 0; rank < group->size && rank < PCNTR_MOST_NEEDS; rank++) {
+    for (int rank = 0; rank < group->size; rank++) {
         const struct partner *target = partner_of(own, pcntr_group_pe(group, rank));
         if (target)
             await_post(thread, own, target->pe, target->starts + 1);
@@ -182,14 +186,20 @@ void pcntr_window_started(struct pcntr_context *window, MPI_Group targets)
 
 void pcntr_window_completing(struct pcntr_thread *thread, struct pcntr_context *window)
 {
-    struct pcntr_window_steps *own = steps_of(window);
+    const struct pcntr_window_steps *own = steps_of(window);
     pcntr_begin_needs(thread);
+    for (const struct partner *target = own ? own->epoch[TARGET] : NULL; target; target = target->next[TARGET])
+        await_post(thread, own, target->pe, target->starts);
+}
+
+/* Only now, because a library may keep every target waiting until the last has posted. */
+void pcntr_window_completed(struct pcntr_context *window)
+{
+    struct pcntr_window_steps *own = steps_of(window);
     if (!own)
         return;
-    for (struct partner *target = own->epoch[TARGET]; target; target = target->next[TARGET]) {
+    for (struct partner *target = own->epoch[TARGET]; target; target = target->next[TARGET])
         step_for(own, target, COMPLETES);
-        await_post(thread, own, target->pe, target->starts);
-    }
     own->epoch[TARGET] = NULL;
 }
 
@@ -223,6 +233,8 @@ void pcntr_window_locking(struct pcntr_thread *thread, struct pcntr_context *win
     pcntr_begin_needs(thread);
     if (pe != PCNTR_NO_PE)
         await_lock(thread, window->steps, pe, exclusive);
+    else if (rank != MPI_PROC_NULL)
+        pcntr_needs_add_unknown(&thread->needs);
 }
 
 static bool holds(const struct partner *target, enum deed lock)

@@ -26,10 +26,11 @@ void pcntr_window_meets(struct pcntr_thread *thread, struct pcntr_context *windo
 void pcntr_window_posted(struct pcntr_context *window, MPI_Group origins);
 void pcntr_window_awaits_origins(struct pcntr_thread *thread, struct pcntr_context *window);
 
-/* Before and after MPI_Win_start, and before MPI_Win_complete. */
+/* Before and after MPI_Win_start, and MPI_Win_complete. */
 void pcntr_window_starting(struct pcntr_thread *thread, struct pcntr_context *window, MPI_Group targets);
 void pcntr_window_started(struct pcntr_context *window, MPI_Group targets);
 void pcntr_window_completing(struct pcntr_thread *thread, struct pcntr_context *window);
+void pcntr_window_completed(struct pcntr_context *window);
 
 /* Before and after MPI_Win_lock, and after MPI_Win_unlock. */
 void pcntr_window_locking(struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive);

@@ -16,7 +16,7 @@ function read_set(words, unused)
 function expand(code,    at)
 {
     code = replace(code, "$REACH", name ~ /_local/ ? "PCNTR_AT_ORIGIN" : "PCNTR_AT_TARGET")
-    code = replace(code, "$SIDE", name ~ /recv/ ? "PCNTR_RECEIVE" : "PCNTR_SEND")
+    code = replace(code, "$SIDE", has["receives"] ? "PCNTR_RECEIVE" : "PCNTR_SEND")
     code = replace(code, "$BEFORE_LAST", "$" (arity - 1))
     code = replace(replace(code, "$LAST", "$" arity), "$STATUS", "a" arity)
     for (at = arity; at >= 1; at--)
@@ -62,6 +62,8 @@ function wrap_transfer(row,    what)
     printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
     printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, %s, entered_ns);\n", what,
         expand(field[row, 5]), field[row, 6] == "" ? "NULL" : expand(field[row, 6])
+    if (field[row, 7] != "")
+        statement("if (result == MPI_SUCCESS && " field[row, 7] " == MPI_NO_OP) pcntr_site_note_no_op(pcntr_current_site(thread))")
     end_body("    pcntr_mpi_return_to_callback(thread);\n")
 
     if (field[row, 6] != "") {
@@ -127,7 +129,7 @@ function entry_with_shortcuts(    forwarding)
 }
 
 # The table's code is compiled twice, so that PCNTR_WAITS, close-ups, batches and callbacks cost one branch in all.
-function wrap_call(kind, before, succeeded, after, first,    rest)
+function wrap_call(before, succeeded, after, first,    rest)
 {
     rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
     printf "PCNTR_INLINE int run_%s(%s, bool timed)\n{\n", name, rest
@@ -141,8 +143,7 @@ function wrap_call(kind, before, succeeded, after, first,    rest)
     end_body("")
     printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
     printf "    int returned = run_%s(%s, real, thread, thread->waits);\n", name, arguments
-    if (synchronizes(kind))
-        print "    pcntr_batches_synchronized(thread);"
+    end_batches()
     print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
     begin_body("inline", "pcntr_mpi_enter", first)
     printf "    if (PCNTR_UNLIKELY(thread->is_watched))\n        return timed_%s(%s, real, thread);\n", name, arguments
@@ -161,18 +162,18 @@ function wrap_collective(row,    before, bytes, sized, succeeded)
     bytes = field[row, 5]
     sized = bytes == "" ? "false" : "pcntr_mpi_has_size(&collective)"
     # The call that makes a persistent request is collective itself, and may block.
-    if (name ~ /^MPI_I/)
+    if (has["nonblocking"])
         before = before "pcntr_mpi_collective_begins(" field[row, 4] ")"
     else
         before = before "pcntr_mpi_meet(thread, " field[row, 4] ")"
-    if (name ~ /^MPI_I|_init(_c)?$/)
-        succeeded = "pcntr_mpi_collective_requested(thread, $LAST, PCNTR_" (name ~ /^MPI_I/ ? "IMMEDIATE" : "PERSISTENT") \
+    if (has["nonblocking"] || has["persistent"])
+        succeeded = "pcntr_mpi_collective_requested(thread, $LAST, PCNTR_" (has["nonblocking"] ? "IMMEDIATE" : "PERSISTENT") \
             ", collective, " (bytes == "" ? "NULL" : sized " ? &(uint64_t){" bytes "} : NULL") ")"
     else
         succeeded = (bytes == "" ? "" : "if (" sized ") pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), " \
             bytes ", false); ") "if (timed) pcntr_mpi_met(thread, " \
             (field[row, 6] == "" ? "PCNTR_ROW_COLLECTIVE" : field[row, 6]) ", &collective)"
-    wrap_call(field[row, 2], before, succeeded, "")
+    wrap_call(before, succeeded, "")
 }
 
 # After the arguments come the error code and the length of each string.
@@ -195,10 +196,10 @@ function wrap(row)
     arity += arity == 0
     parameters = argument_list(arity, "pcntr_word ")
     arguments = argument_list(arity, "")
-    define_call("PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS", field[row, 2], field[row, 3] == "atomic", 0)
+    define_call("PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS", field[row, 2])
     printf "typedef int type_%s(%s);\nPCNTR_DECLARE_NEXT(%s);\n", name, parameters, name
     if (field[row, 3] == "call")
-        wrap_call(field[row, 2], field[row, 4], field[row, 5], field[row, 6], field[row, 7])
+        wrap_call(field[row, 4], field[row, 5], field[row, 6], field[row, 7])
     else if (field[row, 3] == "collective")
         wrap_collective(row)
     else

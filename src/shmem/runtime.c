@@ -123,7 +123,7 @@ void wrap_start_pes(int pes)
 PCNTR_EXPORT void wrap_finalize(void) __asm__("shmem_finalize");
 void wrap_finalize(void)
 {
-    static const struct pcntr_call call = {.name = "shmem_finalize", .kind = "other", .id = PCNTR_MAX_CALLS - 1};
+    static const struct pcntr_call call = {"shmem_finalize", "other", PCNTR_MAX_CALLS - 1, PCNTR_CALL_ENDS};
     bool last = !pcntr_is_nested() && inits > 0 && --inits == 0;
     struct pcntr_thread *thread = pcntr_shmem_enter(&call, PCNTR_CALLER());
     if (thread) {

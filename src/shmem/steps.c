@@ -100,8 +100,11 @@ void pcntr_shmem_meet(struct pcntr_thread *thread, struct pcntr_shmem_set set, i
     pcntr_needs_clear(&thread->needs, pcntr_marked_site(thread->marker));
     bool is_world = set.size == pcntr_process.pes && set.stride == 1;
     struct pcntr_steps *steps = is_world ? &world : set.size > 1 ? counter_in(&sets, pcntr_shmem_set_key(set)) : NULL;
-    if (!steps)
+    if (!steps) {
+        if (set.size != 1)
+            pcntr_needs_add_unknown(&thread->needs);
         return;
+    }
     struct pcntr_need need = {steps->counter.key, take_step(steps), PCNTR_NO_PE, PCNTR_NEEDS_STEP};
     int root_pe = root >= 0 && root < set.size ? set.first + root * set.stride : PCNTR_NO_PE;
     if (root == PCNTR_SOME || root_pe == pcntr_process.pe)
@@ -109,11 +112,11 @@ void pcntr_shmem_meet(struct pcntr_thread *thread, struct pcntr_shmem_set set, i
     else
         need.peer = root_pe;
     if (PCNTR_LIKELY(is_world || need.step > 1 || need.peer != PCNTR_NO_PE)) {
-        pcntr_needs_add(&thread->needs, need);
+        pcntr_needs_add_collective(&thread->needs, need);
         return;
     }
     /* A member that is late for a set's first call has no counter yet, and is missed only if it is named. */
-    for (int rank = 0; rank < set.size && rank < PCNTR_MOST_NEEDS; rank++) {
+    for (int rank = 0; rank < set.size; rank++) {
         need.peer = set.first + rank * set.stride;
         pcntr_needs_add(&thread->needs, need);
     }
@@ -149,8 +152,10 @@ void pcntr_shmem_await_lock(struct pcntr_thread *thread, const volatile void *lo
     struct pcntr_site *site = pcntr_marked_site(thread->marker);
     const struct pcntr_steps *steps = counter_of_lock(site, lock);
     pcntr_needs_clear(&thread->needs, site);
-    pcntr_needs_add(&thread->needs, (struct pcntr_need){steps ? steps->counter.key : pcntr_shmem_lock_key(lock), 0,
-                                                        PCNTR_NO_PE, PCNTR_NEEDS_LOCK});
+    if (steps)
+        pcntr_needs_add(&thread->needs, (struct pcntr_need){steps->counter.key, 0, PCNTR_NO_PE, PCNTR_NEEDS_LOCK});
+    else
+        pcntr_needs_add_unknown(&thread->needs);
 }
 
 void pcntr_shmem_lock_toggled(struct pcntr_thread *thread, const volatile void *lock)

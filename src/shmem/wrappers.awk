@@ -75,11 +75,11 @@ function end_function()
 
 function wrap_transfer(row,    blocking, direction, what)
 {
-    blocking = name !~ /_nbi$/
+    blocking = has["blocking"]
     direction = "PCNTR_" toupper(field[row, 2])
     what = "(uint64_t)(" field[row, 4] ") * (" element_size() "), " direction ", " blocking
     what = expand("(struct pcntr_shmem_transfer){CTX, a" arity ", " what "}")
-    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], field[row, 3] == "atomic", blocking)
+    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2])
 
     printf "static __attribute__((noinline)) %s slow_%s(%s, uintptr_t caller)\n{\n", returns, name, parameters
     printf "    if (!%s)\n        return %s;\n", resolved, (returns == "void" ? "" : failure())
@@ -117,8 +117,8 @@ function run_call(row, timed)
     if (timed && field[row, 6] != "")
         print "    if (thread->waits) { " expand(field[row, 6]) "; }"
     print "    pcntr_leave(thread);"
-    if (timed && synchronizes(field[row, 2]))
-        print "    pcntr_batches_synchronized(thread);"
+    if (timed)
+        end_batches()
     if (timed)
         print "    pcntr_closeup_return(thread);"
     print "    return" (returns == "void" ? ";" : " result;")
@@ -126,7 +126,7 @@ function run_call(row, timed)
 
 function wrap_call(row)
 {
-    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2], 0, 0)
+    define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2])
     if (has_shortcuts("shortcut")) {
         printf "static __attribute__((noinline)) %s general_%s(%suintptr_t caller)\n{\n", returns, name,
             arity ? parameters ", " : ""

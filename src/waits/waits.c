@@ -47,6 +47,11 @@ static void end_flag_loop(struct pcntr_thread *thread)
     loop->until_ns = 0;
 }
 
+static bool polls_flag(const struct pcntr_call *call)
+{
+    return pcntr_call_has(call, PCNTR_CALL_POLLS) && pcntr_call_has(call, PCNTR_CALL_FLAG);
+}
+
 void pcntr_waits_enter(struct pcntr_thread *thread)
 {
     struct pcntr_wait_log *log = thread->waits;
@@ -54,7 +59,7 @@ void pcntr_waits_enter(struct pcntr_thread *thread)
     log->follows_failed_poll = log->poll_failed;
     log->poll_failed = false;
     log->call.site = pcntr_current_site(thread)->id;
-    if (PCNTR_UNLIKELY(log->flag_loop.until_ns) && strcmp(pcntr_current_site(thread)->call->kind, "test") != 0)
+    if (PCNTR_UNLIKELY(log->flag_loop.until_ns) && !polls_flag(pcntr_current_site(thread)->call))
         end_flag_loop(thread);
     log->call.from_ns = pcntr_now();
     if (PCNTR_LIKELY(log->call.from_ns - log->previous_return_ns < PCNTR_NOTABLE_NS))

@@ -18,7 +18,7 @@ def exports(library):
 def test_libraries_are_versioned_and_export_only_their_own_and_the_wrapped_names():
     libraries = sorted((Runtime("openmpi").prefix / "lib").glob("libpcntr*.so"))
     assert len(libraries) == 4
-    allowed = r"(pcntr|PCNTR|MPIX_Pcntr|P?MPI|mpi|shmemx?|fi|uc[pt])_[\w.@]+|sh(malloc|memalign|realloc|free)|start_pes"
+    allowed = r"(pcntr|PCNTR|P?MPIX?|mpix?|shmemx?|fi|uc[pt])_[\w.@]+|sh(malloc|memalign|realloc|free)|start_pes"
     allowed += "|dlsym|dlvsym|dlclose|__asan_default_options"
     for library in libraries:
         headers = succeed(["objdump", "-p", library])

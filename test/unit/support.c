@@ -11,7 +11,7 @@
 
 static char directory[] = "unit-run-XXXXXX";
 static struct pcntr_runtime runtime = {.api = "test"};
-static const struct pcntr_call put = {.name = "put", .kind = "write", .id = 1, .transfers = true};
+static const struct pcntr_call put = {.name = "put", .kind = "write", .id = 1, .traits = PCNTR_CALL_WRITES};
 static const struct pcntr_call flush = {.name = "flush", .kind = "complete", .id = 2};
 
 void begin_pe(void)

@@ -103,7 +103,7 @@ static void the_shared_counts_are_the_sum_with_the_worse_fidelity(void **state)
 static void a_context_gets_the_account_that_suits_it(void **state)
 {
     (void)state;
-    static const struct pcntr_call create = {.name = "create", .kind = "create", .id = 3};
+    static const struct pcntr_call create = {.name = "create", .kind = "create", .id = 3, .traits = PCNTR_CALL_CREATES};
     struct pcntr_thread *thread = pcntr_enter(&create, PCNTR_CALLER());
     pcntr_lock();
     pcntr_account_open(&third, &kinds[1]);

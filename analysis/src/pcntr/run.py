@@ -30,6 +30,7 @@ from pcntr.analyses import (
     time_tree,
     totals,
     transports,
+    waiting,
 )
 from pcntr.analyses.findings.rules.window_churn import LiveWindowsDigest
 from pcntr.analyses.findings.stalls import StallDigest
@@ -90,7 +91,7 @@ class Run(Source):
     """
 
     first_pass = (
-        account.SnapshotsDigest,
+        waiting.SnapshotsDigest,
         closeups.ExchangesDigest,
         damage.DamageDigest,
         edges.EdgesDigest,

@@ -7,6 +7,8 @@ from decimal import Decimal
 from pcntr.errors import SelectionError
 
 _NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+# The word itself, and not a part of a file's or a function's name, or of a launcher's option.
+_PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./:'-])PE(?=s?(?![\w/+=-]|\.\w))")
 _DURATION = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?\s*(ns|us|µs|ms|s|m|h)?\s*")
 
 
@@ -48,6 +50,12 @@ def format_pes(pes: Iterable[int], most: int = 8, word: str = "PE") -> str:
     text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges[:most])
     rest = sum(last - first + 1 for first, last in ranges[most:])
     return f"{word}{'' if len(ordered) == 1 else 's'} {text}" + (f" and {rest:,} more" if rest else "")
+
+
+def reworded(text: str, pe_word: str, capital: bool = False) -> str:
+    """One of our own texts, with `pe_word` for PE. With `capital`, that is capitalized where a sentence starts."""
+    at_start = pe_word[0].upper() + pe_word[1:] if capital else pe_word
+    return _PE.sub(lambda found: pe_word if found["start"] is None else at_start, text)
 
 
 def printable(text: str) -> str:

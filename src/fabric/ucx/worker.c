@@ -70,7 +70,7 @@ struct pcntr_ucx_worker *pcntr_ucx_worker_open(bool has_account, bool is_shared)
     worker->has_account = worker->needs_name = has_account;
     worker->is_shared = is_shared;
     worker->takes_callbacks = pcntr_ucx_may(PCNTR_SAFE_ADD_CALLBACKS);
-    worker->is_for_openshmem = site && site->call && strncmp(site->call->name, "shmem_", strlen("shmem_")) == 0;
+    worker->is_for_openshmem = site && site->call && !pcntr_call_has(site->call, PCNTR_CALL_MPI);
     if (has_account)
         pcntr_account_open(&worker->account, &kind);
     return worker;

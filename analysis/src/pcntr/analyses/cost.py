@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pcntr.analyses.findings import Facts
+from pcntr.analyses.waiting import WAITS
 from pcntr.calibration import Calibration
 from pcntr.callsites.lines import Charges, Line
 from pcntr.callsites.source import Source
@@ -18,10 +19,10 @@ _COLUMNS = {
 def costs(source: Source, calibration: Calibration | None) -> pd.DataFrame:
     """Counts only operations aimed at other PEs. Times are on the average PE, with a share of the completing calls."""
     facts, charges = Facts(source, calibration), Charges(source)
-    wanted = {(line.place.name, line.call) for line in charges.lines(source.selection.sites)}
+    wanted = {line.key for line in charges.lines(source.selection.sites)}
     rows = []
     for line in facts.transfers:
-        if (line.place.name, line.call) in wanted:
+        if line.key in wanted:
             model = facts.model_seconds(line)
             counts = (round(count * line.remote_share) for count in (line.calls, line.bytes))
             seconds = _measured_seconds(facts, line) if charges.digest.wakeups else None
@@ -30,10 +31,8 @@ def costs(source: Source, calibration: Calibration | None) -> pd.DataFrame:
 
 
 def _measured_seconds(facts: Facts, line: Line) -> float:
-    def ns(of: Line) -> float:
-        times = of.per_pe("wall_ns")
-        # What a PE spends in these beyond the quickest PE's time is waiting.
-        return float(times.min() * len(times) if of.kind in ("sync", "barrier") else times.sum())
+    def not_waiting(of: Line) -> float:
+        return of.total("wall_ns") / facts.pes / 1e9 - facts.time_in(of, reasons=WAITS).seconds
 
-    completing = sum(ns(other) * share for other, share in facts.epochs.completing(line))
-    return (ns(line) + completing) * line.remote_share / facts.pes / 1e9
+    completing = sum(not_waiting(other) * share for other, share in facts.epochs.completing(line))
+    return max(not_waiting(line) + completing, 0.0) * line.remote_share

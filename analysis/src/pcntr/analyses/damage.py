@@ -20,7 +20,6 @@ _CONSEQUENCES = {
     **dict.fromkeys((schema.CLOSEUPS, schema.EXCHANGES), "close-ups are missing"),
 }
 _SUMMED = (schema.MESSAGES, schema.STATES, schema.STEPS, schema.WAITS)
-_ALWAYS_IN_WAITS = ("MPI_Win_fence", "MPI_Win_lock", "MPI_Win_post", "MPI_Win_start", "shmem_barrier_all")
 _NO_PEERS = "the latest messages had too many peers to list, so the totals have them and the matrix does not"
 _SAME_WRITE_NS = 100_000_000
 """The files of one write bear instants that are less than this apart."""
@@ -68,11 +67,11 @@ class DamageDigest(GroupDigest):
             table = files.table(schema.MESSAGES)
             peers = table.frame(("peer", "issued_send", "completed_receive")).groupby("peer").sum()
             for side, own, theirs in (
-                ("send", "issued_send", "completed_receive"),
-                ("recv", "issued_receive", "issued_send"),
+                ("sends", "issued_send", "completed_receive"),
+                ("receives", "issued_receive", "issued_send"),
             ):
                 counted = int(table.numbers[own].sum())
-                if counted < sum(of.calls for of in sites if of.kind == "message" and side in of.key.call.lower()):
+                if counted < sum(of.calls for of in sites if getattr(of.traits, side)):
                     self.suspects[side, pe.pe] = counted
                 self.seen_by_peers.update({(side, int(str(peer))): int(seen) for peer, seen in peers[theirs].items()})
 
@@ -156,7 +155,8 @@ def _has_rows_by_other_files(pe: PEView, kind: schema.TableSchema) -> bool:
     if kind is schema.PHASES:
         return metadata.time_series and any(phase.phase and phase.entries for phase in sites.phases)
     if kind is schema.WAITS and metadata.records_waits:
-        return any(site.calls and site.key.call in _ALWAYS_IN_WAITS for site in sites.sites)
+        made = {site.traits for site in sites.sites if site.calls}
+        return any((of.mpi and of.opens) or (of.meets and of.completes and not of.sets_up) for of in made)
     return False
 
 

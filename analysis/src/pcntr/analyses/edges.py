@@ -21,6 +21,7 @@ COLUMNS = {
     "threads": "Int64",
     "no_cpu_seconds": "Float64",
     "host_cpus": "Int64",
+    "runtime_threads": "Int64",
 }
 
 
@@ -33,6 +34,7 @@ class _Row(NamedTuple):
     threads: int | None
     no_cpu_seconds: float | None
     host_cpus: int | None
+    runtime_threads: int | None
 
 
 class EdgesDigest(Digest):
@@ -51,7 +53,8 @@ class EdgesDigest(Digest):
             no_cpu, own = (float(np.diff(ns).clip(0) @ selected) / 1e9 for ns in (no_cpu_ns, pcntr_ns))
             self.pcntr_seconds[pe.pe] = own
         init, finalize = _seconds(metadata.init), _seconds(metadata.finalize)
-        self.rows.append(_Row(pe.pe, metadata.host, init, finalize, cpus.allowed, cpus.threads, no_cpu, cpus.online))
+        of_cpus = cpus.allowed, cpus.threads, no_cpu, cpus.online, cpus.runtime_threads
+        self.rows.append(_Row(pe.pe, metadata.host, init, finalize, *of_cpus))
 
     def merge(self, other: "EdgesDigest") -> None:
         self.rows += other.rows

@@ -21,11 +21,6 @@ from pcntr.format import schema
 _CURVE = ("completed_read", "issued_write")
 _COUNTS = ("writes", "writes_during_reads", "writes_surely_during_reads", "writes_possibly_during_reads")
 _SECONDS = ("pending_seconds", "outside_seconds", "issuing_seconds", "completing_seconds")
-_ALSO_COMPLETE = (
-    *("shmem_barrier", "shmem_clear_lock"),
-    *("MPI_Win_fence", "MPI_Win_complete", "MPI_Win_wait", "MPI_Win_test", "MPI_Win_unlock"),
-)
-"""Beside flushes and quiets. MPI_Barrier, shmem_sync and shmem_fence complete nothing."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +103,8 @@ def _writes_during_reads(counters: Counters) -> Counts:
 
 def _reads_block_the_only_thread(pe: PEView) -> bool:
     """Then no write was issued while a read was pending, however far apart the samples are."""
-    transfers = [site for site in pe.files.sites.sites if site.is_transfer]
-    reads = [site.blocking for site in transfers if site.kind == "read"]
+    transfers = [site for site in pe.files.sites.sites if site.traits.transfers]
+    reads = [site.traits.blocking for site in transfers if site.traits.reads]
     return bool(reads) and all(reads) and len({site.thread for site in transfers}) == 1
 
 
@@ -117,10 +112,14 @@ def _call_seconds(pe: PEView) -> tuple[float | None, float | None]:
     if pe.selection.has_time_range or pe.selection.context is not None or not pe.files.sites.sites:
         return None, None
     sites = own_sites(pe)
-    issuing = sum(site.ns for site in sites if site.is_transfer)
-    has_requests = any(site.is_transfer and site.key.call.startswith("MPI_R") for site in pe.files.sites.sites)
-    kinds = ("complete", "request") if has_requests else ("complete",)
-    completing = sum(site.ns for site in sites if site.kind in kinds or site.key.call.startswith(_ALSO_COMPLETE))
+    issuing = sum(site.ns for site in sites if site.traits.transfers)
+    by_request = any(site.traits.transfers and site.traits.nonblocking for site in pe.files.sites.sites)
+    completing = sum(
+        site.ns
+        for site in sites
+        if ((site.traits.completes or site.traits.closes) and not site.traits.sets_up)
+        or (by_request and site.traits.requests)
+    )
     return issuing / 1e9, completing / 1e9
 
 

@@ -43,7 +43,7 @@ class PhasesDigest(Digest):
             return
         own = {of.phase: _Phase(1, of.entries, of.ns, of.ns, of.library_ns) for of in pe.phase_times}
         for site in own_sites(pe):
-            if site.is_transfer and site.phase in own:
+            if site.traits.transfers and site.phase in own:
                 own[site.phase].operations += site.calls
                 own[site.phase].bytes += site.bytes
         for phase_id, phase in sorted(own.items()):

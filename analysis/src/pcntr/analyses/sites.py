@@ -53,12 +53,12 @@ def _row(line: Line, charges: Charges, names: dict[SiteKey, str]) -> tuple[Any, 
 def _traffic(line: Line) -> tuple[Any, ...]:
     # Sizes are kept per address, so those of one that several lines share say nothing about any of them.
     sizes = None if line.estimated else {size: round(calls) for size, calls in line.sizes.items()}
-    if line.is_transfer:
+    if line.traits.transfers:
         to_self = None if line.tally("self_calls") is None else round(line.calls * (1 - line.remote_share))
         return line.calls, to_self, line.bytes, line.mean_size, sizes
     if line.mean_size is not None:
         return 0, 0, line.bytes, line.mean_size, sizes
-    return 0, 0, None if line.kind in ("collective", "message") else 0, None, None
+    return 0, 0, None if line.traits.collective or line.traits.messages else 0, None, None
 
 
 def skip_warnings(source: Source) -> list[str]:

@@ -86,9 +86,9 @@ def _from_sites(pe: PEView) -> Values:
     if pe.selection.has_time_range or pe.files.has_lost_sites:
         return {}
     values: Values = {}
-    for kind, size in (("write", "bytes_written"), ("read", "bytes_read")):
-        sites = [site for site in own_sites(pe) if site.kind == kind]
-        values |= {f"issued_{kind}": sum(site.calls for site in sites), size: sum(site.bytes for site in sites)}
+    for issued, size, reads in (("issued_write", "bytes_written", False), ("issued_read", "bytes_read", True)):
+        sites = [site for site in own_sites(pe) if site.traits.transfers and site.traits.reads == reads]
+        values |= {issued: sum(site.calls for site in sites), size: sum(site.bytes for site in sites)}
     return values
 
 

@@ -45,18 +45,15 @@ class Line:
         self.parts = sorted(parts, key=lambda part: (-part.calls, part.key, part.phase))
         first = self.parts[0]
         self.place, self.call = first.place, first.key.call
-        self.kind, self.atomic, self.blocking = first.usage.kind, first.usage.atomic, first.usage.blocking
+        self.kind, self.traits = first.usage.kind, first.usage.traits
         self.calls = sum(part.calls for part in self.parts)
         self.bytes = sum(part.bytes for part in self.parts)
         self.ns = sum(part.ns for part in self.parts)
 
     @property
-    def is_transfer(self) -> bool:
-        return self.kind in ("write", "read")
-
-    @property
-    def api(self) -> str:
-        return "mpi" if self.call.startswith("MPI") else "shmem"
+    def key(self) -> tuple[str, str]:
+        """Equal for one call on one line, in whichever phases."""
+        return self.place.name, self.call
 
     @property
     def phases(self) -> set[str]:
@@ -66,10 +63,6 @@ class Line:
     def estimated(self) -> bool:
         """Whether it shares an address with other lines, so that its figures are split by sampled stacks."""
         return any(part.share < 1 for part in self.parts)
-
-    def is_same(self, other: "Line") -> bool:
-        """Whether both are one call on one line, in whichever phases."""
-        return (self.place.name, self.call) == (other.place.name, other.call)
 
     def only(self, wanted: Callable[[Part], bool]) -> "Line | None":
         parts = list(filter(wanted, self.parts))
@@ -87,6 +80,11 @@ class Line:
         return tally is not None and tally <= (1 - NEARLY_ALL) * self.calls
 
     @property
+    def is_issued_alone(self) -> bool:
+        """Whether its operations are issued while no other of their direction is pending."""
+        return self.never("during_reads" if self.traits.reads else "during_writes")
+
+    @property
     def remote_share(self) -> float:
         """Of the operations, those aimed at other PEs."""
         # `self_calls` and the sizes come from the same samples, which cover a little less than `calls`.
@@ -94,7 +92,7 @@ class Line:
         return max(1 - (self.tally("self_calls") or 0) / sampled, 0.0) if sampled else 0.0
 
     @property
-    def is_local(self) -> bool:
+    def is_to_self(self) -> bool:
         """Whether a PE aims nearly all of the operations at itself."""
         return self.remote_share <= 1 - NEARLY_ALL
 
@@ -114,7 +112,7 @@ class Line:
     @property
     def mean_size(self) -> float | None:
         """The bytes of an operation, message or collective call. None for other calls, and where they are unknown."""
-        count = self.calls if self.is_transfer else sum(self.sizes.values())
+        count = self.calls if self.traits.transfers else sum(self.sizes.values())
         return self.bytes / count if count else None
 
     def _measure(self, name: str) -> float:
@@ -136,6 +134,11 @@ class Line:
     def strided_share(self) -> float:
         """Of the calls, those that `blocks` is about."""
         return min(self._measure("strided_calls") / self.calls, 1.0) if self.calls else 0.0
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether nearly all its calls are accumulates with MPI_NO_OP."""
+        return self._measure("no_op_calls") >= NEARLY_ALL * self.calls > 0
 
     @property
     def operations_per_sync(self) -> float | None:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pcntr.engine.digest import Digest
 from pcntr.engine.view import PEView
 from pcntr.format.binary import Binary
+from pcntr.format.calls import Traits
 from pcntr.format.sites import Site, SiteKey, Stack
 
 Address = tuple[str, int]
 
 ROW_VALUES = ("pe", "calls", "bytes", "ns", "wall_ns", "wakeups")
-"""`ns` adds up over a PE's threads and `wall_ns` is their mean. `wakeups` is how many samples that time rests on."""
+"""`ns` adds up over a PE's threads and `wall_ns` is their mean, or more if they take turns. `wakeups` is how many
+samples that time rests on."""
 
 _SAMPLED_ENOUGH = 0.9
 
@@ -22,8 +24,7 @@ class Usage:
     """One return address and call in one phase, over all PEs and threads."""
 
     kind: str
-    atomic: bool
-    blocking: bool
+    traits: Traits
     calls: int = 0
     bytes: int = 0
     ns: int = 0
@@ -78,11 +79,15 @@ class UsageDigest(Digest):
         self.wakeups += covered * rate
         sites = [site for site in pe.sites if site.calls or site.ns]
         threads = Counter((site.key, site.phase) for site in sites)
+        in_calls = Counter[int]()
+        for site in pe.files.sites.sites:
+            in_calls[site.phase] += site.ns
+        apart = {of.phase: min(of.library_ns / max(in_calls[of.phase], 1), 1) for of in pe.phase_times}
         keys = {site.id: site.key for site in pe.files.sites.sites}
         for site in sites:
             where = site.key, pe.metadata.phase_name(site.phase)
             if not (usage := self.usage.get(where)):
-                usage = self.usage[where] = Usage(site.kind, site.atomic, site.blocking)
+                usage = self.usage[where] = Usage(site.kind, site.traits)
             usage.calls += site.calls
             usage.bytes += site.all_bytes
             usage.sizes.update(site.sizes)
@@ -91,9 +96,11 @@ class UsageDigest(Digest):
                 if completer in keys:
                     usage.completed_by[keys[completer]] += operations
             usage.ns += site.ns
-            if site.is_transfer:
+            for name, tally in site.tallies.items():
+                usage.tallies[name] = usage.tallies.get(name, 0) + tally
+            if site.traits.transfers:
                 _add_transfers(usage, site, pe)
-            wall_ns = min(site.ns, covered) / threads[site.key, site.phase]
+            wall_ns = min(site.ns, covered) * max(1 / threads[site.key, site.phase], apart.get(site.phase, 0))
             for stack, calls, size in stack_shares(site, paths):
                 if (rows := usage.stacks.get(stack)) is None:
                     rows = usage.stacks[stack] = array("d")
@@ -132,8 +139,6 @@ def _wakeups_per_ns(pe: PEView) -> float:
 
 
 def _add_transfers(usage: Usage, site: Site, pe: PEView) -> None:
-    for name, tally in site.tallies.items():
-        usage.tallies[name] = usage.tallies.get(name, 0) + tally
     order = site.order
     peers = set(order)
     # An order that was cut off before any peer came twice is taken to go on to all PEs.

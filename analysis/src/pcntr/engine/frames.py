@@ -26,6 +26,12 @@ def share(part: float | None, whole: float | None) -> float | None:
     return part / whole if part is not None and whole else None
 
 
+def largest(rows: pd.DataFrame, keys: list[str]) -> tuple[Any, ...]:
+    """The values of `keys` that have the most seconds."""
+    sums = rows.groupby(keys, as_index=False)["seconds"].sum()
+    return tuple(sums[keys].iloc[int(sums["seconds"].argmax())])
+
+
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows as plain Python values for JSON, with None for NA."""
     names = list(frame.columns)

@@ -25,6 +25,7 @@ class Cpus(NamedTuple):
     threads: int | None = None
     readings: tuple[Reading, ...] = ()
     """In time order. There are none where the kernel does not keep the times."""
+    runtime_threads: int | None = None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -43,4 +44,5 @@ def parse_cpus(value: object) -> Cpus:
     rows = (sequence(row)[: len(Reading._fields)] for row in sequence(raw.get("readings")))
     whole = (row for row in rows if len(row) == len(Reading._fields) and None not in map(nanoseconds, row))
     readings = tuple(sorted({row[0]: Reading(*row) for row in whole}.values()))
-    return Cpus(count(raw.get("online"), _MOST_CPUS), allowed or None, count(raw.get("threads"), 2**31), readings)
+    threads, of_runtime = (count(raw.get(key), 2**31) for key in ("threads", "runtime_threads"))
+    return Cpus(count(raw.get("online"), _MOST_CPUS), allowed or None, threads, readings, of_runtime)

@@ -4,16 +4,18 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pcntr.format.calls import Traits, traits_of
 from pcntr.format.cpus import Cpus, parse_cpus
 from pcntr.format.metadata import Metadata
 from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
 
-TALLIES = ("self_calls", "during_writes", "during_reads")
-"""A site's sampled counts of operations: aimed at the PE itself, issued with a write pending, or a read."""
+TALLIES = ("self_calls", "during_writes", "during_reads", "found")
+"""A site's counts of calls: aimed at the PE itself, issued with a write pending, or a read, or polls that succeeded."""
 MEASURES = (
     *("strided_calls", "strided_blocks", "strided_bytes"),
     *("batched_calls", "batches", "peer_batches"),
     *("gaps", "gap_operations", "gap_bytes"),
+    "no_op_calls",
 )
 """Sampled sums that only some sites have. Their ratios are a site's blocks, batches and traffic between calls."""
 _SIZE_BINS = {str(size): size for size in (0, *(1 << power for power in range(64)))}
@@ -43,16 +45,13 @@ class Site:
     thread: int
     phase: int
     kind: str
+    traits: Traits
     context: str | None
     calls: int
     bytes: int
     ns: int
     raw: Json
     _order: list[int] | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def is_transfer(self) -> bool:
-        return self.kind in ("write", "read")
 
     @property
     def order(self) -> list[int]:
@@ -73,14 +72,6 @@ class Site:
         return self.raw.get("order_complete") is not False
 
     @property
-    def atomic(self) -> bool:
-        return self.raw.get("atomic") is True
-
-    @property
-    def blocking(self) -> bool:
-        return self.raw.get("blocking") is True
-
-    @property
     def tallies(self) -> dict[str, int]:
         """Those of `TALLIES` that the run has."""
         return {name: min(tally, self.calls) for name in TALLIES if (tally := count(self.raw.get(name))) is not None}
@@ -88,7 +79,7 @@ class Site:
     @property
     def sizes(self) -> dict[int, int]:
         """Sampled operations, or all messages or collective calls, by their size rounded down to a power of two."""
-        stated = mapping(self.raw.get("sizes" if self.is_transfer else "payload_sizes"))
+        stated = mapping(self.raw.get("sizes" if self.traits.transfers else "payload_sizes"))
         return {_SIZE_BINS[size]: count(calls) or 0 for size, calls in stated.items() if size in _SIZE_BINS}
 
     @property
@@ -155,12 +146,15 @@ def parse_sites(raw: Json, metadata: Metadata) -> SitesFile:
 
 def _site(raw: Json, metadata: Metadata) -> Site:
     module = metadata.module_path(raw.get("module")) or ""
+    call, kind = text(raw.get("call")) or "", word(raw.get("kind")) or "other"
+    stated = raw.get("traits")
     return Site(
-        key=SiteKey(text(raw.get("call")) or "", module, (count(raw.get("offset")) or 0) if module else 0),
+        key=SiteKey(call, module, (count(raw.get("offset")) or 0) if module else 0),
         id=count(raw.get("id")),
         thread=count(raw.get("thread")) or 0,
         phase=count(raw.get("phase")) or 0,
-        kind=word(raw.get("kind")) or "other",
+        kind=kind,
+        traits=traits_of(call, kind, tuple(map(str, stated)) if isinstance(stated, list) else None),
         context=text(raw.get("context")),
         calls=count(raw.get("calls")) or 0,
         bytes=count(raw.get("bytes")) or 0,

@@ -5,6 +5,7 @@ from typing import Any
 
 from pcntr.analyses.closeups import curves as shapes
 from pcntr.analyses.closeups import why_none
+from pcntr.analyses.schedule.orders import INCAST
 from pcntr.engine.frames import records
 from pcntr.run import Run
 from pcntr.units import format_pes, format_seconds, plural
@@ -65,6 +66,8 @@ def _seen(run: Run, layer: str) -> Seen:
     if run.pes >= _FEWEST_PES_FOR_A_SCHEDULE:
         arrivals = None if layer == "call" else run.schedule(layer).progression
         filling = (shapes.by_own_progress(curves) if arrivals is None else shapes.by_arrivals(arrivals)).shape
+        if filling and filling != shapes.IN_TURN and run.schedule().kind == INCAST:
+            filling = "the origins visit the quarters in the same order, but their visits are spread over the exchange"
     if layer == "fabric" and len(seconds := shapes.latencies(run, layer)["seconds"]):
         latency = float(seconds.median()), float(seconds.max())
     return Seen(peaks[0], peaks[1], shape, filling, latency)

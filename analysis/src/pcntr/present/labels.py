@@ -1,4 +1,4 @@
-"""Puts text about a run in its author's words: functions in place of offsets, and ranks in place of PEs."""
+"""Puts text about a run in its author's words: functions in place of offsets."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,6 @@ from pcntr.engine.selection import FUNCTION_MARK, Selection
 from pcntr.run import Run
 
 _OFFSET = re.compile(r"\+0x[0-9a-f]+")
-_THE_WORD_PE = re.compile(r"(?<![^\s(])PE(?=s?(?:'s?)?[.,:;)]*(?:\s|$))")
 
 
 def site_labels(run: Run) -> dict[str, str]:
@@ -34,10 +33,3 @@ def labelled(text: str, labels: Mapping[str, str]) -> str:
         if name := max(filter(before.endswith, labels), key=len, default=None):
             text = before.removesuffix(name) + labels[name] + text[offset.end() :]
     return text
-
-
-def reworded(text: str, pe_word: str, capital: bool = False) -> str:
-    """One of our own sentences or titles, with `pe_word` for PE. With `capital`, it is capitalized at the start."""
-    return _THE_WORD_PE.sub(
-        lambda match: pe_word[0].upper() + pe_word[1:] if capital and not match.start() else pe_word, text
-    )

@@ -3,7 +3,6 @@
 Tables are lists of rows with the columns of the analysis that they come from. None is unknown.
 """
 
-import re
 from dataclasses import dataclass, fields
 from operator import itemgetter
 from typing import Any
@@ -16,6 +15,7 @@ from pcntr.callsites.names import why_no_lines
 from pcntr.engine.frames import records, share
 from pcntr.engine.selection import Selection
 from pcntr.format import schema
+from pcntr.format.calls import traits_of
 from pcntr.format.metadata import LeftOut, MessageBound, Tap
 from pcntr.present.closeups import CloseupResults, closeup_results
 from pcntr.present.labels import site_labels
@@ -24,8 +24,6 @@ from pcntr.run import Run
 
 Row = dict[str, Any]
 Sums = dict[str, int | None]
-
-_SEND = re.compile(r"MPI_I?[bsr]?send(recv(_replace)?)?(_c)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -98,6 +96,8 @@ class AccountResults:
     seconds: float
     library_share: float | None
     waiting_share: float | None
+    unknown_share: float | None
+    network_share: float | None
     init_seconds: float | None
     finalize_seconds: float | None
     efficiency: Efficiency | None
@@ -187,14 +187,15 @@ class Results:
     @property
     def traffic(self) -> Traffic:
         """One-sided operations, two-sided messages and collectives, side by side."""
-        collectives = [site for site in self.account.sites if site["kind"] == "collective"]
+        sites = [(site, traits_of(site["call"], site["kind"])) for site in self.account.sites]
+        collectives = [site for site, traits in sites if traits.collective]
         messages: int | None = self.messages.sums["issued_send"]
         size: int | None = self.messages.sums["bytes_sent"]
         has_messages = not self.messages.unknown
         if self.selection.site is not None:  # The table of messages has no sites.
-            sends = [site for site in self.account.sites if _SEND.fullmatch(site["call"])]
+            sends = [site for site, traits in sites if traits.sends]
             # The bytes of an MPI_Sendrecv include what it received.
-            one_way = not any("recv" in site["call"] for site in sends)
+            one_way = not any(traits.sends and traits.receives for _, traits in sites)
             messages, size = sum(site["calls"] for site in sends), _known_bytes(sends) if one_way else None
             has_messages = self.has_all_sites
         return Traffic(
@@ -301,8 +302,8 @@ def _layer(run: Run, layer: str, grid: tuple[int, int] | None) -> LayerResults:
 
 
 def _time(run: Run) -> TimeResults:
-    times = run.times()
-    timed = times.dropna()
+    times = run.times() if run.selection.site or run.selection.context else run.account().pes
+    timed = times.dropna(subset=["library_seconds"])
     return TimeResults(
         run_seconds=run.seconds,
         selected_seconds=run.seconds if run.selection.is_whole_time else max(times["seconds"].tolist(), default=None),

@@ -24,12 +24,10 @@ def library_time(of: Results) -> str | None:
         where = f"at the selected call sites (and {format_share(inside)} in the library in all)"
         inside = sum(site["share"] or 0 for site in account.sites)
     text = f"{who} spent {format_share(inside)} of {span} {where}"
-    if account.waiting_share is None or of.pes == 1 or inside < _LEAST_SHARE_LISTED:
+    if of.pes == 1 or inside < _LEAST_SHARE_LISTED:
         return f"{text}."
-    waiting = min(account.waiting_share, inside)
-    unknown = min(
-        sum(site["share"] or 0 for site in account.sites if site["waiting_seconds"] is None), inside - waiting
-    )
+    waiting = min(sum(site["waiting_seconds"] or 0 for site in account.sites) / account.seconds, inside)
+    unknown = min(account.unknown_share or 0, inside - waiting) if of.has_all_sites else inside - waiting
     parts = {
         f"waiting for other {of.pe_word}s": waiting,
         "in the calls' own work": inside - waiting - unknown,
@@ -81,12 +79,17 @@ def moved(of: Results) -> str | None:
 
 
 def dearest_sites(of: Results) -> list[Row]:
-    """The first rows of the account's sites, with `site`, `waiting` and `waits_for` as text."""
+    """The first rows of the account's sites, with `site`, `waiting`, `waits_for` and `unknown` as text."""
     dear = [site for site in of.account.sites if (site["share"] or 0) >= _LEAST_SHARE_LISTED][:SITES_LISTED]
     return [
         site
         | {"site": labelled(site["site"], of.site_labels), "waiting": _waiting(site)}
         | {"waits_for": format_pes(site["waits_for"], 3, of.pe_word) if site["waits_for"] else ""}
+        | {
+            "unknown": format_seconds(part)
+            if (part := site["unknown_seconds"]) > _LEAST_PART_NAMED * site["seconds"]
+            else ""
+        }
         for site in dear
     ]
 

@@ -19,8 +19,9 @@ _POINTS = 241
 _STRETCHES = 12
 _MOST_OPERATIONS = 1 << 15
 # How far apart the first and the last quarter fill, on average, as a share of the exchange. Incast has 0.75.
-_IN_TURN, _TOGETHER = 0.45, 0.25
+_APART, _TOGETHER = 0.45, 0.25
 _MOST_LEFT_OPEN = 0.4
+IN_TURN = "the quarters fill one after the other"
 
 Floats = NDArray[np.float64]
 
@@ -86,7 +87,10 @@ def read_write_shape(curve: pd.DataFrame) -> str | None:
 
 
 def with_reads_and_writes(curves: dict[int, pd.DataFrame]) -> dict[int, pd.DataFrame]:
-    return {pe: curve for pe, curve in curves.items() if read_write_shape(curve)}
+    """Without the writes from before the first transfer, which at the fabric layer are the opening barrier's."""
+    earlier = {pe: curve["issued_write"][curve["time"] == 0].to_numpy().max(initial=0) for pe, curve in curves.items()}
+    own = {pe: curve.assign(issued_write=(curve["issued_write"] - earlier[pe]).clip(0)) for pe, curve in curves.items()}
+    return {pe: curve for pe, curve in own.items() if read_write_shape(curve)}
 
 
 @dataclass(frozen=True)
@@ -111,8 +115,8 @@ class Filling:
         edges = np.linspace(0, 1, _STRETCHES + 1)
         gains = np.diff([np.interp(edges, self.progress, shares) for shares in self.shares.values()])
         even = 1 / len(self.shares)
-        if spread >= _IN_TURN or gains.max(axis=0).sum() / gains.sum() >= (1 + even) / 2:
-            return "the quarters fill one after the other"
+        if spread >= _APART or gains.max(axis=0).sum() / gains.sum() >= (1 + even) / 2:
+            return IN_TURN
         return "the quarters fill together" if spread <= _TOGETHER else "the quarters fill unevenly"
 
 

@@ -71,7 +71,7 @@ class ExchangesDigest(Digest):
             return
         sites = {site.id: site for site in pe.files.sites.sites if site.id is not None}
         for site in sites.values():
-            if site.is_transfer:
+            if site.traits.transfers:
                 self.operations[original(site.key, pe.copies)] += site.calls
                 self.bytes[original(site.key, pe.copies)] += site.bytes
         repeats: Counter[tuple[SiteKey, str, int]] = Counter()
@@ -90,7 +90,7 @@ class ExchangesDigest(Digest):
 def _exchanges(pe: PEView, sites: dict[int, Site]) -> Iterator[tuple[Site, int, Exchange]]:
     """Each with the site and the call that identify it. A killed PE may have written too little to know some."""
     listed = pe.files.table(schema.EXCHANGES)
-    first_transfer = min((number for number, site in sites.items() if site.is_transfer), default=None)
+    first_transfer = min((number for number, site in sites.items() if site.traits.transfers), default=None)
     for at in range(listed.rows):
         row = {name: int(listed.signed(name)[at]) for name in schema.EXCHANGES.columns}
         opening, closing = sites.get(row["opening_site"]), sites.get(row["closing_site"])
@@ -98,7 +98,7 @@ def _exchanges(pe: PEView, sites: dict[int, Site]) -> Iterator[tuple[Site, int, 
         exchange, last_ns = _contents(pe, samples, sites)
         if opening is None or not exchange.operations or not 0 <= row["end_ns"] <= schema.MAX_TIME_NS:
             continue
-        from_its_start = not opening.is_transfer or (opening.id == first_transfer and row["opening_call"] == 1)
+        from_its_start = not opening.traits.transfers or (opening.id == first_transfer and row["opening_call"] == 1)
         exchange.whole = closing is not None and from_its_start
         exchange.warm_up = row["new_sites"] > 0
         start, end = row["time_ns"], max(row["end_ns"], last_ns)
@@ -121,7 +121,7 @@ def _contents(pe: PEView, samples: Table, sites: dict[int, Site]) -> tuple[Excha
     exchange.bytes = max(int(np.sum(sizes)), 0)
     ids = samples.signed("site")[rows]
     for number in np.unique(ids[writes + reads > 0]).tolist():
-        if (site := sites.get(number)) and site.is_transfer:
+        if (site := sites.get(number)) and site.traits.transfers:
             key, own = original(site.key, pe.copies), ids == number
             exchange.operations[key] += int((writes + reads)[own].sum())
             exchange.during_reads[key] += int(writes[own & reads_pending].sum())

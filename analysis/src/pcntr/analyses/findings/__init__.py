@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from pcntr.analyses.account import NOTABLE_SHARE
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import IDS, Finding
 from pcntr.analyses.findings.functions import within_functions
@@ -10,8 +11,6 @@ from pcntr.calibration import Calibration
 from pcntr.callsites.source import Source
 
 __all__ = ["Facts", "Finding", "findings"]
-
-_SPOILING_SHARE = 0.1
 
 
 def findings(
@@ -30,5 +29,5 @@ def findings(
 
 def _rank(of: Finding) -> tuple[bool, bool, float, int, str]:
     """A stall, and then a serious lack of CPUs, lead whatever their size: they spoil the other times."""
-    spoils = of.id == "shared-cpu" and (of.share or 0) >= _SPOILING_SHARE
+    spoils = of.id == "shared-cpu" and (of.share or 0) >= NOTABLE_SHARE
     return of.id != "stalled", not spoils, -(of.seconds or 0), IDS.index(of.id), of.site or ""

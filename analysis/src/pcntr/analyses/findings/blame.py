@@ -4,46 +4,41 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
+from pcntr.analyses.account import NOTABLE_SHARE
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, Cost
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
-from pcntr.analyses.findings.finding import MAJOR_SHARE
-from pcntr.analyses.findings.waiting import NOBODY
+from pcntr.analyses.findings.thresholds import LEAST_SECONDS
+from pcntr.analyses.waiting import NONE
+from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.roots import ROOT
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.callsites.lines import Line
+from pcntr.engine.frames import largest
 from pcntr.units import format_pes, format_seconds
 
-LEAST_SECONDS = 0.05
-"""A shorter wait can be the skew with which PEs start, or a few time slices on a busy host."""
-
 _LINE = ["site", "call"]
-_BEFORE = ["before_site", "before_call"]
-
-
-def largest(rows: pd.DataFrame, keys: list[str]) -> tuple[Any, ...]:
-    """The values of `keys` that have the most seconds."""
-    sums = rows.groupby(keys, as_index=False)["seconds"].sum()
-    return tuple(sums[keys].iloc[int(sums["seconds"].argmax())])
+_BEFORE = ["cause_next_site", "cause_next_call"]
 
 
 @dataclass(frozen=True)
 class Blame:
-    """Some rows of `Causes.table` that have one cause."""
+    """Some rows of the table of waiting that have one cause."""
 
     facts: Facts
     rows: pd.DataFrame
-    later: pd.DataFrame
-    """Waits of the same kind that follow from other waits. Those that follow from `rows` add to the cost."""
 
     @cached_property
     def cost(self) -> Cost:
-        roots = pd.MultiIndex.from_frame(self.later[["root_site", "root_call"]])
-        following = self.later[roots.isin(pd.MultiIndex.from_frame(self.rows[_LINE]))]
-        return self.facts.cost_of(pd.concat([self.rows, following]))
+        """With the waiting that follows from these waits."""
+        later = self.facts.table[self.facts.table["follows"]]
+        follows = pd.MultiIndex.from_frame(later[ROOT]).isin(
+            pd.MultiIndex.from_frame(self.rows[ROOT].drop_duplicates())
+        )
+        return self.facts.cost_of(self.rows) + self.facts.cost_of(later[follows])
 
     @cached_property
     def by_waiter(self) -> "pd.Series[float]":
@@ -51,13 +46,13 @@ class Blame:
 
     @cached_property
     def by_cause(self) -> "pd.Series[float]":
-        return self.rows[self.rows["cause_pe"] != NOBODY].groupby("cause_pe")["measured"].sum()
+        return self.rows[self.rows["cause_pe"] != NONE].groupby("cause_pe")["measured"].sum()
 
     @property
     def is_large(self) -> bool:
         """Surely 5% of the run; or, by fewer samples, 10%."""
         left = self.facts.unclaimed(self.cost)
-        probably = left.seconds >= 2 * MAJOR_SHARE * self.facts.seconds and left.wakeups >= FEWEST_WAKEUPS
+        probably = left.seconds >= NOTABLE_SHARE * self.facts.seconds and left.is_sampled
         return (probably or self.facts.is_large(left)) and self.by_waiter.max() >= LEAST_SECONDS
 
     @cached_property
@@ -70,7 +65,7 @@ class Blame:
         """The main pattern of the recorded waits, or nothing if nearly all waits were sampled."""
         seconds = self.rows.groupby("pattern")["seconds"].sum()
         recorded = seconds.drop("", errors="ignore")
-        if recorded.sum() <= seconds.sum() / 4:
+        if recorded.sum() <= FRACTION * seconds.sum():
             return ""
         # A pattern that is part of another says more.
         return str((recorded * [2 if name in PART_OF else 1 for name in recorded.index]).idxmax())
@@ -102,7 +97,7 @@ class Blame:
         """The site and call after which, and before which, the awaited PEs mostly were. Unknown ones are empty."""
         before = largest(self.rows, _BEFORE)
         there = self.rows[(self.rows[_BEFORE] == list(before)).all(axis=1)]
-        after_site, after_call = largest(there, ["after_site", "after_call"])
+        after_site, after_call = largest(there, ["cause_site", "cause_call"])
         return after_site, after_call, before[0], before[1]
 
     @property
@@ -155,16 +150,15 @@ def _leaders(seconds: "pd.Series[float]") -> list[int]:
 
 def blames(facts: Facts, rows: pd.DataFrame) -> Iterator[Blame]:
     """The large groups of these waits. Lines that wait for one stretch of code are one group, and the rest another."""
-    follows = rows["root_site"] != ""
-    rows, later = rows[~follows], rows[follows]
-    if rows.empty or not Blame(facts, rows, later).is_large:
+    rows = rows[~rows["follows"]]
+    if rows.empty or not Blame(facts, rows).is_large:
         return
     groups = defaultdict(list)
     for line, of_line in rows.groupby(_LINE):
         before = largest(of_line, _BEFORE)
         groups[before if any(before) else line].append(of_line)
-    found = [Blame(facts, pd.concat(group), later) for group in groups.values()]
+    found = [Blame(facts, pd.concat(group)) for group in groups.values()]
     yield from (blame for blame in found if blame.is_large)
     rest = [blame.rows for blame in found if not blame.is_large]
-    if len(rest) > 1 and (together := Blame(facts, pd.concat(rest), later)).is_large:
+    if len(rest) > 1 and (together := Blame(facts, pd.concat(rest))).is_large:
         yield together

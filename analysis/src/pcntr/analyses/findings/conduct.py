@@ -5,17 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcntr.analyses.findings.thresholds import FLAG_BYTES, SEVERAL
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.engine.counters import ROW
 from pcntr.engine.view import PEView
 from pcntr.format import schema
 from pcntr.format.sites import Site, SiteKey
 
 _LATELY_NS = 500_000_000
-_NOTABLE_SHARE = 0.25
-_LARGEST_FLAG_BYTES = 16
-_FEWEST_POLLS = 10
-# Each return from these is a step forward, though it moves no counter.
-_ADVANCING_KINDS = ("barrier", "collective", "create", "free", "allocate")
 
 
 class Poll(NamedTuple):
@@ -47,8 +44,8 @@ class Conduct:
 
     @cached_property
     def advanced_ns(self) -> int:
-        """When it last entered a collective call."""
-        return self._last_call_ns([site for site in self._sites.values() if site.kind in _ADVANCING_KINDS])
+        """When it last met other PEs, which is a step forward though it moves no counter."""
+        return self._last_call_ns([site for site in self._sites.values() if site.traits.meets])
 
     @property
     def since_advance_ns(self) -> int:
@@ -65,21 +62,21 @@ class Conduct:
         before = next((of for of in reversed(readings) if last.time_ns - of.time_ns >= _LATELY_NS), readings[0])
         wanted_ns = last.running_ns + last.no_cpu_ns - before.running_ns - before.no_cpu_ns
         # On a crowded host a sleeper also waits for a CPU at each wake-up, but it hardly runs.
-        ran = last.running_ns - before.running_ns >= _NOTABLE_SHARE**3 * wanted_ns
-        return ran and wanted_ns >= _NOTABLE_SHARE * (last.time_ns - before.time_ns) and not self._stays_in_library
+        ran = last.running_ns - before.running_ns >= FRACTION**3 * wanted_ns
+        return ran and wanted_ns >= FRACTION * (last.time_ns - before.time_ns) and not self._stays_in_library
 
     @property
     def _stays_in_library(self) -> bool:
         lately = self._times >= min(self._now_ns - 2 * _LATELY_NS, int(self._times.max(initial=0)))
-        polling = self._rows_at([site for site in self._sites.values() if site.kind != "other"])
+        polling = self._rows_at([site for site in self._sites.values() if not (site.traits.local or site.traits.io)])
         inside = lately & polling & (self._states.signed("inside") != 0)
-        return len(set(self._times[inside].tolist())) > _NOTABLE_SHARE * len(set(self._times[lately].tolist()))
+        return len(set(self._times[inside].tolist())) > FRACTION * len(set(self._times[lately].tolist()))
 
     def _may_poll(self, site: Site) -> bool:
         """Plain reads of another PE could as well be a walk through its array, since addresses are not recorded."""
-        is_small = site.kind == "read" and site.bytes <= _LARGEST_FLAG_BYTES * site.calls
+        is_small = site.traits.reads and site.bytes <= FLAG_BYTES * site.calls
         has_one_target = site.order_complete and len(site.order) == 1
-        return is_small and has_one_target and (site.atomic or site.order == [self._pe.pe])
+        return is_small and has_one_target and (site.traits.atomic or site.order == [self._pe.pe])
 
     def poll(self) -> Poll | None:
         polls = [site for site in self._sites.values() if self._may_poll(site)]
@@ -90,17 +87,17 @@ class Conduct:
         writes = counters.steps[[ROW["issued_write"], ROW["completed_write"]]].any(axis=0)
         files, ids = self._pe.files, {site.id for site in polls}
         since_ns = max(
-            int(counters.time[writes | (size > _LARGEST_FLAG_BYTES * reads)].max(initial=0)),
+            int(counters.time[writes | (size > FLAG_BYTES * reads)].max(initial=0)),
             *(
                 int(files.table(kind).signed("time_ns").max(initial=0)) + files.offset_ns
                 for kind in (schema.MESSAGES, schema.PHASES)
             ),
-            self._last_call_ns([site for site in self._sites.values() if site.is_transfer and site.id not in ids]),
+            self._last_call_ns([site for site in self._sites.values() if site.traits.transfers and site.id not in ids]),
             self.advanced_ns,
         )
         since_then = int(reads[counters.time > since_ns].sum())
         # Sites are written an instant apart from the counters.
-        if not _FEWEST_POLLS <= since_then <= 1.1 * sum(site.calls for site in polls):
+        if not SEVERAL <= since_then <= 1.1 * sum(site.calls for site in polls):
             return None
         site = max(polls, key=lambda of: (self._last_call_ns([of]), of.calls))
         return Poll(site.key, site.order[0], since_ns)

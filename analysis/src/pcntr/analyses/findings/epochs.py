@@ -7,17 +7,6 @@ from pcntr.analyses.findings.cost import network_seconds
 from pcntr.callsites.lines import Line
 from pcntr.format.sites import SiteKey
 
-_OPENERS = {
-    "MPI_Win_unlock": "MPI_Win_lock",
-    "MPI_Win_unlock_all": "MPI_Win_lock_all",
-    "MPI_Win_complete": "MPI_Win_start",
-    "MPI_Win_wait": "MPI_Win_post",
-    "shmem_clear_lock": "shmem_set_lock",
-}
-_CLOSERS = ("MPI_Win_fence", "MPI_Win_complete", "MPI_Win_unlock", "MPI_Win_unlock_all")
-_SEPARATING_KINDS = ("barrier", "collective", "wait", "test", "complete")
-_SEPARATING_CALLS = (*_CLOSERS, "shmem_clear_lock", "MPI_Recv", "MPI_Sendrecv")
-
 
 class Amount(NamedTuple):
     value: float
@@ -31,15 +20,14 @@ class Epochs:
 
     def opener(self, closer: Line) -> Line | None:
         """The line that takes the lock or starts the epoch which `closer` ends: the nearest one before it."""
-        wanted = _OPENERS.get(closer.call)
-        found = [line for line in self._beside(closer) if line.call == wanted and 2 * line.calls >= closer.calls]
+        found = [line for line in self._beside(closer) if _opens(line, closer) and 2 * line.calls >= closer.calls]
         return min(found, key=lambda line: distance(line, closer), default=None)
 
     def completing(self, line: Line) -> list[tuple[Line, float]]:
         """The lines that complete these transfers or open their epochs, each with the share of it that they cause."""
         found = self._by_totals(line) if line.operations_per_sync is None else self._as_measured(line)
         for closer, share in list(found):
-            if closer.api == "mpi" and (opener := self.opener(closer)):
+            if closer.traits.mpi and (opener := self.opener(closer)):
                 found.append((opener, share * min(closer.calls / opener.calls, 1)))
         return found
 
@@ -55,12 +43,16 @@ class Epochs:
         return found
 
     def _by_totals(self, line: Line) -> list[tuple[Line, float]]:
-        others = [other for other in self._beside(line) if other.api == line.api]
+        others = [other for other in self._beside(line) if other.traits.mpi == line.traits.mpi]
         weight = sum(network_seconds(other.calls, other.bytes) for other in others if _needs_completion(other))
         if not weight or not _needs_completion(line):
             return []
         share = network_seconds(line.calls, line.bytes) / weight
-        return [(other, share) for other in others if other.kind == "complete" or other.call in _CLOSERS]
+        return [
+            (other, share)
+            for other in others
+            if other.traits.completes and (other.traits.mpi or not other.traits.meets)
+        ]
 
     def to_each_peer(self, line: Line) -> Amount:
         """How many of the line's operations go to one peer between two synchronizations; or else at least how many."""
@@ -77,7 +69,7 @@ class Epochs:
         """The operations and bytes before each call of a synchronizing line; or else at most how many."""
         if sync.moved_operations is not None and sync.moved_bytes is not None:
             return Amount(sync.moved_operations, measured=True), Amount(sync.moved_bytes, measured=True)
-        transfers = [line for line in self._beside(sync) if line.is_transfer]
+        transfers = [line for line in self._beside(sync) if line.traits.transfers]
         totals = sum(line.calls for line in transfers), sum(line.bytes for line in transfers)
         return Amount(totals[0] / sync.calls, measured=False), Amount(totals[1] / sync.calls, measured=False)
 
@@ -96,10 +88,17 @@ def _weight(line: Line, completer: SiteKey) -> float:
     return network_seconds(line.calls, line.bytes) * line.completed_by.get(completer, 0)
 
 
+def _opens(line: Line, closer: Line) -> bool:
+    first, last = line.traits, closer.traits
+    is_alike = (first.mpi, first.locks, first.exposes) == (last.mpi, last.locks, last.exposes)
+    return first.opens and last.closes and is_alike and not (first.polls or last.polls)
+
+
 def _needs_completion(line: Line) -> bool:
-    return line.is_transfer and not (line.blocking and line.kind == "read")
+    return line.traits.writes or (line.traits.reads and not line.traits.blocking)
 
 
 def _separates(line: Line) -> bool:
-    polls_itself = line.kind == "read" and line.is_local
-    return line.kind in _SEPARATING_KINDS or line.call.startswith(_SEPARATING_CALLS) or polls_itself
+    of = line.traits
+    awaits = of.flag or (of.receives and not of.nonblocking) or (of.reads and line.is_to_self)
+    return awaits or of.completes or of.barrier or of.collective

@@ -1,32 +1,31 @@
 """What the rules have in common: a run's lines, why their time was spent, and which of it has a finding."""
 
-import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
+from pcntr.analyses.account import NOTABLE_SHARE
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.causes import Causes
-from pcntr.analyses.findings.cost import FEWEST_WAKEUPS, IN_CALL, NO_COST, NO_CPU, OWN, Cost, Pool
+from pcntr.analyses.findings.cost import Cost, Pool
 from pcntr.analyses.findings.epochs import Epochs
-from pcntr.analyses.findings.finding import MAJOR, MAJOR_SHARE, NOTE, Finding
+from pcntr.analyses.findings.finding import MAJOR, NOTE, Finding
 from pcntr.analyses.findings.middleware_advice import advice_through
-from pcntr.analyses.findings.stalls import Stall, find_stall
+from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
+from pcntr.analyses.waiting import OWN, UNKNOWN, WAITS, Waiting
 from pcntr.calibration import Calibration, transfer_kind
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
 from pcntr.callsites.source import Source
 from pcntr.engine.view import original
 from pcntr.format.sites import SiteKey
+from pcntr.units import reworded
 
-NOTE_SHARE = 0.01
-_LEAST_OWN_SHARE = 0.1
-_NOTABLE_PART = 0.1
+_KNOWN = (*WAITS, OWN)
 
 
 class Facts:
@@ -44,11 +43,19 @@ class Facts:
         self._charges = self.source.derived(Charges)
         self.lines = self._charges.lines()
         self.pes = max(self._charges.digest.pes, 1)
-        self.seconds = self._charges.digest.ns / self.pes / 1e9
+        # Lines have no time line of their own, so a time range keeps the proportions of the whole phases.
+        whole_phases = replace(self.source.selection, pes=None, start_ns=None, end_ns=None)
+        self.waiting = source.with_selection(whole_phases).derived(Waiting)
+        rows = self.waiting.rows[self.waiting.rows["pe"].isin(source.present)]
+        self.table = rows[rows["reason"] != UNKNOWN]
+        """The selected PEs' rows of the table of waiting. No finding takes its time from what is unknown."""
+        self.useful = self.waiting.pes.set_index("pe")["useful_seconds"].astype("float64")
+        in_finalize = self.waiting.finalize_seconds.reindex(source.present).sum()
+        self.seconds = float(self._charges.digest.ns / 1e9 + in_finalize) / self.pes
         """The selected time of the average PE."""
-        self.transfers = [line for line in self.lines if line.is_transfer and not line.is_local]
+        self.transfers = [line for line in self.lines if line.traits.transfers and not line.is_to_self]
         """The lines that transfer, without those that a PE aims at itself."""
-        self._by_name = {(line.place.name, line.call): line for line in self.lines}
+        self._by_name = {line.key: line for line in self.lines}
         self._taken: Counter[Pool] = Counter()
         self._claimed: dict[Pool, float] = {}
         self.named: set[tuple[str | None, str | None]] = set()
@@ -92,36 +99,22 @@ class Facts:
     def epochs(self) -> Epochs:
         return Epochs(self.beside)
 
-    @cached_property
-    def stall(self) -> Stall | None:
-        """Found once, since on a live job the answer changes with the clock."""
-        return find_stall(self.source)
+    def cost_of(self, rows: pd.DataFrame, part: "pd.Series[float] | float" = 1.0) -> Cost:
+        """The cost of that part of some rows of `table`."""
+        claims = (rows["seconds"] * part / self.pes).groupby([rows[name] for name in Pool._fields]).sum()
+        return self._from({Pool(*key): seconds for key, seconds in zip(claims.index, claims, strict=True) if seconds})
+
+    def _from(self, claims: Mapping[Pool, float]) -> Cost:
+        variance = sum(self._pools[pool][1] * seconds / self._pools[pool][0] for pool, seconds in claims.items())
+        return Cost(sum(claims.values(), 0.0), variance, claims)
 
     @cached_property
-    def causes(self) -> Causes:
-        return Causes(self.source, self.lines, self.seconds, self.stall)
-
-    def cost_of(self, rows: pd.DataFrame) -> Cost:
-        """The cost of some rows of `causes.table`."""
-        pools = rows.groupby(list(Pool._fields))["seconds"].sum() / self.pes
-        cost = self._sampled({Pool(*key): part for key, part in zip(pools.index, pools, strict=True)})
-        variance = float((rows["error"] ** 2).sum()) / self.pes**2
-        if not cost.seconds or not math.isfinite(variance):
-            return cost
-        return replace(cost, wakeups=min(cost.wakeups, cost.seconds**2 / variance) if variance else math.inf)
-
-    def _sampled(self, claims: Mapping[Pool, float]) -> Cost:
-        wakeups = sum(seconds * self._wakeups_per_second.get(pool[:2], 0.0) for pool, seconds in claims.items())
-        return Cost(sum(claims.values(), 0.0), wakeups, claims)
-
-    @cached_property
-    def _wakeups_per_second(self) -> Mapping[tuple[str, ...], float]:
-        timed = {key: line for key, line in self._by_name.items() if line.total("wall_ns")}
-        return {key: line.total("wakeups") / line.total("wall_ns") * self.pes * 1e9 for key, line in timed.items()}
-
-    @cached_property
-    def _pools(self) -> Mapping[Pool, float]:
-        return self.cost_of(self.causes.table).claims
+    def _pools(self) -> Mapping[Pool, tuple[float, float]]:
+        """The seconds of each on the average PE, and their variance."""
+        sums = self.table.groupby(list(Pool._fields))[["seconds", "variance"]].sum()
+        return {
+            Pool(*key): (seconds / self.pes, variance / self.pes**2) for key, seconds, variance in sums.itertuples()
+        }
 
     @cached_property
     def _pools_of(self) -> Mapping[tuple[str, str], list[Pool]]:
@@ -132,52 +125,36 @@ class Facts:
                 pools[line].append(pool)
         return pools
 
-    def from_pools(self, pools: Iterable[Pool]) -> Cost:
-        return self._sampled({pool: self._pools[pool] for pool in pools})
+    def _time(self, lines: Iterable[Line], reasons: Collection[str], *, as_root: bool) -> Cost:
+        """Pools are those of the whole line, of which each of these may be a few phases."""
+        cost = Cost()
+        for line in lines:
+            pools = [pool for pool in self._pools_of.get(line.key, ()) if pool.root_reason in reasons]
+            claims = {pool: self._pools[pool][0] for pool in pools if (pool[2:4] if as_root else pool[:2]) == line.key}
+            cost += self._from(claims) * (line.ns / whole if (whole := self._by_name[line.key].ns) else 1)
+        return cost
 
-    def _part_of(self, line: Line, pools: Iterable[Pool]) -> Cost:
-        """Pools are those of the whole line, of which this may be a few phases."""
-        whole = self._by_name[line.place.name, line.call]
-        return self.from_pools(pools) * (line.ns / whole.ns if whole.ns else 1)
+    def time_in(self, *lines: Line, reasons: Collection[str] = _KNOWN) -> Cost:
+        """The time in these lines, wherever it was first lost."""
+        return self._time(lines, reasons, as_root=False)
 
-    def time_in(self, *lines: Line) -> Cost:
-        """All the time in these lines, whatever its cause."""
-
-        def of(line: Line) -> Cost:
-            key = line.place.name, line.call
-            return self._part_of(line, (pool for pool in self._pools_of.get(key, ()) if pool[:2] == key))
-
-        return sum(map(of, lines), NO_COST)
+    def time_from(self, *lines: Line, reasons: Collection[str] = _KNOWN) -> Cost:
+        """The time that was first lost in these lines, with the waiting that follows from it."""
+        return self._time(lines, reasons, as_root=True)
 
     def own_time(self, *lines: Line) -> Cost:
-        """The time in these lines that is not waiting, and the time for which other PEs wait for them."""
-
-        def of(line: Line) -> Cost:
-            key = line.place.name, line.call
-            pools = self._pools_of.get(key, ())
-            wanted = (pool for pool in pools if pool.reason == OWN or (pool.reason == IN_CALL and pool[3:] == key))
-            return self._part_of(line, wanted)
-
-        return sum(map(of, lines), NO_COST)
+        return self.time_from(*lines, reasons=[OWN])
 
     def transfer_time(self, line: Line, *, to_self: bool = False) -> Cost:
         """The own time of a transfer and its share of the calls that complete it. By default, only for other PEs."""
         parts = (self.own_time(other) * share for other, share in self.epochs.completing(line))
         return sum(parts, self.own_time(line)) * (1 if to_self else line.remote_share)
 
-    def without_cpu(self, seconds: float) -> Cost:
-        """The cost of `shared-cpu`: these seconds, and a claim on the time that the lack of CPUs put into calls."""
-        return Cost(seconds, claims={pool: part for pool, part in self._pools.items() if pool.reason == NO_CPU})
-
     def unclaimed(self, cost: Cost) -> Cost:
         """What the findings of earlier tiers have left of a cost."""
-        claims = {
-            pool: min(part, max(self._pools[pool] - self._taken[pool], 0.0)) for pool, part in cost.claims.items()
-        }
-        seconds = max(cost.seconds - sum(part - claims[pool] for pool, part in cost.claims.items()), 0.0)
-        if seconds == cost.seconds:
-            return cost
-        return Cost(seconds, cost.wakeups * seconds / cost.seconds if seconds else 0.0, claims)
+        left = {pool: min(part, max(self._pools[pool][0] - self._taken[pool], 0)) for pool, part in cost.claims.items()}
+        seconds = max(cost.seconds - sum(part - left[pool] for pool, part in cost.claims.items()), 0.0)
+        return Cost(seconds, cost.variance * seconds / cost.seconds if seconds else 0.0, left)
 
     def end_tier(self) -> None:
         """From here on, the time of the findings so far is taken."""
@@ -188,14 +165,19 @@ class Facts:
         """By the calibration, what an origin's remote operations take; or their bytes in `batches` transfers."""
         if self.calibration is None or self._share_on_host is None:
             return None
-        reads, origins = line.kind == "read", len(line.pes)
-        kind = transfer_kind(reads=reads, atomic=line.atomic and batches is None)
+        traits, origins = line.traits, len(line.pes)
+        kind = transfer_kind(reads=traits.reads, atomic=traits.atomic and batches is None)
         operations = line.calls * line.remote_share / origins if batches is None else batches
         size = line.bytes * line.remote_share / origins
-        alone = (reads and line.blocking) or (line.api == "mpi" and line.never(f"during_{line.kind}s"))
+        alone = (traits.reads and traits.blocking) or (traits.mpi and line.is_issued_alone)
         prices = [
             self.calibration.price(
-                line.api, kind, operations * share, size * share, same_host=same_host, one_at_a_time=alone
+                "mpi" if traits.mpi else "shmem",
+                kind,
+                operations * share,
+                size * share,
+                same_host=same_host,
+                one_at_a_time=alone,
             )
             for same_host, share in ((True, self._share_on_host), (False, 1 - self._share_on_host))
             if share > 0
@@ -227,8 +209,8 @@ class Facts:
     @cached_property
     def _own_seconds(self) -> float:
         """The time outside the library, which a network would not change, and which a busy host stretches least."""
-        inside = sum(line.total("wall_ns") for line in self.lines) / self.pes / 1e9
-        return max(self.seconds - inside, _LEAST_OWN_SHARE * self.seconds)
+        inside = self.waiting.rows["seconds"][self.waiting.rows["pe"].isin(self.source.present)].sum() / self.pes
+        return max(self.seconds - float(inside), NOTABLE_SHARE * self.seconds)
 
     def finding(
         self,
@@ -252,20 +234,19 @@ class Facts:
         timed = self.seconds > 0 and (self._charges.digest.wakeups > 0 or cost.seconds > 0)
         seconds = min(cost.seconds, self.seconds) if timed else None
         share = None if seconds is None else seconds / self.seconds
-        included = [line for line in self._main_lines(cost) if not where or not line.is_same(where)]
+        included = [line for line in self._main_lines(cost) if not where or line.key != where.key]
         if unsaid := [line for line in included if not wording.names(message, line.place.name)]:
             message += f" The time at stake includes time in {wording.listed(map(wording.at, unsaid))}."
         related = [*related, *included]
-        self.named |= {(where.place.name, where.call)} if where else set()
-        self.mentioned |= {(line.place.name, line.call) for line in (where, *included) if line}
+        self.named |= {where.key} if where else set()
+        self.mentioned |= {line.key for line in (where, *included) if line}
         if where and where.place.through:
             advice = advice_through(where, id, advice)
-        if self.source.pe_word == "rank":
-            message, advice = wording.with_ranks(message), wording.with_ranks(advice)
+        message, advice = (reworded(text, self.source.pe_word, capital=True) for text in (message, advice))
         site = where.place.name if where else None
         return Finding(
             id=id,
-            severity=MAJOR if (share or 0) >= MAJOR_SHARE and cost.wakeups >= FEWEST_WAKEUPS else NOTE,
+            severity=MAJOR if (share or 0) >= MAJOR_SHARE and cost.is_sampled else NOTE,
             message=message,
             advice=advice,
             site=site,
@@ -282,7 +263,7 @@ class Facts:
         parts: dict[tuple[str, str], float] = defaultdict(float)
         for pool, part in cost.claims.items():
             parts[pool.site, pool.call] += part
-        least = max(min(_NOTABLE_PART * cost.seconds, MAJOR_SHARE * self.seconds), NOTE_SHARE * self.seconds)
+        least = max(min(NOTABLE_SHARE * cost.seconds, MAJOR_SHARE * self.seconds), NOTE_SHARE * self.seconds)
         ranked = sorted(parts, key=lambda key: -parts[key])
         return [self._by_name[key] for key in ranked if parts[key] >= least and key in self._by_name]
 

@@ -3,14 +3,21 @@
 from dataclasses import dataclass, field
 
 MAJOR, NOTE = "major", "note"
-MAJOR_SHARE = 0.05
 
 IDS = (
     *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "uneven-work"),
     *("wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete", "wait-at-fence", "early-fence"),
     *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
     *("noncontiguous", "window-churn", "window-setup", "unexpected-queue", "hot-target", "load-imbalance"),
-    *("blocking-exchange", "no-read-write-overlap", "incast", "unneeded-sync", "frequent-sync", "small-messages"),
+    *(
+        "blocking-exchange",
+        "no-read-write-overlap",
+        "incast",
+        "unneeded-sync",
+        "frequent-sync",
+        "frequent-poll",
+        "small-messages",
+    ),
     *("slow-transport", "emulated-rma", "costly-call"),
 )
 
@@ -26,7 +33,7 @@ class Finding:
     message: str
     """What was seen, in numbers."""
     advice: str
-    """The change to try."""
+    """The change to try. It is empty where nothing that was measured points to one."""
     site: str | None
     """Where to make the change: file:line, or module+offset without debug information."""
     call: str | None

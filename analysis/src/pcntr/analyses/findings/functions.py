@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from pcntr.analyses.findings.facts import NOTE_SHARE, Facts
-from pcntr.analyses.findings.finding import MAJOR_SHARE, NOTE, Finding
+from pcntr.analyses.findings.facts import Facts
+from pcntr.analyses.findings.finding import NOTE, Finding
+from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line
 from pcntr.callsites.source import Source
 

@@ -1,9 +1,9 @@
 """Advice for a line that reaches MPI or OpenSHMEM through another library."""
 
+from pcntr.analyses.findings.thresholds import FLAG_BYTES, SEVERAL
 from pcntr.callsites.lines import Line
 from pcntr.callsites.middleware import ARMCI, COARRAYS, GLOBAL_ARRAYS
 
-_MANY_MEETINGS = 20
 _READ_ONCE = "fetch what is needed once and read the local copy"
 _IN_BULK = {
     ARMCI: "Move a whole block with one ARMCI_Put, ARMCI_Get or ARMCI_Acc, or scattered elements with one ARMCI_PutV, "
@@ -80,12 +80,12 @@ def advice_through(line: Line, id: str, advice: str) -> str:
         return (
             f"This line reaches {line.call} through {place.through}, at {place.made_at}. "
             f"Make the change there, or with that library's own calls. {advice}"
-        )
+        ).strip()
     texts = _ADVICE.get(id, {})
     # OpenCoarrays makes `sync images` of messages.
-    meets = line.kind == "barrier" or (place.layer == COARRAYS and line.kind in ("message", "request"))
+    meets = line.traits.barrier or (place.layer == COARRAYS and (line.traits.messages or line.traits.requests))
     if meets and id in ("frequent-sync", "costly-call"):
-        texts = _FEWER_BARRIERS if line.calls >= _MANY_MEETINGS * len(line.pes) else {}
-    elif texts is _IN_BULK and line.call in ("MPI_Fetch_and_op", "MPI_Compare_and_swap"):
+        texts = _FEWER_BARRIERS if line.calls >= SEVERAL * len(line.pes) else {}
+    elif texts is _IN_BULK and line.traits.atomic and line.traits.reads and line.bytes <= FLAG_BYTES * line.calls:
         texts = _FEWER_ATOMICS
-    return f"This line reaches {line.call} through {place.layer}. {texts.get(place.layer, advice)}"
+    return f"This line reaches {line.call} through {place.layer}. {texts.get(place.layer, advice)}".strip()

@@ -1,4 +1,4 @@
-"""Phrases that the rules share."""
+"""Phrases that the rules share, and the names of calls for their advice."""
 
 import re
 from collections.abc import Iterable
@@ -7,13 +7,7 @@ from pcntr.callsites.lines import Line
 from pcntr.units import format_seconds
 
 _MOST_LISTED = 4
-# The word itself, and not a part of a file's or a function's name, or of a launcher's option.
-_PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./-])PE(?P<plural>s?)(?![\w/+=-]|\.\w)")
-
-
-def with_ranks(text: str) -> str:
-    """The text with MPI's word for a PE."""
-    return _PE.sub(lambda found: f"{'rank' if found['start'] is None else 'Rank'}{found['plural']}", text)
+_OLD_ATOMICS = {"fadd": "fetch_add", "finc": "fetch_inc", "cswap": "compare_swap", "swap": "swap", "fetch": "fetch"}
 
 
 def names(text: str, site: str) -> bool:
@@ -46,3 +40,40 @@ def listed(items: Iterable[str]) -> str:
     if len(items) > _MOST_LISTED + 1:
         items[_MOST_LISTED:] = [f"{len(items) - _MOST_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def nonblocking_form(call: str, version: tuple[int, int]) -> str | None:
+    """The OpenSHMEM call to use instead, if this version has one."""
+    if re.fullmatch(r"shmem_\w*(put|get)(mem|[0-9]*)", call) and not re.search(r"_ib?(put|get)", call):
+        return f"{call}_nbi"
+    if call.startswith("shmem_") and call.endswith("_g"):
+        return f"{call}et_nbi"
+    if version < (1, 5) or not call.startswith("shmem_"):
+        return None
+    if re.search(r"_put(mem|[0-9]*)_signal$|_atomic_(fetch(_[a-z]{2,3})?|(compare_)?swap)$", call):
+        return None if call.endswith("_nbi") else f"{call}_nbi"
+    stem, _, operation = call.rpartition("_")
+    if operation in _OLD_ATOMICS:
+        return f"{'shmem_long' if stem == 'shmem' else stem}_atomic_{_OLD_ATOMICS[operation]}_nbi"
+    return None
+
+
+def for_all(call: str) -> str:
+    """The call that completes all of what this OpenSHMEM transfer begins, or of what this flush completes."""
+    if call.startswith("MPI_"):
+        return "MPI_Win_flush_local_all" if "local" in call else "MPI_Win_flush_all"
+    return "shmem_ctx_quiet" if call.startswith("shmem_ctx_") else "shmem_quiet"
+
+
+def has_created_windows(lines: Iterable[Line]) -> bool:
+    """Whether advice on MPI_Win_create applies."""
+    return any(line.call.startswith("MPI_Win_create") and "dynamic" not in line.call for line in lines)
+
+
+def file_advice(line: Line, *, many: bool) -> str:
+    if not re.match("MPI_File_i?(read|write)", line.call):
+        return "Make this call less often: keep the file open, and write more between two." if many else ""
+    advice = "If each call moves little, read or write in fewer and larger pieces." if many else ""
+    if len(line.pes) > 1 and not line.traits.meets:
+        advice += " If all PEs make this call together, its collective form lets the library merge their pieces."
+    return advice.strip()

@@ -66,7 +66,7 @@ class ScheduleDigest(GroupDigest):
         self.pes_with_sites += bool(pe.files.sites.sites and pe.metadata.exists)
         threads: dict[tuple[SiteKey, int], list[Site]] = defaultdict(list)
         for site in pe.sites:
-            if site.is_transfer:
+            if site.traits.transfers:
                 threads[original(site.key, pe.copies), site.phase].append(site)
         for (key, phase), sites in threads.items():
             traffic = self.sites[key, pe.metadata.phase_name(phase)]

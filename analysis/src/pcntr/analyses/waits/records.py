@@ -32,7 +32,6 @@ class WaitSite(NamedTuple):
     """A call site, with what is needed to select by it."""
 
     key: SiteKey
-    kind: str
     phase: tuple[str, ...]
 
 
@@ -81,9 +80,7 @@ def _read(pe: PEView) -> PERecords:
     )
     table = pe.files.table(WAITS)
     sites = {site.id: site for site in pe.files.sites.sites if site.id}
-    records.places = [
-        WaitSite(site.key, site.kind, pe.metadata.phase_paths.get(site.phase, ())) for site in sites.values()
-    ]
+    records.places = [WaitSite(site.key, pe.metadata.phase_paths.get(site.phase, ())) for site in sites.values()]
     columns = _columns(table, pe.files.offset_ns, pd.Index(list(sites), dtype="uint64"))
     for code, event in enumerate(table.labels["event"]):
         if event in EVENTS:

@@ -32,13 +32,13 @@ class WritersDigest(Digest):
         # A flag is small, so of the sites that write to a peer, the one with the smallest writes probably sets it.
         reaching = defaultdict(list)
         for site in pe.sites:
-            if site.kind == "write" and site.calls:
+            if site.traits.writes and site.calls:
                 for peer in set(site.order):
                     reaching[peer].append(site)
         for peer, count in writes.items():
             if count > self.writers.get(peer, (0,))[0]:
                 best = min(reaching[peer], key=lambda site: (site.bytes // site.calls, -site.calls), default=None)
-                self.writers[peer] = (count, pe.pe, WaitSite(best.key, best.kind, ()) if best else None)
+                self.writers[peer] = (count, pe.pe, WaitSite(best.key, ()) if best else None)
 
     def merge(self, other: "WritersDigest") -> None:
         self.writes.update(other.writes)

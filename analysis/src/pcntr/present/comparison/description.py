@@ -69,7 +69,9 @@ def _sites(run: Run) -> Iterator[Json]:
     account, key = run.account(), ["site", "call"]
     after = account.stretches.groupby(["after_site", "after_call"])["seconds"].sum() / max(len(account.pes), 1)
     table = account.sites.merge(run.sites()[[*key, "file", "line"]], on=key)
-    table = table[[*key, "kind", "function", "file", "line", "seconds", "waiting_seconds", "calls", "bytes"]]
+    table = table[
+        [*key, "kind", "function", "file", "line", "seconds", "waiting_seconds", "unknown_seconds", "calls", "bytes"]
+    ]
     code = after.to_dict()
     for site in records(table):
         yield site | {"code_seconds": float(code.get((site["site"], site["call"]), 0)) if code else None}

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pcntr.analyses.findings.finding import IDS, MAJOR, MAJOR_SHARE
+from pcntr.analyses.findings.finding import IDS, MAJOR
+from pcntr.analyses.findings.thresholds import MAJOR_SHARE
 from pcntr.errors import PcntrError
 from pcntr.present.comparison.description import METRICS, Json, Side, metric, run_seconds, stake, timed
 from pcntr.present.comparison.noise import mean, noise

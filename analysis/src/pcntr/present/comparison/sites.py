@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pcntr.format.calls import traits_of
 from pcntr.present.comparison.description import Json, Side, fault, run_seconds, timed
 from pcntr.present.comparison.noise import Measured, mean, noise
 
@@ -27,7 +28,7 @@ class Match:
 
     @property
     def is_transfer(self) -> bool:
-        return any(row["kind"] in ("write", "read") for side in self.rows for run in side for row in run)
+        return any(traits_of(self.call, row["kind"]).transfers for side in self.rows for run in side for row in run)
 
     def totals(self, side: int, key: str) -> list[float | None]:
         """A figure in each run of a side; None where it is unknown."""
@@ -110,7 +111,9 @@ def _row(sides: Sequence[Side], match: Match, part: str) -> Json:
                 limit,
                 "same" if abs(new - old) <= limit else "slower" if new > old else "faster",
             )
-    of_call = {key: means(key) if part == CALL else None for key in ("waiting_seconds", "calls", "bytes")}
+    of_call = {
+        key: means(key) if part == CALL else None for key in ("waiting_seconds", "unknown_seconds", "calls", "bytes")
+    }
     about = {"part": part, "call": match.call, "function": match.function, "matched_by": match.how}
     return about | {"sites": match.names, "seconds": seconds, "noise": noises, "change": changes} | of_call
 

@@ -9,13 +9,12 @@ from pathlib import Path
 from pcntr.engine.digest import Progress
 from pcntr.engine.selection import Selection
 from pcntr.present.details import details_of
-from pcntr.present.labels import reworded
 from pcntr.present.page import account, closeups, counters, limits, network, program, waiting
 from pcntr.present.page.blocks import UNKNOWN, Fact, Section, Text, or_unknown
 from pcntr.present.page.render import Page, render
 from pcntr.present.results import Results, results_of
 from pcntr.run import Run
-from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural
+from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural, reworded
 
 _MOST_NOTICES = 12
 _END_BYTES = 1 << 14

@@ -32,6 +32,7 @@ def account(of: Results, details: Details) -> Section:
             Column("bytes", "Bytes", format_bytes),
             *([Column("waiting", "Time waiting")] if of.pes > 1 else []),
             Column("waits_for", "For"),
+            Column("unknown", "Unknown"),
         ]
         rows = [site | {"bytes": site["bytes"] or NOT_APPLICABLE} for site in sites]
         section.blocks.append(table(rows, *(column for column in columns if any(row[column.key] for row in rows))))

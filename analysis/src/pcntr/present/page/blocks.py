@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 
 from pcntr.callsites.excerpts import Excerpt
 from pcntr.plot._style import drop_empty_panels
-from pcntr.present.labels import reworded
 from pcntr.run import Run
-from pcntr.units import printable
+from pcntr.units import printable, reworded
 
 UNKNOWN = "n/a"
 NOT_APPLICABLE = ""

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from pcntr.analyses.waits.result import NOT_RECORDED
 from pcntr.present.details import Details
-from pcntr.present.labels import reworded
 from pcntr.present.page.blocks import MOST_ROWS, Fact, FactList, Section, or_unknown
 from pcntr.present.results import Results
-from pcntr.units import format_seconds, format_share
+from pcntr.units import format_seconds, format_share, reworded
 
 _DERIVED = {("call", "target"), ("call", "errors")}
 

@@ -9,10 +9,10 @@ import jinja2
 
 from pcntr import __version__
 from pcntr.engine.digest import Progress
-from pcntr.present.labels import labelled, reworded
+from pcntr.present.labels import labelled
 from pcntr.present.page.blocks import Fact, Picture, Section, shown
 from pcntr.run import Run
-from pcntr.units import format_share
+from pcntr.units import format_share, reworded
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 
 from pcntr.engine.selection import Selection
 from pcntr.format.metadata import Tap
-from pcntr.present.labels import labelled, reworded
+from pcntr.present.labels import labelled
 from pcntr.present.results import LayerResults, Results, Row
 from pcntr.present.text.closeups import shows_order, with_closeups
 from pcntr.present.text.columns import aligned
 from pcntr.present.text.network import network_lines
 from pcntr.present.text.verdict import findings_lines, sites_lines, verdict_lines
 from pcntr.present.text.waiting import messages_lines, waits_lines
-from pcntr.units import format_bytes, format_pes, format_seconds, plural, printable
+from pcntr.units import format_bytes, format_pes, format_seconds, plural, printable, reworded
 
 MOST_PES_LISTED = 16
 _UNKNOWN = "n/a"

@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator
 
 from pcntr.present import verdict
-from pcntr.present.labels import labelled, reworded
+from pcntr.present.labels import labelled
 from pcntr.present.results import Results
 from pcntr.present.text.columns import aligned
-from pcntr.units import format_bytes, format_count, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_seconds, format_share, reworded
 
 _WIDTH = 116
 
@@ -39,6 +39,7 @@ def sites_lines(of: Results) -> Iterator[str]:
             "bytes": [format_bytes(site["bytes"]) if site["bytes"] else "" for site in sites],
             "time waiting": [site["waiting"] if of.pes > 1 else "" for site in sites],
             "for": [site["waits_for"] for site in sites],
+            "unknown": [site["unknown"] for site in sites],
         }
         shown = {title: cells for title, cells in columns.items() if any(cells)}
         left = [number for number, title in enumerate(shown) if title in ("site", "call", "for")]
@@ -53,5 +54,5 @@ def findings_lines(of: Results) -> Iterator[str]:
         site = f" at {labelled(finding.site, of.site_labels)}" if finding.site else ""
         stake = f", {format_seconds(finding.seconds)} ({finding.share:.1%})" if finding.seconds else ""
         yield f"  {finding.id}{site}: {finding.severity}{stake}"
-        for text in (finding.message, f"Try: {finding.advice}"):
-            yield from _wrapped(reworded(labelled(text, of.site_labels), of.pe_word, capital=True), 4)
+        for text in (finding.message, finding.advice and f"Try: {finding.advice}"):
+            yield from _wrapped(labelled(text, of.site_labels), 4)

@@ -3,6 +3,7 @@
 from pcntr.analyses.findings.rules import (
     blocking_exchange,
     costly_call,
+    frequent_poll,
     frequent_sync,
     imbalance,
     incast,
@@ -34,7 +35,7 @@ RULES = (
     (imbalance.find,),
     (blocking_exchange.find, incast.find, read_write_overlap.find),
     (unneeded_sync.find,),
-    (frequent_sync.find,),
+    (frequent_sync.find, frequent_poll.find),
     (small_messages.find, transports.find),
     (costly_call.find,),
 )

@@ -1,22 +1,24 @@
 """A few PEs that issue, or are the target of, far more than the rest. What a PE aims at itself is left out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from pcntr.analyses.findings.cost import NO_COST, OWN, Cost, network_seconds
+from pcntr.analyses.findings.cost import Cost, network_seconds
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import MUCH_BYTES, VERY_MANY
 from pcntr.analyses.imbalance import imbalance
 from pcntr.analyses.matrix import MatrixDigest
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import NEARLY_ALL, Floats, Line
 from pcntr.units import format_bytes, format_pes
 
 # The inner PEs of a stencil on an open grid reach 1.5 times the mean, and twice the median.
 OVER_MEAN = 1.55
 OVER_MEDIAN = 2.0
-_LEAST_EXCESS = {"operations": 1000, "bytes": 1 << 20}
+_LEAST_EXCESS = {"operations": VERY_MANY, "bytes": MUCH_BYTES}
 _ROW_VALUE = {"operations": "calls", "bytes": "bytes"}
 
 
@@ -89,11 +91,10 @@ def _load_imbalance(facts: Facts, skew: _Skew) -> Iterator[Finding]:
         for line in facts.transfers
         if (total := line.total(value))
     )
-    cost = sum(times, NO_COST)
-    seen = sum((facts.transfer_time(line) for line in facts.transfers if excess(line, value) > 0), NO_COST)
-    cost = replace(
-        seen * min(cost.seconds / (seen.seconds or 1), 1), seconds=cost.seconds, wakeups=cost.wakeups / facts.pes
-    )
+    cost = sum(times, Cost())
+    seen = sum((facts.transfer_time(line) for line in facts.transfers if excess(line, value) > 0), Cost())
+    claims = (seen * min(cost.seconds / (seen.seconds or 1), 1)).claims
+    cost = Cost(cost.seconds, cost.variance * facts.pes, claims)
     if facts.matters(cost, skew.on_a_network):
         yield facts.finding(
             "load-imbalance",
@@ -108,8 +109,8 @@ def _load_imbalance(facts: Facts, skew: _Skew) -> Iterator[Finding]:
 
 
 def _without_waiters(cost: Cost) -> Cost:
-    own = sum(part for pool, part in cost.claims.items() if pool.reason == OWN)
-    return Cost(own, cost.wakeups * own / cost.seconds) if own else NO_COST
+    own = sum(part for pool, part in cost.claims.items() if pool[:2] == pool[2:4])
+    return Cost(own, cost.variance * own / cost.seconds) if own else Cost()
 
 
 def _hot_target(facts: Facts, skew: _Skew) -> Iterator[Finding]:
@@ -118,7 +119,7 @@ def _hot_target(facts: Facts, skew: _Skew) -> Iterator[Finding]:
         return
     share = float((skew.values[skew.pes] - skew.values.mean()).sum() / skew.values.sum())
     main = _line_aimed_at(facts, skew)
-    cost = sum(map(facts.transfer_time, facts.transfers), NO_COST) * share
+    cost = sum(map(facts.transfer_time, facts.transfers), Cost()) * share
     if facts.matters(cost, skew.on_a_network):
         yield facts.finding(
             "hot-target",
@@ -142,4 +143,4 @@ def _line_aimed_at(facts: Facts, skew: _Skew) -> Line | None:
         return max(moved * min(calls / max(line.calls, 1), 1), moved - (float(skew.values.sum()) - hot))
 
     best = max(facts.transfers, key=surely_hot)
-    return best if surely_hot(best) >= hot / 4 else None
+    return best if surely_hot(best) >= FRACTION * hot else None

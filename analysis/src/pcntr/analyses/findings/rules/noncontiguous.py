@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import SEVERAL, SMALL_BYTES
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 
-FEWEST_BLOCKS = 8
-SMALL_BLOCK_BYTES = 128
 _PACKING_SECONDS_PER_BLOCK = 3e-9
 """What a loop of the program's own takes to pack and unpack one."""
 
@@ -17,7 +16,7 @@ _PACKING_SECONDS_PER_BLOCK = 3e-9
 def find(facts: Facts) -> Iterator[Finding]:
     for line in facts.lines:
         blocks, size = line.blocks, line.block_bytes
-        if blocks is None or size is None or blocks < FEWEST_BLOCKS or size >= SMALL_BLOCK_BYTES:
+        if blocks is None or size is None or blocks < SEVERAL or size >= SMALL_BYTES:
             continue
         calls = line.calls * line.strided_share
         cost = facts.transfer_time(line, to_self=True) * line.strided_share
@@ -38,10 +37,10 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 def _advice(line: Line) -> str:
     layout = "Or lay the array out so that what is moved lies together."
-    if line.kind == "read":
+    if line.traits.reads:
         return (
             f"Have the owner pack the blocks into one buffer, or fetch the whole range if its gaps are small. {layout}"
         )
-    if line.kind == "write":
+    if line.traits.writes:
         return f"Pack the blocks into one buffer, write that to a buffer at the target, and unpack it there. {layout}"
     return f"Pack and unpack the blocks in a loop of your own, and pass the buffer with a plain datatype. {layout}"

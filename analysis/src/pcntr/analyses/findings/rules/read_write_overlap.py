@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from pcntr.analyses.closeups import Closeup, found, typical
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import SMALL_BYTES
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.view import original
-
-_BATCHED = 0.4
-"""A batch has earlier reads pending for all but its first, and the smallest batch has two."""
-_LARGEST_OFFSET = 64
 
 
 def find(facts: Facts) -> Iterator[Finding]:
     for write in facts.exchanges:
-        if write.kind != "write" or not write.never("during_reads"):
+        if not write.traits.writes or not write.never("during_reads"):
             continue
         reads = [line for line in facts.beside(write, facts.exchanges) if _is_batch_before(line, write)]
         if not reads:
@@ -54,23 +52,28 @@ def _closeups_of(facts: Facts, *lines: Line) -> list[Closeup]:
 
 def _is_batch_before(read: Line, write: Line) -> bool:
     """Whether these reads are issued together, one for each write, by the same code and ahead of it."""
-    if read.kind != "read" or read.api != write.api or read.calls != write.calls or not read.never("during_writes"):
+    if (
+        not read.traits.reads
+        or (read.traits.mpi, read.calls) != (write.traits.mpi, write.calls)
+        or not read.never("during_writes")
+    ):
         return False
-    if (read.tally("during_reads") or 0) < _BATCHED * read.calls:
+    # A batch has earlier reads pending for all but its first, and the smallest batch has two.
+    if (read.tally("during_reads") or 0) < FRACTION * read.calls:
         return False
     # Fetching whole blocks, working on them and storing them back is not a pair of stages that a pipeline joins.
-    return read.place.module == write.place.module and (read.atomic or read.bytes <= _LARGEST_OFFSET * read.calls)
+    return read.place.module == write.place.module and (read.traits.atomic or read.bytes <= SMALL_BYTES * read.calls)
 
 
 def _advice(read: Line) -> str:
-    if read.api == "shmem":
+    if not read.traits.mpi:
         return (
             "Pipeline them over two contexts: issue the next batch of reads on one, then shmem_ctx_quiet the other "
             "and issue the writes of its batch."
         )
-    if read.call == "MPI_Compare_and_swap":
+    if read.traits.peeks:
         return "Pipeline them: call MPI_Win_flush_local for each peer just before the write to it, not for all at once."
-    form = "MPI_Rget_accumulate" if read.atomic else "MPI_Rget"
+    form = "MPI_Rget_accumulate" if read.traits.atomic else "MPI_Rget"
     return (
         f"Pipeline them: issue the reads with {form} in a passive-target epoch, and call MPI_Wait on each request "
         "just before the write that needs it."

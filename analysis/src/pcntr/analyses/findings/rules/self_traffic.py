@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import FLAG_BYTES
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 
-_MOSTLY = 0.75
-"""Time is not measured by target, so a line with more remote operations says too little about the local ones."""
-_LARGEST_FLAG = 8
 _COPY_SECONDS_PER_BYTE = 2e-10
 
 
 def may_poll(line: Line) -> bool:
-    return line.kind == "read" and line.bytes <= _LARGEST_FLAG * line.calls
+    return line.traits.reads and line.bytes <= FLAG_BYTES * line.calls
 
 
 def find(facts: Facts) -> Iterator[Finding]:
     for line in facts.lines:
         local = 1 - line.remote_share
-        if not line.is_transfer or local < _MOSTLY or may_poll(line):
+        # Time is not measured by target, so a line with many remote operations says too little about the local ones.
+        if not line.traits.transfers or line.remote_share > FRACTION or may_poll(line):
             continue
         cost = facts.transfer_time(line, to_self=True) * local
         copying = _COPY_SECONDS_PER_BYTE * line.bytes * local / facts.pes
@@ -29,11 +29,11 @@ def find(facts: Facts) -> Iterator[Finding]:
         if cost.seconds < 2 * copying or not facts.is_large(cost := cost * (1 - copying / (cost.seconds or 1))):
             continue
         some = "All" if local == 1 else f"{wording.about(100 * local).capitalize()}%"
-        if line.atomic:
+        if line.traits.atomic:
             advice = "If no other PE updates these words at the same time, use plain arithmetic on the local memory."
         else:
             advice = "Where the target is the PE itself, copy with an assignment or memcpy."
-        if line.api == "mpi":
+        if line.traits.mpi:
             advice += " One lock or MPI_Win_sync around the whole loop keeps the window consistent."
         yield facts.finding(
             "self-traffic",

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from pcntr.analyses.account import NOTABLE_SHARE, account
 from pcntr.analyses.edges import edges
+from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
-from pcntr.analyses.findings.finding import MAJOR_SHARE, Finding
-from pcntr.analyses.totals import times
+from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import LEAST_SECONDS, MAJOR_SHARE
+from pcntr.analyses.waiting import NONE, OWN
+from pcntr.callsites.lines import Line
 from pcntr.engine.frames import records
 from pcntr.units import format_pes, format_seconds, format_share, plural
 
-_LEAST_SHARE = 0.1
-# A scheduler's turn is a few milliseconds, so less than this can happen on any host.
-_LEAST_SECONDS = 0.03
 # Where the job has CPUs enough, less than this is a passing burst of another program.
 _LEAST_SECONDS_OF_LOAD = 0.25
 
@@ -22,21 +25,24 @@ _LEAST_SECONDS_OF_LOAD = 0.25
 class Cause(NamedTuple):
     message: str
     advice: str
-    least_seconds: float = _LEAST_SECONDS
+    least_seconds: float = LEAST_SECONDS
+    line: Line | None = None
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    pes = edges(facts.source).merge(times(facts.source), on="pe")
+    pes = edges(facts.source).merge(account(facts.source).pes[["pe", "seconds", "library_seconds"]])
     pes = pes[pes["no_cpu_seconds"].notna() & (pes["seconds"] > 0)]
     pes = pes.astype(dict.fromkeys(("no_cpu_seconds", "seconds", "library_seconds"), "float64"))
     pes["share"] = (pes["no_cpu_seconds"] / pes["seconds"]).clip(upper=1)
-    short = pes[(pes["share"] >= _LEAST_SHARE) & (pes["no_cpu_seconds"] >= _LEAST_SECONDS)]
+    short = pes[(pes["share"] >= NOTABLE_SHARE) & (pes["no_cpu_seconds"] >= LEAST_SECONDS)]
     if short.empty or (stake := _at_stake(pes)) < MAJOR_SHARE * facts.seconds:
         return
     (worst,) = records(short.nlargest(1, "no_cpu_seconds"))
     everyone = edges(facts.source.on_all_pes())
     neighbours = everyone[everyone["host"].fillna("") == (worst["host"] or "")]
-    cause = _cause(worst, neighbours.dropna(subset=["cpus", "threads"]))
+    polls = facts.waiting.serving[facts.waiting.serving["pe"] == worst["pe"]].nlargest(1, "seconds")
+    poll = next(filter(None, map(facts.line_at, polls["site"], polls["call"])), None)
+    cause = _cause(worst, neighbours.dropna(subset=["cpus", "threads"]), poll)
     if worst["no_cpu_seconds"] < cause.least_seconds:
         return
     message = (
@@ -52,7 +58,20 @@ def find(facts: Facts) -> Iterator[Finding]:
         "host_cpus": worst["host_cpus"],
     }
     advice = f"{cause.advice} Until then, the run's other times are distorted."
-    yield facts.finding("shared-cpu", None, facts.without_cpu(stake), message, advice, evidence, pes=short["pe"])
+    cost = Cost(stake, claims=_time_in_calls(facts, everyone.set_index("pe")["no_cpu_seconds"].dropna()).claims)
+    yield facts.finding("shared-cpu", cause.line, cost, message, advice, evidence, pes=short["pe"])
+
+
+def _time_in_calls(facts: Facts, lacked: "pd.Series[float]") -> Cost:
+    """When a PE lacked a CPU is not known, so no finding may blame it for that much of its calls or its lateness."""
+    table, lacked = facts.table, lacked.astype("float64")
+    is_own = table["reason"] == OWN
+    seconds = lacked.reindex(table["pe"].where(is_own, table["cause_pe"]), fill_value=0.0).to_numpy()
+    seconds = np.where(~is_own & (table["cause_pe"] == NONE), lacked.max(), seconds)
+    # A transfer keeps its time: it gains from a change whether or not the PE had a CPU throughout.
+    suspect = ~(is_own & table["call"].isin({line.call for line in facts.lines if line.traits.transfers}))
+    whole = (table["seconds"] * suspect).groupby([table["pe"], table["cause_pe"], is_own]).transform("sum")
+    return facts.cost_of(table, (seconds / whole).clip(upper=1).where(suspect, 0))
 
 
 def _at_stake(pes: pd.DataFrame) -> float:
@@ -68,7 +87,7 @@ def _name_cpus(cpus: tuple[int, ...]) -> str:
     return format_pes(cpus, word="CPU")
 
 
-def _cause(own: dict[str, Any], on_host: pd.DataFrame) -> Cause:
+def _cause(own: dict[str, Any], on_host: pd.DataFrame, poll: Line | None) -> Cause:
     """Why the PE whose row is `own` lacked a CPU, from the masks and working threads of the PEs on its host."""
     if not own["cpus"] or not own["threads"]:
         return Cause("Its affinity mask is unknown.", "Check the launcher's binding, and what else runs on the host.")
@@ -80,12 +99,25 @@ def _cause(own: dict[str, Any], on_host: pd.DataFrame) -> Cause:
             f"The job has {plural(len(on_host), 'PE')} on {host}, which has {plural(online, 'CPU')}.",
             f"Start at most {plural(online, 'PE')} on each such host: use fewer PEs, or more hosts.",
         )
+    if poll and threads > 1:
+        return Cause(
+            f"PE {own['pe']} has {threads:,} busy threads on {_name_cpus(cpus)} of {host}, and one of them only polls, "
+            f"with {wording.at(poll)}{f' in {poll.place.function}' if poll.place.function else ''}.",
+            "Let that thread sleep or block between its polls, or give it a CPU of its own.",
+            line=poll,
+        )
+    if own["runtime_threads"] and threads <= len(cpus) and all_threads <= (online or all_threads):
+        return Cause(
+            f"Beside the program's {plural(threads, 'working thread')}, the runtime keeps {own['runtime_threads']:,} "
+            f"of its own busy in PE {own['pe']}, on {_name_cpus(cpus)} of {host}.",
+            "Leave a CPU free for each such thread, or turn the runtime's asynchronous progress off.",
+        )
     if all_threads > online > 0:
         return Cause(
             f"The job has {all_threads:,} working threads in {plural(len(on_host), 'PE')} on {host}, which has "
             f"{plural(online, 'CPU')}.",
             f"Run at most {plural(online // len(on_host), 'thread')} in each PE (OMP_NUM_THREADS, and the like for a "
-            "threaded library), or fewer PEs on each host. A runtime's progress thread that spins counts as one.",
+            "threaded library), or fewer PEs on each host.",
         )
     if threads > len(cpus):
         return Cause(
@@ -106,7 +138,8 @@ def _cause(own: dict[str, Any], on_host: pd.DataFrame) -> Cause:
     if sum(not mask.isdisjoint(theirs) for theirs in on_host["cpus"]) > 1:
         advice += f" The PEs are not bound apart, so they may also have met on one CPU: bind them ({binding})."
     return Cause(
-        f"The job has a CPU for each of its working threads on {host}, so other programs probably took the time.",
+        f"The job has a CPU for each of its working threads on {host}. What took the time is unknown: other programs "
+        "can, or a CPU quota.",
         advice,
         _LEAST_SECONDS_OF_LOAD,
     )

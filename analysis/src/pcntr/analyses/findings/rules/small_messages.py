@@ -6,26 +6,21 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import network_seconds
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import BATCH_BYTES, SEVERAL, SMALL_BYTES, VERY_MANY
 from pcntr.callsites.lines import NEARLY_ALL, Line
 from pcntr.units import format_bytes, format_seconds
-
-SMALL_BYTES = 256
-FEWEST_PER_ORIGIN = 1000
-FEWEST_PER_BATCH = 8
-_BATCH_BYTES = 8192
-_POLLS_OR_LOCKS = ("swap", "_fetch", "swap_nbi", "_fetch_nbi")
 
 
 def find(facts: Facts) -> Iterator[Finding]:
     for line in facts.transfers:
         origins = len(line.pes)
         operations = line.calls * line.remote_share
-        few = min(operations, line.surely_remote) < FEWEST_PER_ORIGIN * origins
-        if few or not _is_small(line) or line.call.endswith(_POLLS_OR_LOCKS):
+        few = min(operations, line.surely_remote) < VERY_MANY * origins
+        if few or not _is_small(line) or line.traits.peeks:
             continue
         batch = facts.epochs.to_each_peer(line)
         cost = facts.transfer_time(line, to_self=True)
-        if batch.value < FEWEST_PER_BATCH or not facts.matters(cost, network_seconds(operations / origins)):
+        if batch.value < SEVERAL or not facts.matters(cost, network_seconds(operations / origins)):
             continue
         batches = operations / batch.value
         message = (
@@ -39,7 +34,7 @@ def find(facts: Facts) -> Iterator[Finding]:
             "operations_per_peer_and_sync": batch.value,
         }
         now = facts.model_seconds(line)
-        after = facts.model_seconds(line, max(batches, line.bytes * line.remote_share / _BATCH_BYTES) / origins)
+        after = facts.model_seconds(line, max(batches, line.bytes * line.remote_share / BATCH_BYTES) / origins)
         if now is not None and after is not None:
             evidence |= {"model_seconds": now, "model_aggregated_seconds": after}
             message += (
@@ -58,18 +53,18 @@ def _is_small(line: Line) -> bool:
 
 
 def _advice(line: Line) -> str:
-    put, get = ("MPI_Put", "MPI_Get") if line.api == "mpi" else ("shmem_putmem_nbi", "shmem_getmem_nbi")
-    if line.atomic and line.kind == "read":
+    put, get = ("MPI_Put", "MPI_Get") if line.traits.mpi else ("shmem_putmem_nbi", "shmem_getmem_nbi")
+    if line.traits.atomic and line.traits.reads:
         return (
             "If this hands out work or space, claim a range with one fetch-and-add and share it out locally. If it "
             f"updates a table, collect the updates for each target, send each batch with one {put}, and let the "
             "target apply them. If its result is not used, an atomic that fetches nothing need not wait."
         )
-    if line.atomic and line.api == "mpi":
+    if line.traits.atomic and line.traits.mpi:
         return "Collect the updates for each target, and send each batch as one indexed MPI_Accumulate."
-    if line.atomic:
+    if line.traits.atomic:
         return f"Collect the updates for each target, send each batch with one {put}, and let the target apply them."
-    if line.kind == "read":
+    if line.traits.reads:
         return (
             f"If the addresses are known in advance, fetch what is needed from each peer with one {get} and read the "
             "local copy. If each depends on the last result, send the whole question to the PE that has the data."

@@ -4,11 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pcntr.analyses.findings.cost import STALL, Cost
+import pandas as pd
+
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import MAJOR, Finding
-from pcntr.analyses.findings.stalls import FINALIZE, INIT, RUN, Stall
+from pcntr.analyses.findings.stalls import FINALIZE, INIT, RUN, Stall, find_stall
+from pcntr.analyses.waiting.records import PLACE, seconds_at
 from pcntr.callsites.names import site_names
+from pcntr.format.calls import traits_of
 from pcntr.format.sites import SiteKey
 from pcntr.units import format_pes, format_seconds
 
@@ -16,7 +20,7 @@ _MOST_PLACES = 4
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    stall = facts.stall
+    stall = find_stall(facts.source)
     if stall is None or not _is_selected(facts, stall):
         return
     keys = {thread.key for thread in stall.threads} | {poll.key for poll in stall.polls.values()}
@@ -48,8 +52,7 @@ def find(facts: Facts) -> Iterator[Finding]:
         "pending_write": stall.pending_write,
         "pending_read": stall.pending_read,
     }
-    table = facts.causes.table
-    cost = Cost(stall.seconds, claims=facts.cost_of(table[table["reason"] == STALL]).claims)
+    cost = Cost(stall.seconds, claims=_time_in_calls(facts, stall, names).claims if stall.stage == RUN else {})
     finding = facts.finding("stalled", None, cost, message, advice, evidence, pes=stuck)
     others = [*(at for (_, at), _ in ranked), *(names.get(poll.key) for poll in stall.polls.values())]
     related = tuple(dict.fromkeys(at for at in (*others, *finding.related_sites) if at and at != site))
@@ -58,6 +61,15 @@ def find(facts: Facts) -> Iterator[Finding]:
         finding = replace(finding, seconds=stall.seconds, share=stall.seconds / (stall.seconds + facts.seconds))
     # However long the job ran before, it does not end.
     yield replace(finding, severity=MAJOR, site=site, call=call, related_sites=related)
+
+
+def _time_in_calls(facts: Facts, stall: Stall, names: Mapping[SiteKey, str]) -> Cost:
+    """A stuck PE spent the stall in one line. Any other may have spent it polling in several."""
+    rows = [(thread.pe, names.get(thread.key), thread.key.call, thread.seconds) for thread in stall.threads]
+    stuck, table = pd.DataFrame(rows, columns=[*PLACE, "seconds"]), facts.table
+    in_line, on_pe = (table.groupby(keys)["seconds"].transform("sum") for keys in (PLACE, "pe"))
+    part = (seconds_at(stuck, table, PLACE) / in_line).where(table["pe"].isin(stuck["pe"]), stall.seconds / on_pe)
+    return facts.cost_of(table, part.clip(upper=1))
 
 
 def _opening(stall: Stall) -> str:
@@ -88,7 +100,7 @@ def _advice(stall: Stall, call: str, absent: list[int]) -> str:
             "this library and that the hosts can reach each other, and turn on the runtime's verbose output."
         )
     if stall.polls:
-        remedy = "call MPI_Iprobe in the loop" if call.startswith("MPI_") else "wait with shmem_wait_until instead"
+        remedy = "call MPI_Iprobe in the loop" if traits_of(call, "").mpi else "wait with shmem_wait_until instead"
         return (
             f"A loop that only polls may never serve other PEs' operations. If {call} needs {format_pes(stall.polls)} "
             f"to make progress, {remedy}. Otherwise check what should set the polled value before {call}."

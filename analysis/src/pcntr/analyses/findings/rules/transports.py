@@ -5,30 +5,29 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.cost import NO_COST, Cost
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import MANY, MUCH_BYTES
 from pcntr.analyses.totals import layers, totals
 from pcntr.analyses.transports import Network, Route, network
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.selection import Selection
 from pcntr.units import format_bytes, plural
 
-# For each PE. A runtime's start and end send less than this.
-_FEWEST_OPERATIONS = 100
-_FEWEST_BYTES = 1 << 20
-_EMULATED_SHARE = 0.25
-_SETS_UP = ("allocate", "create", "free")
 _SETTINGS = {
     ("UCX", True): "Unset UCX_TLS, or add sm to it.",
     ("UCX", False): "Unset UCX_TLS and UCX_NET_DEVICES, and check that `ucx_info -d` lists the device.",
-    ("libfabric", True): "Let the runtime use its shared memory within a host, or set FI_PROVIDER=shm.",
+    ("libfabric", True): "Let the runtime use its own shared memory within a host.",
     ("libfabric", False): "Set FI_PROVIDER to the device's provider, such as verbs, cxi or opx; `fi_info` lists them.",
 }
-_OWN_SHARED_MEMORY = {
-    "MPICH": " MPICH also needs MPIR_CVAR_NOLOCAL unset.",
-    "Intel": " For Intel MPI, set I_MPI_FABRICS=shm:ofi.",
+_ON_ONE_HOST = {
+    "Sandia": "Set SHMEM_OFI_PROVIDER=shm. That needs a Sandia OpenSHMEM configured with --enable-hard-polling.",
+    "MPICH": "Unset MPIR_CVAR_NOLOCAL, or set FI_PROVIDER=shm.",
+    "Intel": "Set I_MPI_FABRICS=shm:ofi.",
 }
+"""For these runtimes, in place of the setting for libfabric within a host."""
 
 
 class _Amount(NamedTuple):
@@ -39,7 +38,7 @@ class _Amount(NamedTuple):
         return _Amount(max(self.operations - other.operations, 0), max(self.bytes - other.bytes, 0))
 
     def is_much(self, pes: int) -> bool:
-        return self.operations >= _FEWEST_OPERATIONS * pes or self.bytes >= _FEWEST_BYTES * pes
+        return self.operations >= MANY * pes or self.bytes >= MUCH_BYTES * pes
 
 
 def find(facts: Facts) -> Iterator[Finding]:
@@ -70,7 +69,9 @@ def _slow_transport(facts: Facts, used: Network, route: Route) -> Iterator[Findi
         transfers.operations + int(used.sends["issued_send"].sum()),
         transfers.bytes + int(used.sends["bytes_sent"].sum()),
     )
-    lines = [line for line in facts.lines if line.kind not in _SETS_UP and (not line.is_transfer or line.remote_share)]
+    lines = [
+        line for line in facts.lines if not line.traits.sets_up and (not line.traits.transfers or line.remote_share)
+    ]
     if not lines or not moved.is_much(facts.source.pes):
         return
     devices = wording.listed(dict.fromkeys(lane.device for lane in route.lanes if lane.device))
@@ -86,7 +87,7 @@ def _slow_transport(facts: Facts, used: Network, route: Route) -> Iterator[Findi
     advice = _SETTINGS[route.library, route.within_host]
     if route.within_host and route.library == "libfabric":
         runtimes = " ".join(facts.source.overview.runtimes)
-        advice += "".join(text for name, text in _OWN_SHARED_MEMORY.items() if name in runtimes)
+        advice = next((text for name, text in _ON_ONE_HOST.items() if name in runtimes), advice)
     # Nothing says how the time divides among the routes, so the pairs do.
     share = route.pairs / sum(other.pairs for other in used.routes if other.library == route.library)
     evidence = {"pairs": route.pairs, "operations": moved.operations, "bytes": moved.bytes}
@@ -121,7 +122,7 @@ def _emulated_rma(facts: Facts, used: Network, emulated: _Amount) -> Iterator[Fi
     # A long put counts once for each fragment, so only short ones can be judged by their number.
     are_short = emulated.bytes < 1024 * emulated.operations
     share = max(by_bytes, min(surely.operations / max(program.operations, 1), 1) if are_short else 0)
-    if share < _EMULATED_SHARE:
+    if share < FRACTION:
         return
     costs = _emulated_costs(facts, share, lambda line: line.bytes if share == by_bytes else line.calls, emulated.bytes)
     if not costs:
@@ -133,15 +134,15 @@ def _emulated_rma(facts: Facts, used: Network, emulated: _Amount) -> Iterator[Fi
         "library. pcntr cannot tell which calls they came from, and names the slowest."
     )
     if all(route.is_tcp for route in used.routes) and used.routes:
-        advice = "TCP cannot reach another host's memory. Use a network with RDMA, or fewer and larger transfers."
-    elif line.api == "shmem":
+        advice = "TCP cannot reach another host's memory. Make fewer and larger transfers, or use a network with RDMA."
+    elif not line.traits.mpi:
         advice = "If the data is in global or static variables, move it to the symmetric heap with shmem_malloc."
-    elif any(other.call.startswith("MPI_Win_create") for other in facts.lines):
-        advice = "If the window is from MPI_Win_create or is dynamic, make it with MPI_Win_allocate."
+    elif wording.has_created_windows(facts.lines):
+        advice = "If the window is from MPI_Win_create, make it with MPI_Win_allocate."
     else:
         advice = (
-            "The library allocated the windows itself, and still cannot reach them. Within a host, use "
-            "MPI_Win_allocate_shared or a build of MPI with shared memory; otherwise make fewer and larger transfers."
+            "Make fewer and larger transfers. Within a host, use MPI_Win_allocate_shared or a build of MPI with shared "
+            "memory."
         )
     evidence = {"emulated_operations": emulated.operations, "emulated_bytes": emulated.bytes, "emulated_share": share}
-    yield facts.finding("emulated-rma", line, sum(costs.values(), NO_COST), message, advice, evidence)
+    yield facts.finding("emulated-rma", line, sum(costs.values(), Cost()), message, advice, evidence)

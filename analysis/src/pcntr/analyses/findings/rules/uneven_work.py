@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.blame import Blame, blames
-from pcntr.analyses.findings.cost import LATE
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.wait_for_signal import is_for_flag
+from pcntr.analyses.waiting import LATE, SIGNAL
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.units import format_pes
 
 _BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."
@@ -44,8 +45,8 @@ _TEXTS = {
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    table = facts.causes.table
-    for blame in blames(facts, table[(table["reason"] == LATE) & ~is_for_flag(facts)]):
+    table = facts.table
+    for blame in blames(facts, table[table["reason"].isin((LATE, SIGNAL)) & ~is_for_flag(facts)]):
         yield _recorded(facts, blame) if blame.pattern in _TEXTS else _uneven_work(facts, blame)
 
 
@@ -65,15 +66,14 @@ def _recorded(facts: Facts, blame: Blame) -> Finding:
 
 
 def _uneven_work(facts: Facts, blame: Blame) -> Finding:
-    useful = facts.causes.useful
-    late, early = useful.reindex(blame.causes).mean(), useful.reindex(blame.waiters).mean()
+    late, early = facts.useful.reindex(blame.causes).mean(), facts.useful.reindex(blame.waiters).mean()
     extra = float(late - early)
     who = "each other in turn" if blame.in_turn else blame.who if blame.causes else "a PE that pcntr cannot name"
     message = blame.describe(f"for {who}")
     if blame.place:
         message += f" That time goes to the program's own code{blame.place}."
     # PEs that work equally long in all can still wait for each other, if they do not work at the same time.
-    if extra >= blame.by_waiter.max() / 3:
+    if extra >= FRACTION * blame.by_waiter.max():
         message += (
             f" Outside the library, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
             f"{wording.about_seconds(late)} and {format_pes(blame.waiters)} {wording.about_seconds(early)}."

@@ -2,33 +2,29 @@
 
 from collections.abc import Iterator
 
-from pcntr.analyses.findings.cost import NO_COST
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import MANY, SEVERAL, VERY_MANY
 from pcntr.analyses.messages import MessageTotalsDigest
 from pcntr.units import format_pes, format_seconds
 
-LONG = 1000
-LONG_IF_STEADY = 100
-STEADY_RISES = 8
-USUAL_PER_PEER = 4
-"""A few early messages from each peer are part of any exchange."""
-
 
 def find(facts: Facts) -> Iterator[Finding]:
+    # A few early messages from each peer are part of any exchange.
     growing = [
         (peak, pe, seconds)
         for pe, peak, _, rises, seconds in facts.source.digest(MessageTotalsDigest).peaks
-        if peak >= (LONG_IF_STEADY if rises >= STEADY_RISES else LONG) and peak > USUAL_PER_PEER * facts.source.pes
+        if peak >= (MANY if rises >= SEVERAL else VERY_MANY) and peak > SEVERAL * facts.source.pes
     ]
     if not growing:
         return
     peak, deepest, seconds = max(growing)
     pes = [pe for _, pe, _ in growing]
-    receiving = [line for line in facts.lines if "recv" in line.call.lower() and deepest in line.pes]
+    receiving = [line for line in facts.lines if line.traits.receives and deepest in line.pes]
     line = max(receiving, key=lambda line: line.calls, default=None)
     # Only a receive that does not block is sure to spend its time on the queue, and not on waiting for a sender.
-    cost = facts.own_time(line) if line and line.call.startswith("MPI_Irecv") else NO_COST
+    cost = facts.own_time(line) if line and line.traits.local else Cost()
     yield facts.finding(
         "unexpected-queue",
         line,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pcntr.analyses.findings.cost import NO_COST
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.waits.result import waits
@@ -21,11 +21,11 @@ def find(facts: Facts) -> Iterator[Finding]:
         yield facts.finding(
             "unneeded-sync",
             line,
-            facts.time_in(line) * share if line else NO_COST,
+            facts.time_in(line) * share if line else Cost(),
             f"{share:.1%} of the {site['pairs']:,} pairwise synchronizations in {site['call'] or 'a call'} move no "
             f"data: a PE synchronizes with {partners:,.4g} others on average, and {needed:,.3g} of them accessed it.",
             "Use MPI_Win_post, MPI_Win_start, MPI_Win_complete and MPI_Win_wait, with groups of only the neighbours."
-            if site["call"] == "MPI_Win_fence"
+            if line and line.traits.meets
             else "Give MPI_Win_post only the ranks that access the window, and MPI_Win_start only their targets.",
             {"pairs": site["pairs"], "unneeded": site["unneeded"], "unneeded_share": share, "epochs": site["epochs"]},
         )

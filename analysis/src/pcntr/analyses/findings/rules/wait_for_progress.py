@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
+from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.blame import Blame, blames
-from pcntr.analyses.findings.cost import PROGRESS
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-
-_ONE_SIDED_KINDS = ("write", "read", "complete", "lock", "sync")
+from pcntr.analyses.waiting import PROGRESS
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    table = facts.causes.table
-    for blame in blames(facts, table[table["reason"] == PROGRESS]):
+    for blame in blames(facts, facts.table[facts.table["reason"] == PROGRESS]):
         who = blame.who if blame.causes else "the target"
         yield facts.finding(
             "wait-for-progress",
@@ -28,17 +26,17 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _advice(facts: Facts, blame: Blame, who: str) -> str:
-    if blame.line and blame.line.api == "shmem":
+    if blame.line and not blame.line.traits.mpi:
         return (
             "If the remote variable is static or global, put it on the symmetric heap with shmem_malloc. Otherwise "
             f"turn on the library's progress thread, or have {who} call shmem_quiet now and then{blame.place}."
         )
-    if not blame.line or blame.line.kind not in _ONE_SIDED_KINDS:
+    if not blame.line or not (blame.line.traits.needs_targets or blame.line.traits.completes):
         return (
             f"Have {who} call MPI_Test on its pending requests now and then{blame.place}, or turn on the library's "
             "asynchronous progress."
         )
     advice = f"Have {who} call MPI_Iprobe now and then{blame.place}, or turn on the library's asynchronous progress."
-    if any(line.call.startswith("MPI_Win_create") for line in facts.lines):
+    if wording.has_created_windows(facts.lines):
         advice += " A window from MPI_Win_allocate, in place of MPI_Win_create, often needs no help from its target."
     return advice

@@ -4,46 +4,28 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.blame import Blame
-from pcntr.analyses.findings.cost import LATE, OWN
+from pcntr.analyses.findings.blame import Blame, blames
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.matrix import matrix
-from pcntr.units import format_pes, format_seconds
+from pcntr.analyses.waiting import LATE, SIGNAL
 
-LEAST_SECONDS = 0.02
-"""A shorter wait can be the skew with which PEs start, or one that lost its core for a moment."""
+
+def _in_flag_calls(facts: Facts, rows: pd.DataFrame) -> "pd.Series[bool]":
+    return rows["call"].isin({line.call for line in facts.lines if line.traits.flag})
 
 
 def is_for_flag(facts: Facts) -> "pd.Series[bool]":
-    """Which rows of `Causes.table` wait for a flag, or for a PE that does."""
-    table = facts.causes.table
-    calls = {line.call for line in facts.lines if line.kind in ("wait", "test")}
-    is_first = table["root_call"] == ""
-    return table["root_call"].isin(calls) | (
-        is_first & (table["call"].isin(calls) | (table["for_flag"] == 1) & bool(calls))
-    )
+    """Which rows of the table wait for a flag, or for a PE that does."""
+    table, directly = facts.table, _in_flag_calls(facts, facts.table)
+    return (directly & (table["reason"] == LATE)) | ((table["reason"] == SIGNAL) & bool(directly.any()))
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    table = facts.causes.table
-    rows = table[is_for_flag(facts) & table["reason"].isin((LATE, OWN))]
-    lines = [line for line in facts.lines if line.kind in ("wait", "test")]
-    rows, later = rows[rows["root_call"] == ""], rows[rows["root_call"] != ""]
-    behind = rows[~rows["call"].isin({line.call for line in lines})]
-    for line in sorted(lines, key=lambda line: -line.ns):
-        here = Blame(facts, rows[(rows["site"] == line.place.name) & (rows["call"] == line.call)], later)
-        # Tests between pieces of work are no waiting, and the account has told them from a loop of tests.
-        if line.kind == "test" and len(facts.causes.account.stretches) and (here.rows["reason"] == OWN).all():
-            continue
-        if here.rows.empty or not facts.is_large(here.cost) or here.by_waiter.max() < LEAST_SECONDS:
-            continue
-        longest, seconds = here.longest, float(here.by_waiter.max())
-        time = format_seconds(seconds) if here.pattern else wording.about_seconds(seconds)
-        rest = [pe for pe in here.waiters if pe != longest]
-        others = f", and {format_pes(rest)} at least half as long" if rest else ""
-        message = f"PE {longest} waited {time} for a flag in {line.call}{others}."
+    for blame in blames(facts, facts.table[is_for_flag(facts)]):
+        directly = _in_flag_calls(facts, blame.rows)
+        here = Blame(facts, blame.rows[directly]) if directly.any() else blame
+        longest, message = here.longest, here.describe("for a flag")
         if (writer := _likely_writer(facts, longest)) is not None:
             message += f" Most writes to PE {longest} come from PE {writer}, the likely writer."
         if len(here.causes) == 1 and here.place:
@@ -60,14 +42,13 @@ def find(facts: Facts) -> Iterator[Finding]:
             )
         yield facts.finding(
             "wait-for-signal",
-            line,
-            here.cost + facts.cost_of(behind),
+            here.line,
+            blame.cost,
             message,
             f"{advice} If the waits are many and short, signal once for a larger block.",
-            {"calls": line.calls, "pe": longest, "longest_seconds": seconds, "likely_writer": writer},
+            here.evidence | {"calls": here.line.calls if here.line else None, "likely_writer": writer},
             pes=here.waiters,
         )
-        behind = behind[:0]
 
 
 def _likely_writer(facts: Facts, pe: int) -> int | None:

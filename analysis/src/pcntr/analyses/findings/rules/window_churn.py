@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pcntr.analyses.findings import wording
-from pcntr.analyses.findings.cost import NO_COST, Cost
+from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.thresholds import SEVERAL
+from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.digest import Digest
 from pcntr.engine.view import PEView
 from pcntr.format.sites import SiteKey
 
-FEWEST_WINDOWS = 8
 _NETWORK_SECONDS_PER_WINDOW = 1e-3
 
 
@@ -23,8 +24,8 @@ class LiveWindowsDigest(Digest):
         self.most_alive: Counter[SiteKey] = Counter()
 
     def add(self, pe: PEView) -> None:
-        keys = {site.id: site.key for site in pe.files.sites.sites if site.kind == "create"}
-        if not keys or len(pe.metadata.contexts) < FEWEST_WINDOWS:
+        keys = {site.id: site.key for site in pe.files.sites.sites if site.traits.creates}
+        if not keys or len(pe.metadata.contexts) < SEVERAL:
             return
         events = [
             (instant, step, key)
@@ -46,11 +47,11 @@ class LiveWindowsDigest(Digest):
 
 def find(facts: Facts) -> Iterator[Finding]:
     lasting = []
-    for line in (line for line in facts.lines if line.kind == "create" and line.api == "mpi"):
+    for line in (line for line in facts.lines if line.traits.creates and line.traits.mpi):
         most_alive = facts.source.digest(LiveWindowsDigest).most_alive
         alive = sum(most_alive[key] for key in {part.key for part in line.parts})
         freed = sum(other.calls for other in _frees(facts, line))
-        if line.calls >= FEWEST_WINDOWS * len(line.pes) and 2 * freed >= line.calls and 0 < 4 * alive <= line.calls:
+        if line.calls >= SEVERAL * len(line.pes) and 2 * freed >= line.calls and 0 < alive <= FRACTION * line.calls:
             yield from _churn(facts, line, alive)
         else:
             lasting.append(line)
@@ -59,7 +60,7 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _frees(facts: Facts, line: Line) -> list[Line]:
-    return [other for other in facts.beside(line) if other.call == "MPI_Win_free"]
+    return [other for other in facts.beside(line) if other.traits.frees and other.traits.mpi]
 
 
 def _cost(facts: Facts, line: Line, frees: list[Line]) -> Cost:
@@ -73,7 +74,7 @@ def _churn(facts: Facts, line: Line, alive: int) -> Iterator[Finding]:
     if not facts.matters(cost, _NETWORK_SECONDS_PER_WINDOW * line.calls / pes):
         return
     advice = "Create the window once, before the loop, at the largest size needed, and reuse it."
-    if line.call in ("MPI_Win_create", "MPI_Win_create_c"):
+    if wording.has_created_windows([line]):
         advice += " If the buffer changes, use one MPI_Win_create_dynamic window and MPI_Win_attach."
     yield facts.finding(
         "window-churn",
@@ -89,9 +90,9 @@ def _churn(facts: Facts, line: Line, alive: int) -> Iterator[Finding]:
 
 def _setup(facts: Facts, lines: list[Line]) -> Iterator[Finding]:
     windows = sum(line.calls / len(line.pes) for line in lines)
-    frees = [line for line in facts.lines if line.call == "MPI_Win_free"]
-    cost = sum((_cost(facts, line, frees) for line in lines), NO_COST)
-    if windows < FEWEST_WINDOWS or not facts.is_large(cost):
+    frees = [line for line in facts.lines if line.traits.frees and line.traits.mpi]
+    cost = sum((_cost(facts, line, frees) for line in lines), Cost())
+    if windows < SEVERAL or not facts.is_large(cost):
         return
     main = max(lines, key=lambda line: line.ns)
     each = facts.own_time(main).seconds * facts.pes / main.calls

@@ -8,33 +8,33 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.waiting.reasons import NEVER, NONE
 from pcntr.engine.counters import Ints, Mask, firsts_of
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.group import PEGroup, stacked
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format import schema
-from pcntr.format.sites import SiteKey
+from pcntr.format.calls import Traits
+from pcntr.format.metadata import Anchor
+from pcntr.format.sites import Site, SiteKey
 from pcntr.format.table import Table
-
-NONE = -1
-ENDED = 1 << 62
-"""The steps of a counter that has ended: its PE has done all that it ever will."""
 
 _ROWS_IN_ALL = 1_500_000
 _FEWEST_ROWS = 8
-_MOST_PARTNERS = 16
+_MOST_PARTNERS = 32
 
 COLUMNS = {
     "states": ("deadline", "pe", "thread", "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
-               "mean_ns", "mean_bytes"),
+               "mean_ns", "mean_bytes", "finds"),
     "needs": ("deadline", "pe", "thread", "need", "peer", "key", "step"),
     "steps": ("deadline", "pe", "key", "steps"),
     "targets": ("pe", "peer", "writes"),
-    "ends": ("pe", "deadline"),
 }  # fmt: skip
 """A `deadline` is on the real-time clock, and equal on all PEs of a snapshot. `start` and `end` bound the part of
-the time line that a state stands for. `id` is the PE's own number for a site, and `site` an index into `sites`."""
+the time line that a state stands for. `id` is the PE's own number for a site, and `site` an index into `sites`.
+A poll `finds` unless it is known never to have, and its `mean_ns` is the time from one find to the next. A PE with too
+many `targets` to list has the one `peer` NONE."""
 
 T = TypeVar("T", bound=Hashable)
 
@@ -42,6 +42,20 @@ T = TypeVar("T", bound=Hashable)
 class SiteOf(NamedTuple):
     key: SiteKey
     kind: str
+    traits: Traits
+
+
+class Ending(NamedTuple):
+    """How a PE ended. Times are on the run's time line, and `zero` is that line's start on the PE's real-time clock."""
+
+    pe: int
+    clock: str
+    zero: int
+    start: int
+    end: int
+    is_final: bool
+    finalize: tuple[SiteOf, int, tuple[str, ...]] | None
+    """The site, thread and phase in which it entered that, unless sampling was paused."""
 
 
 class _Numbering(Generic[T]):
@@ -70,7 +84,7 @@ class _Snapshots:
         # A PE that must drop more than another still keeps only snapshots that the other keeps.
         masks = np.array([(1 << max((rows - 1) // most_rows, 0).bit_length()) - 1 for rows in sizes])
         times = self.table.signed("time_ns")
-        rows = np.flatnonzero(scrambled(times + zeros[owners]) & masks[owners] == 0)
+        rows = np.flatnonzero(_scrambled(times + zeros[owners]) & masks[owners] == 0)
         self.rows: Ints = rows[np.lexsort((self.table.signed("thread")[rows], times[rows], owners[rows]))]
         self.owners, self.times = owners[self.rows], times[self.rows]
         self.starts_instant = firsts_of(self.owners, self.times)
@@ -89,8 +103,7 @@ class SnapshotsDigest(GroupDigest):
         """Each has an array for each of its `COLUMNS`."""
         self.sites = _Numbering[SiteOf]()
         self.phases = _Numbering[tuple[str, ...]]()
-        self.domains: set[str] = set()
-        """One for each group of PEs that share a clock."""
+        self.endings: list[Ending] = []
 
     def frame(self, name: str) -> pd.DataFrame:
         """It shares the digest's memory, so its cells must not be changed."""
@@ -100,10 +113,10 @@ class SnapshotsDigest(GroupDigest):
     def add_group(self, group: PEGroup) -> None:
         if group.selection != Selection():
             return
-        anchors = {pe: of for pe in group.views if (of := pe.metadata.anchor()) and _has_snapshots(pe)}
-        if not anchors:
+        anchors = {pe: of for pe in group.views if (of := pe.metadata.anchor())}
+        self.endings += [_ending(pe, anchor) for pe, anchor in anchors.items()]
+        if not (anchors := {pe: anchor for pe, anchor in anchors.items() if _has_snapshots(pe)}):
             return
-        self.domains.update(anchor.domain for anchor in anchors.values())
         snapshots = _Snapshots(list(anchors), np.array([anchor.realtime_ns for anchor in anchors.values()]))
         if not len(snapshots.rows):
             return
@@ -111,12 +124,6 @@ class SnapshotsDigest(GroupDigest):
         self._add_needs(snapshots)
         self._add_steps(snapshots)
         self._add_targets([pe for pe, _ in snapshots.by_pe])
-        ends = [
-            (pe.pe, anchors[pe].realtime_ns + end)
-            for pe, _ in snapshots.by_pe
-            if (end := pe.metadata.end_ns) is not None
-        ]
-        self.parts["ends"].append(np.array(ends, np.int64).reshape(-1, 2).T)
 
     def _keep(self, name: str, *columns: Ints | Mask) -> None:
         self.parts[name].append(np.array(columns, np.int64))
@@ -152,18 +159,19 @@ class SnapshotsDigest(GroupDigest):
             numbers += [self.phases.of(pe.metadata.phase_paths.get(phase, ())) for phase in (0, *ids.tolist())]
         return np.array(numbers)[np.concatenate(places)]
 
-    def _describe_sites(self, pe: PEView, ids: list[int]) -> list[tuple[int, int, int, int]]:
-        """For each: its number, that of the site that usually follows it, and its time and bytes per call."""
+    def _describe_sites(self, pe: PEView, ids: list[int]) -> list[tuple[int, ...]]:
+        """For each, the columns of the states from `site` on."""
         sites = {site.id: site for site in pe.files.sites.sites if site.id is not None}
 
         def number(site_id: int | None) -> int:
-            return self.sites.of(SiteOf(site.key, site.kind)) if (site := sites.get(site_id or NONE)) else NONE
+            return self.sites.of(_site_of(site)) if (site := sites.get(site_id or NONE)) else NONE
 
-        def describe(site_id: int) -> tuple[int, int, int, int]:
+        def describe(site_id: int) -> tuple[int, ...]:
             if not (site := sites.get(site_id)):
-                return NONE, NONE, 0, 0
-            calls = max(site.calls, 1)
-            return number(site_id), number(site.next_id), site.ns // calls, min(site.bytes // calls, ENDED)
+                return NONE, NONE, 0, 0, 0
+            found = site.tallies.get("found", site.calls)
+            means = site.ns // max(found, 1), min(site.bytes // max(site.calls, 1), NEVER)
+            return number(site_id), number(site.next_id), *means, found > 0 or not pe.metadata.finished
 
         return list(map(describe, ids))
 
@@ -184,7 +192,7 @@ class SnapshotsDigest(GroupDigest):
         )
 
     def _add_steps(self, of: _Snapshots) -> None:
-        """Each counter's total as of each instant before which it changed."""
+        """Each counter's total as of each instant before which it changed, and at its last change after them all."""
         tables = [pe.files.table(schema.STEPS) for pe, _ in of.by_pe]
         table, owners = stacked(tables)
         if not table.rows:
@@ -198,10 +206,11 @@ class SnapshotsDigest(GroupDigest):
         is_new_key = firsts_of(owners, keys)
         so_far = np.cumsum(np.maximum(gains, 0))
         before = (so_far - np.maximum(gains, 0))[is_new_key][np.cumsum(is_new_key) - 1]
-        totals = np.where(gains == NONE, ENDED, so_far - before)
-        last = np.append(firsts_of(owners, keys, instant)[1:], True) & (instant < afters)
-        owner = of.instant_owners[instant[last]]
-        self._keep("steps", of.instants[instant[last]] + of.zeros[owner], of.numbers[owner], keys[last], totals[last])
+        totals = np.where(gains == NONE, NEVER, so_far - before)
+        last = np.append(firsts_of(owners, keys, instant, gains == NONE)[1:], True)
+        owner = of.instant_owners[firsts[last]]
+        times = np.where(instant < afters, of.instants[np.minimum(instant, afters - 1)], table.signed("time_ns")[order])
+        self._keep("steps", times[last] + of.zeros[owner], of.numbers[owner], keys[last], totals[last])
 
     def _add_targets(self, pes: list[PEView]) -> None:
         table, owners = stacked([pe.files.table(schema.PEERS) for pe in pes])
@@ -214,7 +223,8 @@ class SnapshotsDigest(GroupDigest):
             origin, target = np.divmod(pairs[order[firsts]], schema.MAX_PES)
             writes = np.logical_or.reduceat(table.numbers["writes"][remote][order] > 0, firsts)
             few = np.bincount(origin - origin[0])[origin - origin[0]] <= _MOST_PARTNERS
-            self._keep("targets", origin[few], target[few], writes[few])
+            kept = few | firsts_of(origin)
+            self._keep("targets", origin[kept], np.where(few, target, NONE)[kept], (writes & few)[kept])
 
     def merge(self, other: "SnapshotsDigest") -> None:
         sites, phases = self.sites.translation(other.sites), self.phases.translation(other.phases)
@@ -224,10 +234,24 @@ class SnapshotsDigest(GroupDigest):
                 part[column] = translation[part[column]]
         for name, parts in other.parts.items():
             self.parts[name] += parts
-        self.domains |= other.domains
+        self.endings += other.endings
 
     def compact(self) -> None:
         self.parts.update({name: [_joined(parts)] for name, parts in self.parts.items() if parts})
+
+
+def _site_of(site: Site) -> SiteOf:
+    return SiteOf(site.key, site.kind, site.traits)
+
+
+def _ending(pe: PEView, anchor: Anchor) -> Ending:
+    finalize, metadata = None, pe.metadata
+    sites = [site for site in pe.files.sites.sites if site.traits.ends]
+    if sites and metadata.ended_by == "finalize" and pe.sampled_windows.ends.max(initial=0) == pe.end_ns:
+        last = max(sites, key=lambda site: site.id or 0)
+        finalize = _site_of(last), last.thread, metadata.phase_paths.get(last.phase, ())
+    zero = anchor.realtime_ns - pe.offset_ns
+    return Ending(pe.pe, anchor.domain, zero, pe.offset_ns, pe.end_ns, metadata.end_ns is not None, finalize)
 
 
 def _has_snapshots(pe: PEView) -> bool:
@@ -239,7 +263,7 @@ def _joined(parts: list[Ints]) -> Ints:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
-def scrambled(numbers: Ints) -> Ints:
+def _scrambled(numbers: Ints) -> Ints:
     """Bits that look random, and are the same wherever they are worked out."""
     mixed = numbers.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)

@@ -1,0 +1,23 @@
+"""Why time is spent in a call, and why that can be unknown. Arrays hold them as indexes into `REASONS`."""
+
+NONE = -1
+NEVER = 1 << 62
+"""An instant that does not come. Also the count of a counter that has ended: its PE has done all it ever will."""
+
+WAITS = LATE, PROGRESS, LOCK, SIGNAL = ("late", "progress", "lock", "signal")
+OWN, UNKNOWN = "own", "unknown"
+DOUBTS = {
+    "untracked": "pcntr does not follow what those calls wait for. A barrier before one shows whether PEs are late",
+    "absent": "the PEs that those calls may wait for left no snapshots. Watch all PEs, without PCNTR_PES",
+    "clocks": "the hosts' clocks may differ by more than those calls last. Run with --waits, which aligns them",
+    "unseen": "too few snapshots fell in those calls. Run for longer, or with --waits",
+}
+REASONS = (*WAITS, OWN, *DOUBTS, "aside")
+"""The last is for the calls of a thread that only polls beside a working one, whose time is not the program's."""
+CODE = {name: code for code, name in enumerate(REASONS)}
+
+BRIEF_NS = 40_000
+"""A wake-up stops its PE for about this long, so in a shorter call the other PEs can seem to wait for that one."""
+ROUND_TRIP_NS = 5_000
+"""An operation that needs no help is back within this, and `COPY_NS_PER_BYTE` of its data."""
+COPY_NS_PER_BYTE = 2

@@ -1,0 +1,86 @@
+"""Shares out each site's sampled time on each PE as its snapshots were, or else by what the call is."""
+
+import numpy as np
+import pandas as pd
+
+from pcntr.analyses.waiting.reasons import BRIEF_NS, CODE, COPY_NS_PER_BYTE, NONE, ROUND_TRIP_NS
+from pcntr.analyses.waiting.steps import cells
+
+_CAUSE = {f"cause_{name}": name for name in ("pe", "inside", "site", "next")}
+_SITE = ["pe", "site"]
+
+
+def shares(times: pd.DataFrame, states: pd.DataFrame, whole_run: pd.DataFrame, last_pe: int) -> pd.DataFrame:
+    """Splits the rows of `times`, a `pe` and `site` each, by `reason` and cause. What they leave is the calls' own."""
+    seen = states[(states["inside"] != 0) & (states["reason"] != NONE)]
+    seen = seen.assign(
+        weight=(seen["end"] - seen["start"]).clip(1),
+        is_brief=seen["length"] < BRIEF_NS,
+        **{name: cells(whole_run, column, seen["cause"]) for name, column in _CAUSE.items()},
+    )
+    keys = [*_SITE, "reason", "own_reason", "direct", *_CAUSE, "is_brief"]
+    split = seen.groupby(keys, as_index=False).agg(weight=("weight", "sum"), snapshots=("weight", "size"))
+    split["part"] = split["weight"] / split.groupby(_SITE)["weight"].transform("sum")
+    split = times.merge(split, how="left").fillna({"part": 1.0, "snapshots": 0, "direct": True, "is_brief": False})
+    split = split.fillna(dict.fromkeys(("reason", "own_reason", *_CAUSE), NONE)).assign(method="snapshots")
+    split = _by_traits(split.astype({"direct": bool, "is_brief": bool}), last_pe)
+    split["seconds"] *= split["part"]
+    # Both the site's time and this part of it rest on samples.
+    spread = (1 - split["part"]) / split["snapshots"].clip(1) + (1 - split["run_share"]) / split["wakeups"].clip(1)
+    split["error"] = split["seconds"] * np.sqrt(spread.clip(0))
+    return _without_disturbance(split)
+
+
+def _by_traits(split: pd.DataFrame, last_pe: int) -> pd.DataFrame:
+    """Some calls cannot wait and some can only wait. Of the others, only a quick one needs no snapshot to be judged."""
+    unseen = split["reason"] == NONE
+    is_quick = split["seconds"] * 1e9 < ROUND_TRIP_NS * split["calls"] + COPY_NS_PER_BYTE * split["bytes"]
+    for_last = split["ends"] & (split["own_reason"] == NONE)
+    for_flag = unseen & split["flag"] & ~split["polls"]
+    own = split["needs_nobody"] | (unseen & is_quick & ~split["polls"] & ~split["meets"])
+    reason = np.select(
+        [for_last, for_flag, own & (split["reason"] != CODE["aside"]), unseen],
+        [CODE["late"], CODE["signal"], CODE["own"], CODE["unseen"]],
+        split["reason"],
+    )
+    return split.assign(
+        reason=reason,
+        own_reason=split["own_reason"].mask(
+            for_last | for_flag | own, np.where(own & ~for_last & ~for_flag, NONE, reason)
+        ),
+        direct=split["direct"] | for_last,
+        cause_pe=split["cause_pe"].mask(for_last, last_pe),
+        method=split["method"].mask(unseen, ""),
+    )
+
+
+def _without_disturbance(split: pd.DataFrame) -> pd.DataFrame:
+    """In brief calls that several PEs make, only lateness beyond that of the PE which waits least is real."""
+    doubtful = split["is_brief"] & split["own_reason"].isin((CODE["late"], CODE["signal"]))
+    per_pe = (split["seconds"] * doubtful).groupby([split["site"], split["pe"]]).transform("sum")
+    seen = split["pe"].where(split["snapshots"] > 0)
+    least = per_pe.where(seen.notna()).groupby(split["site"]).transform("min")
+    least *= seen.groupby(split["site"]).transform("nunique") > 1
+    return split.assign(seconds=split["seconds"].mask(doubtful, split["seconds"] * (1 - least / per_pe)).fillna(0))
+
+
+def by_site_times(split: pd.DataFrame) -> pd.DataFrame:
+    """Where snapshots cannot judge a meeting, the PE with least time in it is taken to be the last to come."""
+    unknown = split["reason"].isin([CODE[name] for name in ("clocks", "absent", "unseen")])
+    judged = split["snapshots"].groupby(split["site"]).transform("sum") > 0
+    chosen = split["meets"] & (~judged | (unknown & (split["snapshots"] > 0)).groupby(split["site"]).transform("any"))
+    rows = split.assign(seconds=split["seconds"] * unknown, reason=split["reason"] * unknown)[chosen]
+    met = rows.sort_values("reason").drop_duplicates(_SITE, keep="last")
+    met["seconds"] = rows.groupby(_SITE)["seconds"].transform("sum")
+    met = met[met.groupby("site")["pe"].transform("size") > 1]
+    last = met.sort_values(["seconds", "run_share"]).drop_duplicates("site").set_index("site").reindex(met["site"])
+    least = last["seconds"].to_numpy()
+    # PEs can also be late in turn, but only for as long as they are elsewhere, and only in a call that is not brief.
+    elsewhere = met["elsewhere"].groupby(met["site"]).transform("sum") - met["elsewhere"]
+    in_turn = np.minimum(least, elsewhere) * (least * 1e9 >= BRIEF_NS * met["calls"])
+    met = met.assign(own_reason=NONE, snapshots=0, **dict.fromkeys(_CAUSE, NONE))
+    error = np.hypot(*(of["seconds"].to_numpy() / np.sqrt(of["wakeups"].clip(1).to_numpy()) for of in (met, last)))
+    late = met.assign(seconds=met["seconds"] - least, error=error, cause_pe=last["pe"].to_numpy(), method="site times")
+    late = late.assign(reason=CODE["late"], own_reason=CODE["late"], direct=True)
+    kept = split[~(unknown & split["site"].isin(met["site"]))]
+    return pd.concat([kept, late, met.assign(seconds=in_turn)], ignore_index=True)

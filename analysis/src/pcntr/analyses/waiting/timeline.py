@@ -1,0 +1,153 @@
+"""Decides for each sampled state whether it is waiting, and follows the chain of waits to its cause."""
+
+import numpy as np
+import pandas as pd
+
+from pcntr.analyses.waiting.finalize import Finalize
+from pcntr.analyses.waiting.links import LATE, PROGRESS, Links
+from pcntr.analyses.waiting.reasons import CODE, NEVER, NONE
+from pcntr.analyses.waiting.snapshots import SnapshotsDigest
+from pcntr.analyses.waiting.steps import Steps, turns
+from pcntr.callsites.lines import NEARLY_ALL
+from pcntr.callsites.source import Source
+from pcntr.engine.counters import Mask, firsts_of
+
+_KEPT = [
+    "pe",
+    "thread",
+    "deadline",
+    "start",
+    "end",
+    "phase",
+    "inside",
+    "calls",
+    "site",
+    "next",
+    "length",
+    "serves",
+    "works",
+]
+
+
+class Timeline:
+    """The sampled states of the whole run. Get it with `source.derived(Timeline)`, without a selection.
+
+    Of the `states` in a call, `reason` is an index into `REASONS`, or NONE if the snapshot shows nothing. For a wait it
+    is that of the chain's last link, `own_reason` that of its first, and `cause` the row of the state at its end.
+    """
+
+    def __init__(self, source: Source) -> None:
+        digest = source.digest(SnapshotsDigest)
+        self.finalize = Finalize(digest)
+        self.sites, self.phases = self.finalize.sites, self.finalize.phases
+        states, needs, steps = self.finalize.as_snapshots(digest)
+        pes = self.finalize.pes.set_index("pe").reindex(range(source.pes), fill_value=NEVER)
+        pes["is_seen"] = pes.index.isin(digest.frame("states")["pe"])
+        states = self._with_traits(_with_spans(states))
+        links = Links(states, needs, Steps(steps), digest.frame("targets"), pes)
+        chains = _follow_chains(len(states), _decisive(links.table))
+        reason = np.where(chains["reason"] != NONE, chains["reason"], links.doubts)
+        self.states = states[_KEPT].assign(**chains | {"reason": np.where(states["serves"], CODE["aside"], reason)})
+
+    def _with_traits(self, states: pd.DataFrame) -> pd.DataFrame:
+        for name in ("local", "polls", "flag", "meets", "needs_targets"):
+            states[name] = np.array([*(getattr(site.traits, name) for site in self.sites), False])[states["site"]]
+        inside = states["inside"] != 0
+        states["serves"], states["attended"] = False, inside
+        if states["thread"].nunique() > 1:
+            states["serves"] = _serves(states)
+            states["attended"] = inside.groupby([states["pe"], states["deadline"]]).transform("any")
+        states["works"] = _polls_while_working(states)
+        return states.assign(may_wait=inside & ~(states["local"] | states["serves"] | states["works"]))
+
+
+def _with_spans(states: pd.DataFrame) -> pd.DataFrame:
+    """Follows each call, and each absence, through the snapshots. Its `length` is as seen, or else that site's mean."""
+    order = np.lexsort((states["deadline"], states["thread"], states["pe"]))
+    states = states.iloc[order].reset_index(drop=True)
+    pe, thread, deadline = (states[name].to_numpy() for name in ("pe", "thread", "deadline"))
+    is_first = firsts_of(pe, thread, *(states[name].to_numpy() for name in ("inside", "id", "calls")))
+    first = np.flatnonzero(is_first)
+    span = np.cumsum(is_first) - 1
+    first, after = first[span], np.append(first[1:], len(states))[span]
+    goes_on = ~np.append(firsts_of(pe, thread), True)[after]
+    looked = deadline + states["late"].to_numpy()
+    seen = deadline[after - 1] - deadline[first]
+    at_site = [states["pe"], states["id"]]
+    away = ((states["end"] - states["start"]) * (states["inside"] == 0)).groupby(at_site).transform("sum")
+    mean = states["mean_ns"].where(
+        states["inside"] != 0, away // states["calls"].groupby(at_site).transform("max").clip(1)
+    )
+    return states.assign(
+        looked=looked,
+        over=np.where(goes_on, np.append(deadline, 0)[after], NEVER),
+        seen_over=np.where(goes_on, np.append(looked, 0)[after], NEVER),
+        is_last=goes_on & (after - 1 == states.index),
+        is_long=seen > 0,
+        length=np.maximum(seen, mean),
+    )
+
+
+def _serves(states: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether its thread only polls, while another thread of the PE goes on with its own calls."""
+    thread, polls, inside = [states["pe"], states["thread"]], states["polls"], states["inside"] != 0
+    polling, not_working = (part.groupby(thread).transform("mean") for part in (inside & polls, inside | polls))
+    only_polls = (2 * polling >= 1) & (not_working >= NEARLY_ALL)
+    goes_on = (states["is_last"] & ~only_polls).groupby([states["pe"], states["deadline"]]).transform("any")
+    meanwhile = goes_on & polls & polls.groupby(thread).shift(-1, fill_value=False)
+    return only_polls & meanwhile.groupby(thread).transform("any")
+
+
+def _polls_while_working(states: pd.DataFrame) -> Mask:
+    """Polls are waiting only in a loop that does little else, and that finds something in the end."""
+    polls = states[states["polls"]]
+    sums = polls.assign(all=1).groupby(["pe", "site"])[["inside", "all", "finds"]].sum()
+    here, following = (
+        sums.reindex(pd.MultiIndex.from_frame(polls[["pe", name]]), fill_value=0).to_numpy()
+        for name in ("site", "next")
+    )
+    inside, everywhere, finds = (here + following).T
+    works = np.zeros(len(states), bool)
+    works[polls.index] = (2 * inside < everywhere) | (finds == 0)
+    return works
+
+
+def _decisive(links: pd.DataFrame) -> pd.DataFrame:
+    """The links that explain most: a PE that is surely needed before one that is merely away, and the last to come."""
+    arrival = links["until"].where(links["reason"].isin((LATE, PROGRESS)), 0)
+    links = links.assign(away=links["reason"] == PROGRESS, unnamed=links["blocker"] == NONE, early=-arrival)
+    links["unsure"] = ~links["sure"].astype(bool)
+    for worse in ("away", "unnamed", "unsure", "alone", "early"):
+        links = links[links[worse] == links.groupby("row")[worse].transform("min")]
+    ties = links.sort_values("peer").groupby("row")["peer"]
+    links = links.assign(turn=turns(links["deadline"], (ties.cumcount() / ties.transform("size")).reindex(links.index)))
+    return links.sort_values("turn")[["row", "blocker", "reason"]]
+
+
+def _follow_chains(size: int, links: pd.DataFrame) -> dict[str, np.ndarray]:
+    """PEs that wait for each other in a circle are not waiting: that is what their calls cost."""
+    chains, stuck = _resolve(size, links)
+    while not (is_awaited := stuck["row"].isin(stuck["blocker"])).all():
+        stuck = stuck[is_awaited]
+    return _resolve(size, links[~links["row"].isin(stuck["row"])])[0] if len(stuck) else chains
+
+
+def _resolve(size: int, links: pd.DataFrame) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+    """Works outwards from the states that wait for nobody. Also returns the links that never reach one."""
+    # The last place stands for NONE, a blocker that cannot be named.
+    cause, direct = np.append(np.arange(size), NONE), np.zeros(size + 1, bool)
+    reason, own_reason = np.full(size + 1, NONE), np.full(size + 1, NONE)
+    resolved = np.ones(size + 1, bool)
+    resolved[links["row"]] = False
+    while len(ready := links[resolved[links["blocker"]]].drop_duplicates("row")):
+        row, blocker, why = ready.to_numpy().T
+        cause[row], own_reason[row], direct[row] = cause[blocker], why, reason[blocker] == NONE
+        reason[row], resolved[row] = np.where(direct[row], why, reason[blocker]), True
+        links = links[~resolved[links["row"]]]
+    chains = {
+        "cause": np.where(reason == NONE, NONE, cause),
+        "reason": reason,
+        "own_reason": own_reason,
+        "direct": direct,
+    }
+    return {name: values[:-1] for name, values in chains.items()}, links
