@@ -3,12 +3,12 @@
 #include "collector/states.h"
 #include "core/thread.h"
 
-enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS, MOST_ROWS_OF_A_CALL = 256 };
+enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS, NEEDS_RETRY, MOST_ROWS_OF_A_CALL = 256 };
 
 static const char *const need_names[] = {
     [PCNTR_NEEDS_STEP] = "step",       [PCNTR_NEEDS_POSTED] = "posted",      [PCNTR_MAY_NEED_STEP] = "maybe_step",
     [PCNTR_NEEDS_LOCK] = "lock",       [PCNTR_MAY_NEED_LOCK] = "maybe_lock", [PCNTR_NEEDS_ANYONE] = "anyone",
-    [PCNTR_NEEDS_UNKNOWN] = "unknown", [NEEDS_PROGRESS] = "progress"};
+    [PCNTR_NEEDS_UNKNOWN] = "unknown", [NEEDS_PROGRESS] = "progress",        [NEEDS_RETRY] = "retry"};
 
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
@@ -65,15 +65,26 @@ static uint32_t merge_needs(struct pcntr_need merged[MOST_ROWS_OF_A_CALL], const
     return kept;
 }
 
+static bool follows_empty_poll(const struct pcntr_sighting *seen)
+{
+    return seen->site && pcntr_call_has(seen->site->call, PCNTR_CALL_POLLS) &&
+           PCNTR_LOAD(seen->site->last_found) < seen->calls;
+}
+
 /* A row for each thing that the thread's call needs, or one without a need. */
 static void add_thread(const struct snapshot *snapshot, const struct pcntr_thread *thread,
                        const struct pcntr_sighting *seen)
 {
+    if (!seen->is_inside) {
+        add_state(snapshot, thread->id, seen, pcntr_if_known(follows_empty_poll(seen), NEEDS_RETRY),
+                  (struct pcntr_need){.peer = PCNTR_NO_PE});
+        return;
+    }
     struct pcntr_need needs[MOST_ROWS_OF_A_CALL];
-    uint32_t count = seen->is_inside ? merge_needs(needs, seen->site, thread) : 0;
+    uint32_t count = merge_needs(needs, seen->site, thread);
     for (uint32_t at = 0; at < count; at++)
         add_state(snapshot, thread->id, seen, needs[at].kind, needs[at]);
-    struct pcntr_need target = {.peer = seen->is_inside ? target_of(seen->site) : PCNTR_NO_PE};
+    struct pcntr_need target = {.peer = target_of(seen->site)};
     if (!count || target.peer != PCNTR_NO_PE)
         add_state(snapshot, thread->id, seen, pcntr_if_known(target.peer != PCNTR_NO_PE, NEEDS_PROGRESS), target);
 }

@@ -1,6 +1,7 @@
 """The account of time, on snapshots that are written by hand. Each PE runs for 100 ms, with a snapshot in each."""
 
 import random
+from itertools import product
 
 import pytest
 from handmade import MS, HandmadeRun
@@ -27,6 +28,7 @@ class Job:
     def __init__(self, directory, pes):
         self.run = HandmadeRun(directory, pes)
         self.calls = [dict.fromkeys(SITES, 1) for _ in range(pes)]
+        self.tallies = {}
         self.ms = [dict.fromkeys(SITES, 0) for _ in range(pes)]
 
     def state(self, pe, during, site, inside=True, calls_per_ms=0, late_ns=0, thread=0, **need):
@@ -50,7 +52,9 @@ class Job:
             pe.metadata["collector"]["wakeups"] = 100
             pe.sites["phases"] = [{"phase": 0, "entries": 1, "ns": 100 * MS, "library_ns": sum(times.values()) * MS}]
             for number, (name, (call, kind)) in enumerate(SITES.items()):
-                pe.site(call, kind, 0x100 + number, calls=calls[name], bytes=0, ns=times[name] * MS, next=2)
+                pe.site(
+                    call, kind, 0x100 + number, calls=calls[name], bytes=0, ns=times[name] * MS, next=2, **self.tallies
+                )
         return self.run.load()
 
     def waits(self, *columns, **where):
@@ -140,6 +144,12 @@ def test_the_holder_of_a_lock_is_the_cause(tmp_path):
     assert job.state(0, ALL, "lock", need="lock", key=LOCK, step=0).waits() == [(0, "MPI_Win_lock", "lock", 2, 0.05)]
 
 
+def test_a_lock_may_pass_on_before_its_holders_unlock_has_returned(tmp_path):
+    job = Job(tmp_path, 2).steps(1, LOCK, 1).steps(1, LOCK, 1, ms=52).outside(1, FIRST_HALF).state(1, [50, 51], "fence")
+    job.state(0, FIRST_HALF, "lock", need="maybe_lock", key=LOCK, step=0).outside(0, SECOND_HALF)
+    assert job.outside(1, range(52, 100)).waits() == [(0, "MPI_Win_lock", "lock", 1, 0.05)]
+
+
 def test_a_held_lock_comes_before_its_targets_absence(tmp_path):
     job = Job(tmp_path, 2).steps(1, LOCK, 1).outside(1, ALL).state(0, ALL, "lock", need="progress", peer=1)
     job.state(0, ALL, "lock", need="maybe_lock", key=LOCK, step=0).ms[0]["lock"] = 100
@@ -174,6 +184,37 @@ def test_a_flag_waits_for_its_writer(tmp_path, writers, cause):
 def test_tests_wait_only_in_a_tight_loop(tmp_path, testing, waits):
     job = Job(tmp_path, 2).outside(1, ALL).outside(0, range(testing, 100), "test")
     assert job.state(0, range(testing), "test", need="posted", peer=1, key=MESSAGES, step=1).waits() == waits
+
+
+def test_a_pe_that_has_sent_is_not_blamed_while_the_late_one_skips_a_snapshot(tmp_path):
+    job = Job(tmp_path, 3).outside(1, ALL).steps(1, MESSAGES, 1).outside(2, ALL[::2])
+    for peer in (1, 2):
+        job.state(0, ALL, "receive", need="posted", peer=peer, key=MESSAGES, step=1)
+    job.ms[0]["receive"] = 100
+    assert job.waits() == [(0, "MPI_Recv", "late", 2, 0.1)]
+
+
+def polling(tmp_path):
+    job = Job(tmp_path, 2)
+    job.tallies = {"found": 1}
+    return job
+
+
+@pytest.mark.parametrize(("after", "seconds"), [({"need": "retry"}, 0.1), ({}, 0.02)])
+def test_a_loop_of_very_quick_tests_waits_between_them_but_not_after_them(tmp_path, after, seconds):
+    job = polling(tmp_path).outside(1, ALL).outside(0, range(20, 100), "test", calls_per_ms=200_000, **after)
+    job.state(0, range(20), "test", need="posted", peer=1, key=MESSAGES, step=1)
+    assert job.waits() == [(0, "MPI_Test", "late", 1, seconds)]
+
+
+@pytest.mark.parametrize("works_every", [(2, 2), (2, 5), (5, 7)])
+def test_pes_that_work_between_very_quick_tests_do_not_wait_for_each_other(tmp_path, works_every):
+    job = polling(tmp_path)
+    for pe, ms in product((0, 1), ALL):
+        inside = (ms + pe) % works_every[pe] > 0
+        need = {"need": "posted", "peer": 1 - pe, "key": MESSAGES, "step": 1} if inside else {"need": "retry"}
+        job.state(pe, [ms], "test", inside=inside, calls_per_ms=30_000, **need)
+    assert job.waits() == []
 
 
 def test_short_calls_count_only_the_difference_between_pes(tmp_path):

@@ -58,7 +58,7 @@ struct pcntr_site;
 /* What a site remembers for its shortcut; see shortcut.h. */
 struct pcntr_site_shortcut {
     uintptr_t open_for; /* the return address while calls may take it; else 0 */
-    uintptr_t words[3]; /* these two are free for the source that wraps the call */
+    uintptr_t words[4]; /* these two are free for the source that wraps the call */
     void *state;
     /* Gives the needs of a call that has taken it. The collector calls this with the lock held; it can be NULL. */
     void (*list_needs)(const struct pcntr_site *site, struct pcntr_needs *needs);
@@ -98,6 +98,7 @@ struct pcntr_site {
     struct pcntr_site_transfers *transfers;
     struct pcntr_site_payload *payload; /* NULL until it is asked for */
     uint64_t found;                     /* the calls of a poll that found what it asks for */
+    uint64_t last_found;                /* the number of the last of them among the site's calls */
     struct pcntr_site_layout layout;
     struct pcntr_site_moved moved;
 };
@@ -161,8 +162,10 @@ PCNTR_INLINE void pcntr_site_aim(struct pcntr_site *site, int rank)
 /* After a poll. `site` can be NULL. */
 PCNTR_INLINE void pcntr_site_polled(struct pcntr_site *site, bool found)
 {
-    if (PCNTR_UNLIKELY(found) && site)
+    if (PCNTR_UNLIKELY(found) && site) {
         pcntr_add(&site->found, 1);
+        __atomic_store_n(&site->last_found, pcntr_site_calls(site), __ATOMIC_RELAXED);
+    }
 }
 
 /* Counts down, and returns whether this call may go unexamined. If not, it has not been counted. */

@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The words of a site that probes. Its state is the source's tally, or NULL for any source. */
-enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE, PCNTR_PROBE_KEY };
+enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE, PCNTR_PROBE_KEY, PCNTR_PROBE_FLAG };
 
 /* After a probe on the general path has succeeded. */
 void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int source);
@@ -21,6 +21,18 @@ PCNTR_INLINE bool pcntr_probe_repeats(const struct pcntr_site *site, MPI_Comm ha
 {
     return site->shortcut.words[PCNTR_PROBE_COMMUNICATOR] == PCNTR_HANDLE(handle) &&
            (int)site->shortcut.words[PCNTR_PROBE_SOURCE] == source;
+}
+
+/* The site keeps the flag's address during the call, which saves a register. */
+PCNTR_INLINE void pcntr_probe_begins(struct pcntr_site *site, const int *flag)
+{
+    site->shortcut.words[PCNTR_PROBE_FLAG] = (uintptr_t)flag;
+}
+
+PCNTR_INLINE void pcntr_probe_ends(struct pcntr_site *site, int result)
+{
+    if (PCNTR_LIKELY(result == MPI_SUCCESS))
+        pcntr_site_polled(site, *(const int *)site->shortcut.words[PCNTR_PROBE_FLAG]);
 }
 
 /* The words of a site that tests: the program's array, the first handle in it, and pcntr_mpi_request_changes. */

@@ -26,6 +26,7 @@ MPI_SCENES = {
     "wait_all": ("MPI_Waitall", "late"),
     "busy_wait": ("MPI_Wait", "late"),
     "busy_test": ("MPI_Test", "late"),
+    "work_after_tests": ("MPI_Test", "late"),
     "busy_probe": ("MPI_Iprobe", "late"),
     "large_send": ("MPI_Send", "late"),
 }
@@ -96,6 +97,11 @@ def test_recorded_waits_of_collectives_and_messages(mpi, out):
         scenes["idle_sender"] = ("wait_for_progress", "MPI_Wait")
     no_copies = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none"}
     check_patterns(play(mpi, out, scenes, options=["--waits"], env=no_copies), scenes)
+
+
+def test_work_between_tests_is_no_waiting(mpi, out):
+    waits = play(mpi, out, ["work_between_tests"]).account(phase="work_between_tests").waits
+    assert waits.loc[waits["call"] == "MPI_Test", "seconds"].sum() < DELAY / 3, waits.to_string()
 
 
 def test_recorded_waits_of_openshmem_collectives(shmem, out):

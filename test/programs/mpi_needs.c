@@ -260,6 +260,19 @@ static void busy_probe(void)
     many_messages(BY_PROBING);
 }
 
+/* What follows the test that succeeds is no work between two tests. */
+static void work_after_tests(void)
+{
+    MPI_Request request;
+    send_late();
+    if (rank != WAITER)
+        return;
+    MPI_Irecv(&value, 1, MPI_INT, CULPRIT, 0, comm, &request);
+    for (int found = 0; !found;)
+        MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+    sleep_ms(2 * delay); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+}
+
 static void large_send(void)
 {
     both_be_late();
@@ -295,12 +308,28 @@ static void work_between_tests(void)
 } /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static const struct scene scenes[] = {
-    SCENE(first_collective),   SCENE(broadcast),     SCENE(neighbours), SCENE(nonblocking),
-    SCENE(window_made),        SCENE(fence),         SCENE(post),       SCENE(complete),
-    SCENE(exclusive_holder),   SCENE(shared_holder), SCENE(progress),   SCENE(receive),
-    SCENE(errors_return),      SCENE(probe),         SCENE(wait_all),   SCENE(busy_wait),
-    SCENE(busy_test),          SCENE(busy_probe),    SCENE(large_send), SCENE(idle_sender),
+    SCENE(first_collective),
+    SCENE(broadcast),
+    SCENE(neighbours),
+    SCENE(nonblocking),
+    SCENE(window_made),
+    SCENE(fence),
+    SCENE(post),
+    SCENE(complete),
+    SCENE(exclusive_holder),
+    SCENE(shared_holder),
+    SCENE(progress),
+    SCENE(receive),
+    SCENE(errors_return),
+    SCENE(probe),
+    SCENE(wait_all),
+    SCENE(busy_wait),
+    SCENE(busy_test),
+    SCENE(busy_probe),
+    SCENE(large_send),
+    SCENE(idle_sender),
     SCENE(work_between_tests),
+    SCENE(work_after_tests),
 #if MPI_VERSION >= 4
     SCENE(persistent),
 #endif

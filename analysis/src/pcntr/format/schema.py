@@ -112,7 +112,7 @@ STATES = TableSchema(
     text=("need",),
     required=("time_ns", "pe", "late_ns", "thread", "inside", "calls"),
 )
-NEEDS = ("step", "posted", "maybe_step", "lock", "maybe_lock", "anyone", "progress", "unknown")
+NEEDS = ("step", "posted", "maybe_step", "lock", "maybe_lock", "anyone", "progress", "unknown", "retry")
 STEPS = TableSchema("steps.csv", ("time_ns", "pe", "key", "steps"), text=(), required=("time_ns", "pe", "key"))
 CLOSEUPS = TableSchema(
     "closeups.csv",

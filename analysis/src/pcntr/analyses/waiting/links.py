@@ -13,7 +13,7 @@ from pcntr.engine.counters import Ints, Mask
 from pcntr.format import schema
 
 LATE, PROGRESS, LOCK, SIGNAL = map(CODE.__getitem__, WAITS)
-_STEP, _POSTED, _MAYBE_STEP, _LOCK, _MAYBE_LOCK, _ANYONE, _PROGRESS, _UNKNOWN = range(len(schema.NEEDS))
+_STEP, _POSTED, _MAYBE_STEP, _LOCK, _MAYBE_LOCK, _ANYONE, _PROGRESS, _UNKNOWN, *_ = range(len(schema.NEEDS))
 _EVERY_PE = -1
 _TOGETHER_NS = 100_000
 """Two PEs' wake-ups make one snapshot if they lie this close, or close compared with the length of the call."""
@@ -177,7 +177,10 @@ class Links:
         last_seen = np.append(self._speakers.index, NONE)[
             nearest(self._speakers, pe=peer.index, deadline=pairs["until"] - 1)
         ]
-        pairs["alone"] = (self._of("looked", last_seen) > self._of("seen_over", row)) & (self._of("polls", row) == 0)
+        # A lock counts as held until the call that frees it has returned, and another PE may have it by then.
+        was_freeing = (pairs["reason"] == LOCK) & (self._of("inside", last_seen) == 1)
+        ended_first = self._of("looked", last_seen) > self._of("seen_over", row)
+        pairs["alone"] = ended_first & ~was_freeing & (self._of("polls", row) == 0)
         is_absent = pairs["missing"] & ~peer["is_seen"].eq(True).to_numpy()
         holds = (pairs["holds"] & (~pairs["missing"] | (signal & is_absent))).to_numpy().copy()
         holds[holds] = pairs["sure"][holds] | self._really_held_up(pairs[holds])
@@ -191,7 +194,10 @@ class Links:
         self.doubts[row[pairs["doubt"].eq(True)]] = CODE["untracked"]
         self.doubts[row[is_absent]] = CODE["absent"]
         pairs["blocker"] = np.where(apart, NONE, blocker)
-        return pairs[np.asarray(holds & ~is_skewed & (signal | ~apart), bool)]
+        kept = np.asarray(holds & ~is_skewed & (signal | ~apart), bool)
+        # A PE that a call may need is not blamed in place of one that it surely needs, but that cannot be seen.
+        is_outranked = ~pairs["sure"] & pairs["row"].isin(row[pairs["sure"] & pairs["holds"] & ~kept])
+        return pairs[kept & ~is_outranked]
 
     def _really_held_up(self, links: pd.DataFrame) -> Mask:
         """Whether a call that may need its peer did. Not if it, or others like it, ended while that peer stayed away.

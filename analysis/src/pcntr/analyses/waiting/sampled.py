@@ -64,23 +64,31 @@ def _without_disturbance(split: pd.DataFrame) -> pd.DataFrame:
     return split.assign(seconds=split["seconds"].mask(doubtful, split["seconds"] * (1 - least / per_pe)).fillna(0))
 
 
-def by_site_times(split: pd.DataFrame) -> pd.DataFrame:
-    """Where snapshots cannot judge a meeting, the PE with least time in it is taken to be the last to come."""
+def by_site_times(split: pd.DataFrame, seconds_on_all_pes: float) -> pd.DataFrame:
+    """Narrows the unknown where snapshots cannot judge a call that several PEs make, by comparing their times in it.
+
+    In a meeting, what a PE has beyond the least is waiting for that one. Any other waiting needs a PE to be elsewhere.
+    """
     unknown = split["reason"].isin([CODE[name] for name in ("clocks", "absent", "unseen")])
-    judged = split["snapshots"].groupby(split["site"]).transform("sum") > 0
-    chosen = split["meets"] & (~judged | (unknown & (split["snapshots"] > 0)).groupby(split["site"]).transform("any"))
-    rows = split.assign(seconds=split["seconds"] * unknown, reason=split["reason"] * unknown)[chosen]
-    met = rows.sort_values("reason").drop_duplicates(_SITE, keep="last")
-    met["seconds"] = rows.groupby(_SITE)["seconds"].transform("sum")
-    met = met[met.groupby("site")["pe"].transform("size") > 1]
-    last = met.sort_values(["seconds", "run_share"]).drop_duplicates("site").set_index("site").reindex(met["site"])
-    least = last["seconds"].to_numpy()
-    # PEs can also be late in turn, but only for as long as they are elsewhere, and only in a call that is not brief.
-    elsewhere = met["elsewhere"].groupby(met["site"]).transform("sum") - met["elsewhere"]
-    in_turn = np.minimum(least, elsewhere) * (least * 1e9 >= BRIEF_NS * met["calls"])
+    at_site = split.assign(seen=split["snapshots"] > 0, doubted=unknown & (split["snapshots"] > 0)).groupby("site")
+    chosen = (at_site["doubted"].transform("any") | ~at_site["seen"].transform("any")) & (
+        at_site["pe"].transform("nunique") > 1
+    )
+    rows = split.assign(unknown=split["seconds"] * unknown, seconds=split["seconds"] * (split["own_reason"] == NONE))[
+        chosen
+    ]
+    met = rows.sort_values("unknown").drop_duplicates(_SITE, keep="last")
+    met[["seconds", "unknown"]] = rows.groupby(_SITE)[["seconds", "unknown"]].transform("sum").loc[met.index]
+    last = (
+        met.sort_values("seconds").drop_duplicates("site").set_index("site").reindex(met["site"]).set_index(met.index)
+    )
+    excess = np.minimum(met["seconds"] - last["seconds"], met["unknown"])
+    elsewhere = seconds_on_all_pes - met.groupby("site")["seconds"].transform("sum") - met["elsewhere"]
+    is_brief = (last["seconds"] * 1e9 < BRIEF_NS * last["calls"]) & ~met["polls"]
+    in_turn = np.minimum(met["unknown"] - excess, elsewhere.clip(0) * ~is_brief)
     met = met.assign(own_reason=NONE, snapshots=0, **dict.fromkeys(_CAUSE, NONE))
-    error = np.hypot(*(of["seconds"].to_numpy() / np.sqrt(of["wakeups"].clip(1).to_numpy()) for of in (met, last)))
-    late = met.assign(seconds=met["seconds"] - least, error=error, cause_pe=last["pe"].to_numpy(), method="site times")
-    late = late.assign(reason=CODE["late"], own_reason=CODE["late"], direct=True)
-    kept = split[~(unknown & split["site"].isin(met["site"]))]
-    return pd.concat([kept, late, met.assign(seconds=in_turn)], ignore_index=True)
+    error = np.hypot(*(of["seconds"] / np.sqrt(of["wakeups"].clip(1)) for of in (met, last)))
+    late = met.assign(seconds=excess, error=error, cause_pe=last["pe"], method="site times", direct=True)
+    late = late.assign(reason=CODE["late"], own_reason=CODE["late"])[met["meets"]]
+    doubts = met.assign(seconds=in_turn + excess * ~met["meets"])
+    return pd.concat([split[~(unknown & chosen)], late, doubts], ignore_index=True)

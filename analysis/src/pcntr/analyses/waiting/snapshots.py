@@ -26,7 +26,7 @@ _MOST_PARTNERS = 32
 
 COLUMNS = {
     "states": ("deadline", "pe", "thread", "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
-               "mean_ns", "mean_bytes", "finds"),
+               "mean_ns", "mean_bytes", "finds", "counts_finds"),
     "needs": ("deadline", "pe", "thread", "need", "peer", "key", "step"),
     "steps": ("deadline", "pe", "key", "steps"),
     "targets": ("pe", "peer", "writes"),
@@ -168,10 +168,11 @@ class SnapshotsDigest(GroupDigest):
 
         def describe(site_id: int) -> tuple[int, ...]:
             if not (site := sites.get(site_id)):
-                return NONE, NONE, 0, 0, 0
+                return NONE, NONE, 0, 0, 0, 0
             found = site.tallies.get("found", site.calls)
             means = site.ns // max(found, 1), min(site.bytes // max(site.calls, 1), NEVER)
-            return number(site_id), number(site.next_id), *means, found > 0 or not pe.metadata.finished
+            finds = found > 0 or not pe.metadata.finished
+            return number(site_id), number(site.next_id), *means, finds, "found" in site.tallies
 
         return list(map(describe, ids))
 

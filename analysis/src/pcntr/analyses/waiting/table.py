@@ -46,6 +46,8 @@ class Waiting:
         """On all PEs and at all sites."""
         in_finalize = self._selected(self.timeline.finalize.waits).set_index("pe")
         self.finalize_seconds = (in_finalize["end"] - in_finalize["start"]) / 1e9
+        spins = self.states[self.states["spins"]]
+        self._spinning = spins.assign(seconds=(spins["end"] - spins["start"]) / 1e9)
         self.lines = self._site_times(in_finalize["site"])
         """A row for each PE, return address and line that it is charged to."""
         pes = self._pe_times()
@@ -119,6 +121,8 @@ class Waiting:
             inside = self.states[self.states["inside"] != 0].drop_duplicates(["pe", "site", "deadline"])
             inside = inside.assign(seconds=inside["end"] - inside["start"])
             rows["wall_ns"] = rows["portion"] * seconds_at(inside, rows, ["pe", "site"])
+        else:
+            rows["wall_ns"] += rows["portion"] * seconds_at(self._spinning, rows, ["pe", "site"]) * 1e9
         waits_there = rows["site"].to_numpy() == finalize_sites.reindex(rows["pe"]).to_numpy()
         exact = rows["portion"] * self.finalize_seconds.reindex(rows["pe"]).to_numpy()
         rows["seconds"] = (rows["wall_ns"] / 1e9).mask(rows["ends"], 0.0).mask(waits_there, exact)
@@ -131,6 +135,9 @@ class Waiting:
         pes["library_seconds"] = pes["library_seconds"].clip(upper=pes["seconds"]).where(pd.Series(is_timed, pes.index))
         for name in ("seconds", "library_seconds"):
             pes[name] += self.finalize_seconds.reindex(pes["pe"], fill_value=0.0).to_numpy()
+        pes["library_seconds"] += (
+            self._spinning.groupby("pe")["seconds"].sum().reindex(pes["pe"], fill_value=0).to_numpy()
+        )
         return pes
 
     def _with_library_time(self, pes: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -153,7 +160,7 @@ class Waiting:
         times["wakeups"] = times["wakeups"].mask(times["ends"], np.inf)
         split = sampled.shares(times, self.states, self.timeline.states, self.timeline.finalize.last_pe)
         if not self._source.selection.has_time_range and not lacking(self._source, schema.SITES_SUFFIX):
-            split = sampled.by_site_times(split)
+            split = sampled.by_site_times(split, float(pes["seconds"].sum()))
         whole_site = times.set_index(["pe", "site"])["seconds"].reindex(pd.MultiIndex.from_frame(split[["pe", "site"]]))
         split["variance"] = np.maximum(split["error"] ** 2, split["seconds"] * whole_site.to_numpy() / split["wakeups"])
         split = split.merge(self.lines[["pe", "site", "line", "call", "portion"]])

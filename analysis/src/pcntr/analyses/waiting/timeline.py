@@ -4,29 +4,20 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.waiting.finalize import Finalize
-from pcntr.analyses.waiting.links import LATE, PROGRESS, Links
+from pcntr.analyses.waiting.links import FRACTION, LATE, PROGRESS, Links
 from pcntr.analyses.waiting.reasons import CODE, NEVER, NONE
 from pcntr.analyses.waiting.snapshots import SnapshotsDigest
-from pcntr.analyses.waiting.steps import Steps, turns
+from pcntr.analyses.waiting.steps import Steps, nearest, turns
 from pcntr.callsites.lines import NEARLY_ALL
 from pcntr.callsites.source import Source
 from pcntr.engine.counters import Mask, firsts_of
+from pcntr.format import schema
 
-_KEPT = [
-    "pe",
-    "thread",
-    "deadline",
-    "start",
-    "end",
-    "phase",
-    "inside",
-    "calls",
-    "site",
-    "next",
-    "length",
-    "serves",
-    "works",
-]
+_BARE_LOOP_NS = 10
+"""A loop that does nothing but poll takes up to this long between two calls, most of it in the wrapper."""
+_THREAD = ["deadline", "pe", "thread"]
+_KEPT = ["pe", "thread", "deadline", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
+_KEPT += ["serves", "works", "spins"]
 
 
 class Timeline:
@@ -34,6 +25,7 @@ class Timeline:
 
     Of the `states` in a call, `reason` is an index into `REASONS`, or NONE if the snapshot shows nothing. For a wait it
     is that of the chain's last link, `own_reason` that of its first, and `cause` the row of the state at its end.
+    A state `spins` if it waits between two polls of a loop that does nothing else; it then counts as `inside`.
     """
 
     def __init__(self, source: Source) -> None:
@@ -43,10 +35,15 @@ class Timeline:
         states, needs, steps = self.finalize.as_snapshots(digest)
         pes = self.finalize.pes.set_index("pe").reindex(range(source.pes), fill_value=NEVER)
         pes["is_seen"] = pes.index.isin(digest.frame("states")["pe"])
-        states = self._with_traits(_with_spans(states))
+        retries = needs.loc[needs["need"] == schema.NEEDS.index("retry"), _THREAD]
+        states["retries"] = pd.MultiIndex.from_frame(states[_THREAD]).isin(pd.MultiIndex.from_frame(retries))
+        needs = needs.drop(retries.index)
+        states, needs = _as_in_next_poll(self._with_traits(_with_spans(states)), needs)
         links = Links(states, needs, Steps(steps), digest.frame("targets"), pes)
         chains = _follow_chains(len(states), _decisive(links.table))
         reason = np.where(chains["reason"] != NONE, chains["reason"], links.doubts)
+        states["spins"] &= chains["reason"] != NONE
+        states["inside"] += states["spins"]
         self.states = states[_KEPT].assign(**chains | {"reason": np.where(states["serves"], CODE["aside"], reason)})
 
     def _with_traits(self, states: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +55,9 @@ class Timeline:
             states["serves"] = _serves(states)
             states["attended"] = inside.groupby([states["pe"], states["deadline"]]).transform("any")
         states["works"] = _polls_while_working(states)
-        return states.assign(may_wait=inside & ~(states["local"] | states["serves"] | states["works"]))
+        can_wait = ~(states["local"] | states["serves"] | states["works"])
+        spins = can_wait & states["retries"] & ~states["is_long"]
+        return states.assign(may_wait=can_wait & inside, spins=spins)
 
 
 def _with_spans(states: pd.DataFrame) -> pd.DataFrame:
@@ -73,7 +72,7 @@ def _with_spans(states: pd.DataFrame) -> pd.DataFrame:
     goes_on = ~np.append(firsts_of(pe, thread), True)[after]
     looked = deadline + states["late"].to_numpy()
     seen = deadline[after - 1] - deadline[first]
-    at_site = [states["pe"], states["id"]]
+    at_site = [states["pe"], states["id"], states["retries"]]
     away = ((states["end"] - states["start"]) * (states["inside"] == 0)).groupby(at_site).transform("sum")
     mean = states["mean_ns"].where(
         states["inside"] != 0, away // states["calls"].groupby(at_site).transform("max").clip(1)
@@ -99,17 +98,36 @@ def _serves(states: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _polls_while_working(states: pd.DataFrame) -> Mask:
-    """Polls are waiting only in a loop that does little else, and that finds something in the end."""
+    """Polls are waiting only in a loop that spends two thirds of its time in them, and that finds something."""
     polls = states[states["polls"]]
-    sums = polls.assign(all=1).groupby(["pe", "site"])[["inside", "all", "finds"]].sum()
+    # What follows a poll that has found something is no part of the loop. Older runs do not tell the two apart.
+    between = np.where(polls["counts_finds"], 2 * polls["retries"], polls["inside"] == 0)
+    between *= polls["length"] > _BARE_LOOP_NS
+    sums = polls.assign(between=between).groupby(["pe", "site"])[["inside", "between", "finds"]].sum()
     here, following = (
         sums.reindex(pd.MultiIndex.from_frame(polls[["pe", name]]), fill_value=0).to_numpy()
         for name in ("site", "next")
     )
-    inside, everywhere, finds = (here + following).T
+    inside, working, finds = (here + following).T
+    # A PE that takes about as long between two polls as one that works in that loop does the same work.
+    gap = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]]).transform("min")
+    does_the_same = gap >= FRACTION * gap.where(working > inside).groupby(polls["site"]).transform("min")
     works = np.zeros(len(states), bool)
-    works[polls.index] = (2 * inside < everywhere) | (finds == 0)
+    works[polls.index] = (working > inside) | does_the_same | (finds == 0)
     return works
+
+
+def _as_in_next_poll(states: pd.DataFrame, needs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Between two polls a thread shows no needs. Without them it would seem to be the one that others wait for."""
+    polls, spins = states[states["may_wait"] & states["polls"]], states[states["spins"]]
+    place = {name: spins[name] for name in ("pe", "thread", "site", "deadline")}
+    following = nearest(polls, "forward", **place)
+    poll = np.where(following == NONE, nearest(polls, **place), following)
+    spins, polls = spins[poll != NONE], polls.iloc[poll[poll != NONE]]
+    states.loc[spins.index, ["may_wait", "attended"]] = True
+    states.loc[spins.index, "length"] = polls["length"].to_numpy()
+    lent = polls[_THREAD].assign(now=spins["deadline"].to_numpy()).merge(needs)
+    return states, pd.concat([needs, lent.assign(deadline=lent["now"])[needs.columns]], ignore_index=True)
 
 
 def _decisive(links: pd.DataFrame) -> pd.DataFrame:

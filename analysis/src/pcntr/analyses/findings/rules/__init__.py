@@ -37,6 +37,7 @@ RULES = (
     (unneeded_sync.find,),
     (frequent_sync.find, frequent_poll.find),
     (small_messages.find, transports.find),
+    (costly_call.find_reading_accumulates,),
     (costly_call.find,),
 )
 """In tiers, by precedence: where several signs explain the same time, the earliest tier has it."""

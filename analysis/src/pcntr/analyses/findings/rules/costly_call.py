@@ -11,7 +11,7 @@ from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.self_traffic import may_poll
 from pcntr.analyses.findings.thresholds import BATCH_BYTES, MANY, SEVERAL
-from pcntr.analyses.waiting import LATE, WAITS
+from pcntr.analyses.waiting import LATE, OWN, WAITS
 from pcntr.analyses.waiting.links import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes, format_share, plural
@@ -30,6 +30,14 @@ def find(facts: Facts) -> Iterator[Finding]:
         line = max(left, key=lambda line: left[line].seconds)
         more = f" It is the dearest of many, which take {format_share(min(whole.seconds / facts.seconds, 1))} in all."
         yield _finding(facts, groups[line], left[line], more)
+
+
+def find_reading_accumulates(facts: Facts) -> Iterator[Finding]:
+    """A library may do their work in the calls that complete them, so they take that time first."""
+    for line in (line for line in facts.lines if line.only_reads and line.key not in facts.named):
+        cost = facts.unclaimed(facts.transfer_time(line, to_self=True))
+        if cost.seconds >= NOTABLE_SHARE * facts.seconds and cost.is_sampled:
+            yield _finding(facts, [line], cost)
 
 
 def _sharing_their_time(lines: list[Line]) -> dict[Line, list[Line]]:
@@ -65,8 +73,8 @@ def _finding(facts: Facts, lines: list[Line], cost: Cost, more: str = "") -> Fin
     if line.only_reads:
         message += " They only read: their operation is MPI_NO_OP."
     evidence = {"calls": line.calls, "seconds_per_call": each, "mean_size": size or None, "waiting_share": waiting}
-    is_own = 2 * facts.own_time(*lines).seconds >= cost.seconds and 2 * waiting < 1
-    advice = _own_advice(facts, line, size) if is_own else _waiting_advice(waits)
+    is_own = 2 * sum(part for pool, part in cost.claims.items() if pool.root_reason == OWN) >= cost.seconds
+    advice = _own_advice(facts, line, size) if is_own and 2 * waiting < 1 else _waiting_advice(waits)
     return facts.finding("costly-call", lines[0], cost, message + more, advice, evidence, related=lines)
 
 

@@ -23,7 +23,7 @@ _SETTINGS = {
     ("libfabric", False): "Set FI_PROVIDER to the device's provider, such as verbs, cxi or opx; `fi_info` lists them.",
 }
 _ON_ONE_HOST = {
-    "Sandia": "Set SHMEM_OFI_PROVIDER=shm. That needs a Sandia OpenSHMEM configured with --enable-hard-polling.",
+    "Sandia": "Make fewer and larger transfers. Sandia OpenSHMEM uses shared memory only if built with XPMEM or CMA.",
     "MPICH": "Unset MPIR_CVAR_NOLOCAL, or set FI_PROVIDER=shm.",
     "Intel": "Set I_MPI_FABRICS=shm:ofi.",
 }
