@@ -197,7 +197,7 @@ class Links:
         kept = np.asarray(holds & ~is_skewed & (signal | ~apart), bool)
         # A PE that a call may need is not blamed in place of one that it surely needs, but that cannot be seen.
         is_outranked = ~pairs["sure"] & pairs["row"].isin(row[pairs["sure"] & pairs["holds"] & ~kept])
-        return pairs[kept & ~is_outranked]
+        return pairs[np.asarray(kept & ~is_outranked, bool)]
 
     def _really_held_up(self, links: pd.DataFrame) -> Mask:
         """Whether a call that may need its peer did. Not if it, or others like it, ended while that peer stayed away.

@@ -122,7 +122,7 @@ def _as_in_next_poll(states: pd.DataFrame, needs: pd.DataFrame) -> tuple[pd.Data
     polls, spins = states[states["may_wait"] & states["polls"]], states[states["spins"]]
     place = {name: spins[name] for name in ("pe", "thread", "site", "deadline")}
     following = nearest(polls, "forward", **place)
-    poll = np.where(following == NONE, nearest(polls, **place), following)
+    poll = np.where(following == NONE, nearest(polls, "backward", **place), following)
     spins, polls = spins[poll != NONE], polls.iloc[poll[poll != NONE]]
     states.loc[spins.index, ["may_wait", "attended"]] = True
     states.loc[spins.index, "length"] = polls["length"].to_numpy()
