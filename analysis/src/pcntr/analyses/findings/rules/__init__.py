@@ -1,4 +1,4 @@
-"""A module for each kind of finding, with a function `find(facts)`. Add a new one to `RULES`."""
+"""A module for each rule, with a function `find(facts)`. Add a new one to `RULES`."""
 
 from pcntr.analyses.findings.rules import (
     blocking_exchange,
@@ -10,6 +10,7 @@ from pcntr.analyses.findings.rules import (
     lock_contention,
     noncontiguous,
     read_write_overlap,
+    reading_accumulates,
     self_traffic,
     shared_cpu,
     small_messages,
@@ -37,7 +38,7 @@ RULES = (
     (unneeded_sync.find,),
     (frequent_sync.find, frequent_poll.find),
     (small_messages.find, transports.find),
-    (costly_call.find_reading_accumulates,),
+    (reading_accumulates.find,),
     (costly_call.find,),
 )
 """In tiers, by precedence: where several signs explain the same time, the earliest tier has it."""

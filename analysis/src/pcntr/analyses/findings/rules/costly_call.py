@@ -24,20 +24,12 @@ def find(facts: Facts) -> Iterator[Finding]:
         left = {line: facts.unclaimed(time(*group)) for line, group in groups.items()}
         for line in sorted(left, key=lambda line: -left[line].seconds):
             if left[line].seconds >= least and left[line].is_sampled and line.key not in has_finding:
-                yield _finding(facts, groups[line], left[line])
+                yield finding_for(facts, groups[line], left[line])
     whole = Cost(sum(of.seconds for of in left.values()), sum(of.variance for of in left.values()))
     if not facts.named and whole.seconds >= 2 * least and whole.is_sampled:
         line = max(left, key=lambda line: left[line].seconds)
         more = f" It is the dearest of many, which take {format_share(min(whole.seconds / facts.seconds, 1))} in all."
-        yield _finding(facts, groups[line], left[line], more)
-
-
-def find_reading_accumulates(facts: Facts) -> Iterator[Finding]:
-    """A library may do their work in the calls that complete them, so they take that time first."""
-    for line in (line for line in facts.lines if line.only_reads and line.key not in facts.named):
-        cost = facts.unclaimed(facts.transfer_time(line, to_self=True))
-        if cost.seconds >= NOTABLE_SHARE * facts.seconds and cost.is_sampled:
-            yield _finding(facts, [line], cost)
+        yield finding_for(facts, groups[line], left[line], more)
 
 
 def _sharing_their_time(lines: list[Line]) -> dict[Line, list[Line]]:
@@ -48,7 +40,7 @@ def _sharing_their_time(lines: list[Line]) -> dict[Line, list[Line]]:
     return {group[0]: group for group in groups.values()}
 
 
-def _finding(facts: Facts, lines: list[Line], cost: Cost, more: str = "") -> Finding:
+def finding_for(facts: Facts, lines: list[Line], cost: Cost, more: str = "") -> Finding:
     line, names = Line(part for of in lines for part in of.parts), [of.place.name for of in lines]
     rows = facts.waiting.rows
     rows = rows[rows["site"].isin(names) & (rows["call"] == line.call) & rows["pe"].isin(facts.source.present)]
