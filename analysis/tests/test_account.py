@@ -18,6 +18,7 @@ SITES = {
     "lock": ("MPI_Win_lock", "lock"),
     "test": ("MPI_Test", "request"),
     "flag": ("shmem_long_wait_until", "wait"),
+    "flag test": ("shmem_long_test", "test"),
     "fence": ("shmem_fence", "sync"),
     "finalize": ("MPI_Finalize", "other"),
 }
@@ -150,6 +151,14 @@ def test_a_lock_may_pass_on_before_its_holders_unlock_has_returned(tmp_path):
     assert job.outside(1, range(52, 100)).waits() == [(0, "MPI_Win_lock", "lock", 1, 0.05)]
 
 
+def test_a_wait_may_end_before_the_call_that_ends_it_has_returned(tmp_path):
+    job = Job(tmp_path, 2).steps(1, MESSAGES, 1, ms=51).outside(1, FIRST_HALF).state(1, [50], "fence")
+    job.state(0, FIRST_HALF, "send", need="maybe_step", peer=1, key=MESSAGES, step=1).outside(0, SECOND_HALF)
+    job.state(1, range(51, 100), "barrier", inside=False)
+    job.run[1].tables[schema.STATES][50]["late_ns"] = 1000
+    assert job.waits() == [(0, "MPI_Send", "late", 1, 0.05)]
+
+
 def test_a_held_lock_comes_before_its_targets_absence(tmp_path):
     job = Job(tmp_path, 2).steps(1, LOCK, 1).outside(1, ALL).state(0, ALL, "lock", need="progress", peer=1)
     job.state(0, ALL, "lock", need="maybe_lock", key=LOCK, step=0).ms[0]["lock"] = 100
@@ -202,9 +211,8 @@ def polling(tmp_path):
 
 @pytest.mark.parametrize(("after", "seconds"), [({"need": "retry"}, 0.1), ({}, 0.02)])
 def test_a_loop_of_very_quick_tests_waits_between_them_but_not_after_them(tmp_path, after, seconds):
-    job = polling(tmp_path).outside(1, ALL).outside(0, range(20, 100), "test", calls_per_ms=200_000, **after)
-    job.state(0, range(20), "test", need="posted", peer=1, key=MESSAGES, step=1)
-    assert job.waits() == [(0, "MPI_Test", "late", 1, seconds)]
+    job = polling(tmp_path).outside(1, ALL).outside(0, range(20, 100), "flag test", calls_per_ms=200_000, **after)
+    assert job.state(0, range(20), "flag test").waits() == [(0, "shmem_long_test", "signal", 1, seconds)]
 
 
 @pytest.mark.parametrize("works_every", [(2, 2), (2, 5), (5, 7)])

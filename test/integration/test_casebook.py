@@ -9,6 +9,8 @@ from pcntr.analyses.findings.finding import IDS
 from pcntr.analyses.findings.rules import RULES, shared_cpu
 
 ATTEMPTS = 5
+BUSY_LIMIT = {"LAUNCH_TIMEOUT": "280"}
+"""Where other processes take the cores, a job that synchronizes at every step runs a hundred times as long."""
 
 
 def test_the_casebook_has_every_finding():
@@ -22,7 +24,7 @@ def test_the_fault_is_found(case, tmp_path, monkeypatch):
         monkeypatch.setattr(findings, "RULES", [tier for tier in RULES if shared_cpu.find not in tier])
     runtime = Runtime(case.runtime)
     program = runtime.compile(case.source, name=f"casebook_{case.program}")
-    env, seen = {**case.environment, **case.of_the_fault}, []
+    env, seen = {**BUSY_LIMIT, **case.environment, **case.of_the_fault}, []
     for attempt in range(ATTEMPTS):
         arguments = (tmp_path / str(attempt), case.pes, program, case.scene, "faulty")
         found = runtime.watch(*arguments, env=env, check=case.finding != "stalled").run.findings()

@@ -7,6 +7,8 @@ from harness import CUSTOM, Runtime
 
 DELAY = 0.3
 WAITER, CULPRIT = 0, 2
+# On a busy machine, a test that yields its core takes far longer than the work between two.
+QUICK_TESTS = {"OMPI_MCA_mpi_yield_when_idle": "0"}
 
 # The calls that a library may wait in, and the reason.
 MPI_SCENES = {
@@ -96,11 +98,11 @@ def test_recorded_waits_of_collectives_and_messages(mpi, out):
     if mpi.name == "openmpi":
         scenes["idle_sender"] = ("wait_for_progress", "MPI_Wait")
     no_copies = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none"}
-    check_patterns(play(mpi, out, scenes, options=["--waits"], env=no_copies), scenes)
+    check_patterns(play(mpi, out, scenes, options=["--waits"], env=no_copies | QUICK_TESTS), scenes)
 
 
 def test_work_between_tests_is_no_waiting(mpi, out):
-    waits = play(mpi, out, ["work_between_tests"]).account(phase="work_between_tests").waits
+    waits = play(mpi, out, ["work_between_tests"], env=QUICK_TESTS).account(phase="work_between_tests").waits
     assert waits.loc[waits["call"] == "MPI_Test", "seconds"].sum() < DELAY / 3, waits.to_string()
 
 

@@ -177,8 +177,9 @@ class Links:
         last_seen = np.append(self._speakers.index, NONE)[
             nearest(self._speakers, pe=peer.index, deadline=pairs["until"] - 1)
         ]
-        # A lock counts as held until the call that frees it has returned, and another PE may have it by then.
-        was_freeing = (pairs["reason"] == LOCK) & (self._of("inside", last_seen) == 1)
+        # An unlock or a post is counted when it returns, and the PE that waited for it may have gone on by then.
+        just_then = self._of("deadline", last_seen) == self._of("over", row)
+        was_freeing = ((pairs["reason"] == LOCK) | just_then) & (self._of("inside", last_seen) == 1)
         ended_first = self._of("looked", last_seen) > self._of("seen_over", row)
         pairs["alone"] = ended_first & ~was_freeing & (self._of("polls", row) == 0)
         is_absent = pairs["missing"] & ~peer["is_seen"].eq(True).to_numpy()

@@ -13,8 +13,8 @@ from pcntr.callsites.source import Source
 from pcntr.engine.counters import Mask, firsts_of
 from pcntr.format import schema
 
-_BARE_LOOP_NS = 10
-"""A loop that does nothing but poll takes up to this long between two calls, most of it in the wrapper."""
+_BARE_LOOP_NS = 30
+"""A flag is tested so quickly that a loop which does nothing else spends most of its time between the tests."""
 _THREAD = ["deadline", "pe", "thread"]
 _KEPT = ["pe", "thread", "deadline", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
 _KEPT += ["serves", "works", "spins"]
@@ -100,9 +100,10 @@ def _serves(states: pd.DataFrame) -> "pd.Series[bool]":
 def _polls_while_working(states: pd.DataFrame) -> Mask:
     """Polls are waiting only in a loop that spends two thirds of its time in them, and that finds something."""
     polls = states[states["polls"]]
+    gap = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]]).transform("min")
     # What follows a poll that has found something is no part of the loop. Older runs do not tell the two apart.
     between = np.where(polls["counts_finds"], 2 * polls["retries"], polls["inside"] == 0)
-    between *= polls["length"] > _BARE_LOOP_NS
+    between *= ~polls["flag"] | (gap.fillna(polls["length"]) > _BARE_LOOP_NS)
     sums = polls.assign(between=between).groupby(["pe", "site"])[["inside", "between", "finds"]].sum()
     here, following = (
         sums.reindex(pd.MultiIndex.from_frame(polls[["pe", name]]), fill_value=0).to_numpy()
@@ -110,7 +111,6 @@ def _polls_while_working(states: pd.DataFrame) -> Mask:
     )
     inside, working, finds = (here + following).T
     # A PE that takes about as long between two polls as one that works in that loop does the same work.
-    gap = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]]).transform("min")
     does_the_same = gap >= FRACTION * gap.where(working > inside).groupby(polls["site"]).transform("min")
     works = np.zeros(len(states), bool)
     works[polls.index] = (working > inside) | does_the_same | (finds == 0)
