@@ -13,7 +13,7 @@ import pytest
 from handmade import MS
 from hostile import MARKUP
 from matplotlib.colors import to_hex
-from test_account import late_at_barrier
+from test_account import SITES, late_at_barrier
 from test_export import faults
 
 import pcntr
@@ -92,7 +92,9 @@ def test_time_whose_waiting_is_unknown_is_not_called_work(tmp_path):
 
 
 def test_without_lines_a_site_is_shown_by_its_function_and_still_goes_by_its_offset(cli, tmp_path):
-    run = name_sites(late(tmp_path), {0x100 + n: ("solve.part.0" if n else "step(int)", None, None) for n in range(9)})
+    run = name_sites(
+        late(tmp_path), {0x100 + n: ("solve.part.0" if n else "step(int)", None, None) for n in range(len(SITES))}
+    )
     text, page = cli("summary", run.path).stdout, report(run)
     assert "step() MPI_Barrier" in flat(text)
     assert "between solve() #2 and solve() #1" in page
