@@ -119,6 +119,18 @@ def test_many_lasting_windows(handmade):
     assert stakes(made.unhindered().load()) == [("window-setup", "MPI_Win_allocate", 45)]
 
 
+def test_a_lack_of_cpus_hides_no_pattern_in_the_counts(handmade):
+    made = handmade(2)
+    for pe in made:
+        pe.metadata["collector"]["wakeups"] = 1000
+        pe.site("MPI_Win_create", "create", calls=10, bytes=0, ns=40 * MS)
+        pe.site("MPI_Win_free", "free", 0x2000, calls=10, bytes=0, ns=10 * MS)
+        lives = ({"name": f"win:{n}", "site": 1, "created_ns": n * MS, "removed_ns": n * MS + 1} for n in range(1, 11))
+        pe.metadata["contexts"] = list(lives)
+        pe.sites["cpus"] = {"allowed": [[0, 0]], "readings": [[0, 0, 0, 0], [100 * MS, 40 * MS, 60 * MS, 0]]}
+    assert stakes(made.unhindered().load()) == [("shared-cpu", None, 60), ("window-churn", "MPI_Win_create", 0)]
+
+
 @pytest.mark.parametrize(("times_ms", "named"), [([9, 8], []), ([9, 8, 7], [9]), ([30, 12, 9], [30, 12])])
 def test_much_time_in_the_library_is_never_without_a_finding(handmade, times_ms, named):
     made = handmade(2)

@@ -58,6 +58,8 @@ class Facts:
         self._by_name = {line.key: line for line in self.lines}
         self._taken: Counter[Pool] = Counter()
         self._claimed: dict[Pool, float] = {}
+        self.without_cpu: Mapping[Pool, float] = {}
+        """What `shared-cpu` has taken. That makes times doubtful, but explains no pattern in the counts."""
         self.named: set[tuple[str | None, str | None]] = set()
         """The site and call of each line that has a finding so far."""
         self.mentioned: set[tuple[str | None, str | None]] = set()
@@ -202,7 +204,8 @@ class Facts:
     def matters(self, cost: Cost, on_a_network: float) -> bool:
         """Whether a pattern surely costs time here, or would where latency is higher, and has no finding yet."""
         least, left = NOTE_SHARE * self.seconds, self.unclaimed(cost)
-        if least <= 0 or 2 * left.seconds < cost.seconds:
+        doubtful = sum(min(part, self.without_cpu.get(pool, 0.0)) for pool, part in cost.claims.items())
+        if least <= 0 or 2 * (left.seconds + doubtful) < cost.seconds:
             return self.is_large(cost)
         return left.at_least >= least or on_a_network >= NOTE_SHARE * self._own_seconds
 

@@ -58,7 +58,8 @@ def find(facts: Facts) -> Iterator[Finding]:
         "host_cpus": worst["host_cpus"],
     }
     advice = f"{cause.advice} Until then, the run's other times are distorted."
-    cost = Cost(stake, claims=_time_in_calls(facts, everyone.set_index("pe")["no_cpu_seconds"].dropna()).claims)
+    facts.without_cpu = _time_in_calls(facts, everyone.set_index("pe")["no_cpu_seconds"].dropna()).claims
+    cost = Cost(stake, claims=facts.without_cpu)
     yield facts.finding("shared-cpu", cause.line, cost, message, advice, evidence, pes=short["pe"])
 
 
