@@ -245,6 +245,14 @@ def test_a_peer_that_was_not_seen_is_unknown(tmp_path, peer):
     assert job.run.load().findings() == []
 
 
+def test_one_long_loop_of_tests_among_brief_ones_outlasts_late_wake_ups(tmp_path):
+    job = Job(tmp_path, 2).steps(1, MESSAGES, 1).outside(1, ALL, "send", late_ns=MS // 2)
+    job.tallies = {"found": 10_000}
+    for step, during in enumerate((FIRST_HALF, SECOND_HALF), 1):
+        job.state(0, during, "test", calls_per_ms=200, need="posted", peer=1, key=MESSAGES, step=step)
+    assert job.waits() == [(0, "MPI_Test", "late", 1, 0.05)]
+
+
 def test_a_member_that_left_no_files_may_have_been_late(tmp_path):
     job = late_at_barrier(tmp_path)
     job.load()

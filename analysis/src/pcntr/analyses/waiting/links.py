@@ -35,6 +35,13 @@ def speakers_of(states: pd.DataFrame) -> pd.DataFrame:
     return states.iloc[order].drop_duplicates(["deadline", "pe"])
 
 
+def _time_unmet(pairs: pd.DataFrame, holds: Mask) -> Ints:
+    """For how long one step was seen to be awaited. A loop of polls is one wait, however brief each of its calls."""
+    unmet = pairs[holds & pairs["sure"] & (pairs["reason"] == LATE)]
+    deadlines = unmet.groupby(["pe", "peer", "key", "step"])["deadline"]
+    return np.asarray((deadlines.transform("max") - deadlines.transform("min")).reindex(pairs.index, fill_value=0))
+
+
 class Links:
     """`table` has a row for each state (`row`) and a state that holds it up (`blocker`; NONE if it cannot be named).
 
@@ -187,7 +194,8 @@ class Links:
         holds[holds] = pairs["sure"][holds] | self._really_held_up(pairs[holds])
 
         skew = np.abs(self._of("late", row) - self._of("late", blocker))
-        is_skewed = holds & (blocker != NONE) & (skew > np.maximum(length * FRACTION, _TOGETHER_NS))
+        lasted = np.maximum(length, _time_unmet(pairs, holds & (self._of("polls", row) == 1)))
+        is_skewed = holds & (blocker != NONE) & (skew > np.maximum(lasted * FRACTION, _TOGETHER_NS))
         self.doubts[row[pairs["missing"] | is_skewed]] = NONE
         # Whether a PE is often away for long does not depend on the clocks, and that a flag is awaited does not either.
         apart = (peer["clock"].to_numpy() != own["clock"].to_numpy()) & (length < _CLOCKS_AGREE_NS) & (blocker != NONE)
