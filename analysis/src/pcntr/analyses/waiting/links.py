@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.waiting.reasons import BRIEF_NS, CODE, COPY_NS_PER_BYTE, NEVER, NONE, ROUND_TRIP_NS, WAITS
+from pcntr.analyses.waiting.snapshots import THREAD
 from pcntr.analyses.waiting.steps import Steps, cells, nearest, turns
 from pcntr.analyses.waiting.wildcards import with_wildcards
 from pcntr.callsites.lines import NEARLY_ALL
@@ -74,7 +75,7 @@ class Links:
     def _asks(self, needs: pd.DataFrame, targets: pd.DataFrame) -> pd.DataFrame:
         """A row for each `reason` for which a need can hold its call up; in every library if it is `sure`."""
         states = self._states
-        calls = states.loc[states["may_wait"], ["deadline", "pe", "thread"]].rename_axis("row").reset_index()
+        calls = states.loc[states["may_wait"], THREAD].rename_axis("row").reset_index()
         needs = needs.merge(calls)
         silent = calls[~calls["row"].isin(needs["row"])].assign(key=0, step=0)
         length = states["length"].to_numpy()

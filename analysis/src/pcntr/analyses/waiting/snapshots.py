@@ -24,10 +24,12 @@ _ROWS_IN_ALL = 1_500_000
 _FEWEST_ROWS = 8
 _MOST_PARTNERS = 32
 
+THREAD = ["deadline", "pe", "thread"]
+"""The columns that name one thread in one snapshot."""
 COLUMNS = {
-    "states": ("deadline", "pe", "thread", "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
+    "states": (*THREAD, "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
                "mean_ns", "mean_bytes", "finds", "counts_finds"),
-    "needs": ("deadline", "pe", "thread", "need", "peer", "key", "step"),
+    "needs": (*THREAD, "need", "peer", "key", "step"),
     "steps": ("deadline", "pe", "key", "steps"),
     "targets": ("pe", "peer", "writes"),
 }  # fmt: skip

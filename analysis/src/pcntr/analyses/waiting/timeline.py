@@ -6,7 +6,7 @@ import pandas as pd
 from pcntr.analyses.waiting.finalize import Finalize
 from pcntr.analyses.waiting.links import FRACTION, LATE, PROGRESS, Links
 from pcntr.analyses.waiting.reasons import CODE, NEVER, NONE
-from pcntr.analyses.waiting.snapshots import SnapshotsDigest
+from pcntr.analyses.waiting.snapshots import THREAD, SnapshotsDigest
 from pcntr.analyses.waiting.steps import Steps, nearest, turns
 from pcntr.callsites.lines import NEARLY_ALL
 from pcntr.callsites.source import Source
@@ -15,7 +15,6 @@ from pcntr.format import schema
 
 _BARE_LOOP_NS = 30
 """A flag is tested so quickly that a loop which does nothing else spends most of its time between the tests."""
-_THREAD = ["deadline", "pe", "thread"]
 _KEPT = ["pe", "thread", "deadline", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
 _KEPT += ["serves", "works", "spins"]
 
@@ -35,8 +34,8 @@ class Timeline:
         states, needs, steps = self.finalize.as_snapshots(digest)
         pes = self.finalize.pes.set_index("pe").reindex(range(source.pes), fill_value=NEVER)
         pes["is_seen"] = pes.index.isin(digest.frame("states")["pe"])
-        retries = needs.loc[needs["need"] == schema.NEEDS.index("retry"), _THREAD]
-        states["retries"] = pd.MultiIndex.from_frame(states[_THREAD]).isin(pd.MultiIndex.from_frame(retries))
+        retries = needs.loc[needs["need"] == schema.NEEDS.index("retry"), THREAD]
+        states["retries"] = pd.MultiIndex.from_frame(states[THREAD]).isin(pd.MultiIndex.from_frame(retries))
         needs = needs.drop(retries.index)
         states, needs = _as_in_next_poll(self._with_traits(_with_spans(states)), needs)
         links = Links(states, needs, Steps(steps), digest.frame("targets"), pes)
@@ -126,7 +125,7 @@ def _as_in_next_poll(states: pd.DataFrame, needs: pd.DataFrame) -> tuple[pd.Data
     spins, polls = spins[poll != NONE], polls.iloc[poll[poll != NONE]]
     states.loc[spins.index, ["may_wait", "attended"]] = True
     states.loc[spins.index, "length"] = polls["length"].to_numpy()
-    lent = polls[_THREAD].assign(now=spins["deadline"].to_numpy()).merge(needs)
+    lent = polls[THREAD].assign(now=spins["deadline"].to_numpy()).merge(needs)
     return states, pd.concat([needs, lent.assign(deadline=lent["now"])[needs.columns]], ignore_index=True)
 
 
