@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/values.h"
 #include "collector/closeups.h"
+#include "collector/code/code.h"
 #include "collector/cpus.h"
 #include "collector/identity.h"
 #include "collector/outbox.h"
@@ -79,9 +80,11 @@ static bool move_to_chosen_cpus(void)
 
 /* From Linux 6.6, a thread that wakes on a busy core often waits out the other's time slice, some milliseconds, and the
  * PEs are then sampled at different instants. From 6.12 it can ask for a shorter slice, and so goes first. */
-static void ask_for_short_slice(void *unused)
+static void ask_for_prompt_wakeups(void *unused)
 {
     (void)unused;
+    /* The default slack of 50 us would be half of the finest interval. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -99,7 +102,7 @@ static void ask_for_short_slice(void *unused)
 static void give_own_cpus_to(const struct pcntr_io_thread *other)
 {
     cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+    if (other->process && sched_getaffinity(0, sizeof cpus, &cpus) == 0)
         pthread_setaffinity_np(other->thread, sizeof cpus, &cpus);
 }
 
@@ -110,7 +113,7 @@ static uint64_t sampling_cpu_ns(void)
 
 static uint64_t all_cpu_ns(void)
 {
-    return sampling_cpu_ns() + pcntr_io_thread_cpu_ns(&pcntr_file_thread);
+    return sampling_cpu_ns() + pcntr_io_thread_cpu_ns(&pcntr_file_thread) + pcntr_io_thread_cpu_ns(&pcntr_code_thread);
 }
 
 struct load_meter {
@@ -202,14 +205,14 @@ static void *collect(void *unused)
 {
     (void)unused;
     prctl(PR_SET_NAME, "pcntr");
-    /* The default slack of 50 us would be half of the finest interval. */
-    prctl(PR_SET_TIMERSLACK, 1UL);
-    ask_for_short_slice(NULL);
+    ask_for_prompt_wakeups(NULL);
     pcntr_cpus_note_collector();
     struct load_meter meter = {.has_own_cpus = move_to_chosen_cpus()};
     give_own_cpus_to(&pcntr_file_thread);
     give_own_cpus_to(&pcntr_proc_thread);
-    pcntr_io_thread_run(&pcntr_proc_thread, ask_for_short_slice, NULL);
+    give_own_cpus_to(&pcntr_code_thread);
+    pcntr_io_thread_run(&pcntr_proc_thread, ask_for_prompt_wakeups, NULL);
+    pcntr_io_thread_run(&pcntr_code_thread, ask_for_prompt_wakeups, NULL);
     measure_load(&meter, 0);
 
     pcntr_lock();
@@ -229,6 +232,8 @@ static void *collect(void *unused)
                 pcntr_lock();
                 checked_ns = now;
             }
+            /* Only now, or the code thread would count as load. */
+            pcntr_code_hand_over();
             pcntr_cpus_keep_up(now);
             progress.interval_ns = interval_at(&meter, now);
             next_tick = pcntr_next_sample(sampler->slots, now, progress.interval_ns);
@@ -289,6 +294,7 @@ static void reap_thread(void)
 {
     if (thread_state == EXITED) {
         pthread_join(thread, NULL);
+        pcntr_code_stop();
         pcntr_io_thread_end(&pcntr_proc_thread);
         pcntr_io_thread_end(&pcntr_file_thread);
         thread_state = ABSENT;
@@ -299,6 +305,8 @@ static bool make_thread(void)
 {
     int error = pcntr_io_thread_start(&pcntr_file_thread, NULL);
     error = error ? error : pcntr_io_thread_start(&pcntr_proc_thread, NULL);
+    if (!error)
+        pcntr_code_start();
     error = error ? error : pcntr_create_thread(&thread, STACK_BYTES, collect, NULL);
     if (error)
         pcntr_warn("thread",

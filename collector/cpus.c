@@ -101,24 +101,39 @@ static bool wants_a_cpu(const struct task *task, uint64_t elapsed)
     return task->gain.running_ns + task->gain.no_cpu_ns >= elapsed / ACTIVE_PART;
 }
 
-static void take_out_own_threads(struct task *first, const struct task *end)
+static bool is_own_thread(long id)
+{
+    return id == PCNTR_LOAD(collector_id) || id == PCNTR_LOAD(pcntr_file_thread.id) ||
+           id == PCNTR_LOAD(pcntr_proc_thread.id) || id == PCNTR_LOAD(pcntr_code_thread.id);
+}
+
+/* The kernel numbers threads in order. The file thread starts before init, and the collector as that returns. */
+static bool is_runtime_thread(long id)
 {
     long file_thread_id = PCNTR_LOAD(pcntr_file_thread.id);
+    return pcntr_process.automatic && file_thread_id && id > file_thread_id && id < PCNTR_LOAD(collector_id);
+}
+
+bool pcntr_is_programs_thread(long id)
+{
+    return !is_own_thread(id) && !is_runtime_thread(id);
+}
+
+static void take_out_own_threads(struct task *first, const struct task *end)
+{
     for (struct task *task = first; task < end; task++) {
-        if (task->id == collector_id || task->id == file_thread_id || task->id == pcntr_proc_thread.id) {
+        if (is_own_thread(task->id)) {
             latest.own_ns += task->gain.running_ns;
             task->gain = (struct times){0, 0};
         }
     }
 }
 
-/* The kernel numbers threads in order. The file thread starts before init, and the collector as that returns. */
 static void take_out_runtime_threads(struct task *first, const struct task *end, uint64_t elapsed)
 {
-    long file_thread_id = PCNTR_LOAD(pcntr_file_thread.id);
     uint64_t busy = 0;
-    for (struct task *task = first; task < end && file_thread_id && pcntr_process.automatic; task++) {
-        if (task->id > file_thread_id && task->id < collector_id) {
+    for (struct task *task = first; task < end; task++) {
+        if (is_runtime_thread(task->id)) {
             busy += wants_a_cpu(task, elapsed) && task->gain.running_ns > task->gain.no_cpu_ns / WORKING_PART;
             task->gain = (struct times){0, 0};
         }
@@ -197,7 +212,7 @@ static void take_reading(void *unused)
 
 void pcntr_cpus_note_collector(void)
 {
-    collector_id = syscall(SYS_gettid);
+    PCNTR_STORE(collector_id, syscall(SYS_gettid));
 }
 
 static void read_without_lock(void)

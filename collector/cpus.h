@@ -17,4 +17,7 @@ void pcntr_cpus_read(bool is_last);
 /* In the collector thread. Adds the key `cpus`. */
 void pcntr_cpus_describe(struct pcntr_document *document);
 
+/* Whether the thread with that id of the kernel's is neither pcntr's, nor one that the runtime started in its init. */
+bool pcntr_is_programs_thread(long id);
+
 #endif

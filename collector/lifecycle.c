@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/settings.h"
 #include "base/symbols.h"
+#include "collector/code/code.h"
 #include "collector/collector.h"
 #include "collector/identity.h"
 #include "collector/init_watch.h"
@@ -116,6 +117,7 @@ static void begin(int pe, int pes)
     pcntr_init_watch_stop();
     pcntr_identify(&pcntr_identity, pe, pes);
     pcntr_waits_start();
+    pcntr_code_begin();
     pthread_atfork(pcntr_memory_hold, pcntr_memory_release, pcntr_memory_release);
     pthread_atfork(pcntr_modules_hold, pcntr_modules_release, step_aside_in_child);
     if (pe == 0 && pcntr_settings()->help)

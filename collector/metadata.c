@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/safe_list.h"
 #include "base/settings.h"
+#include "collector/code/code.h"
 #include "collector/modules.h"
 #include "collector/output/directory.h"
 #include "collector/output/output.h"
@@ -85,6 +86,7 @@ static void add_progress(struct pcntr_document *metadata, const struct pcntr_pro
     pcntr_doc_number(metadata, "dropped_samples", sampler->dropped_samples);
     pcntr_doc_number(metadata, "cpu_ns", progress->cpu_ns);
     pcntr_doc_end(metadata);
+    pcntr_code_describe(metadata);
 }
 
 /* A list on a line of its own. */

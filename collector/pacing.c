@@ -3,6 +3,8 @@
 #include "base/map.h"
 
 #define FINEST_FOR_SNAPSHOTS (4 * PCNTR_FINEST_INTERVAL)
+#define FINEST_FOR_CODE (32 * PCNTR_FINEST_INTERVAL)
+#define COARSEST_FOR_YOUNG_CODE (256 * PCNTR_FINEST_INTERVAL)
 #define COARSEST_FOR_AGE (128 * PCNTR_FINEST_INTERVAL)
 
 /* On a shared core a wake-up costs the program a timer interrupt, two switches and its warm caches, which the
@@ -14,6 +16,10 @@
  * samples, and a longer one leaves half for counting and writing. */
 enum { SHARE_OF_FIRST_SECOND = 128, SHARE_OF_PROGRAM = 256, SHARE_OF_SPARE_CORE = 10 };
 enum { WAKEUPS_PER_AGE = 2048, SNAPSHOTS_PER_AGE = 1024, BIN_BITS = 5 };
+
+/* Samples of the code may take 0.3%. A young run gets more: it needs some tens to name a function, and some hundreds to
+ * give its share within a few points. */
+enum { SHARE_OF_CODE = 333, FEWEST_CODE_SAMPLES_PER_AGE = 64 };
 
 #define LONGEST_PERIOD_FOR_AGE (1024 * PCNTR_WRITE_PERIOD)
 #define PERIOD_PER_PE (4 * PCNTR_MILLISECOND)
@@ -65,6 +71,16 @@ uint64_t pcntr_snapshot_interval(struct pcntr_slots slots, uint64_t now)
 {
     uint64_t interval = slots.length_ns;
     while (interval < pcntr_max(now / SNAPSHOTS_PER_AGE, FINEST_FOR_SNAPSHOTS))
+        interval *= 2;
+    return interval;
+}
+
+uint64_t pcntr_code_interval(struct pcntr_slots slots, uint64_t cpu_ns, uint64_t now)
+{
+    uint64_t for_cost =
+        pcntr_min((cpu_ns + UNSEEN_COST) * SHARE_OF_CODE, pcntr_max(COARSEST_FOR_YOUNG_CODE, now / SNAPSHOTS_PER_AGE));
+    uint64_t interval = slots.length_ns;
+    while (interval < pcntr_max(pcntr_min(for_cost, now / FEWEST_CODE_SAMPLES_PER_AGE), FINEST_FOR_CODE))
         interval *= 2;
     return interval;
 }

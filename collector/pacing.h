@@ -41,6 +41,9 @@ uint64_t pcntr_next_sample(struct pcntr_slots slots, uint64_t after, uint64_t in
 /* The time between snapshots, `now` into the run: all PEs keep about as many for each doubling of its age. */
 uint64_t pcntr_snapshot_interval(struct pcntr_slots slots, uint64_t now);
 
+/* The time between samples of the program's code, each of which takes `cpu_ns` of the code thread. */
+uint64_t pcntr_code_interval(struct pcntr_slots slots, uint64_t cpu_ns, uint64_t now);
+
 /* When a PE last replaced its documents: the sites, the peers and the metadata. All zeros before the first time. */
 struct pcntr_replacements {
     uint64_t last_ns;

@@ -1,6 +1,8 @@
 #include "collector/profile.h"
 
 #include "base/digits.h"
+#include "base/settings.h"
+#include "collector/code/path.h"
 #include "collector/modules.h"
 #include "collector/states.h"
 #include "core/batches.h"
@@ -130,18 +132,14 @@ static void add_transfers(struct pcntr_document *document, const struct pcntr_si
 
 static void add_stack(struct pcntr_document *document, const struct pcntr_stack *stack)
 {
-    uint64_t module;
-    uint64_t offset;
     pcntr_doc_object(document, NULL);
     pcntr_doc_number(document, "calls", PCNTR_LOAD(stack->calls));
     if (PCNTR_LOAD(stack->bytes))
         pcntr_doc_number(document, "bytes", PCNTR_LOAD(stack->bytes));
     pcntr_doc_list(document, "frames");
-    for (int at = 0; at < stack->depth && pcntr_module_place(stack->modules[at], stack->frames[at], &module, &offset);
-         at++) {
+    for (int at = 0; at < stack->depth + stack->python_depth; at++) {
         pcntr_doc_list(document, NULL);
-        pcntr_doc_number(document, NULL, module);
-        pcntr_doc_number(document, NULL, offset);
+        pcntr_describe_place(document, stack->places[at]);
         pcntr_doc_end(document);
     }
     pcntr_doc_end(document);
@@ -178,9 +176,6 @@ static void add_site(struct pcntr_document *document, const struct pcntr_site *s
     pcntr_doc_number(document, "bytes", PCNTR_LOAD(site->bytes));
     bool was_sampled = site->id < site_times.size / sizeof(uint64_t);
     pcntr_doc_number(document, "ns", was_sampled ? ((const uint64_t *)site_times.data)[site->id] : 0);
-    const struct pcntr_site *follower = PCNTR_LOAD(site->follower);
-    if (follower)
-        pcntr_doc_number(document, "next", follower->id);
     if (site->transfers)
         add_transfers(document, site);
     add_measures(document, site);
@@ -198,11 +193,21 @@ void pcntr_describe_sites(struct pcntr_document *document)
     PCNTR_EACH (site, pcntr_sites)
         add_site(document, site);
     pcntr_doc_end(document);
+    if (!pcntr_settings()->stacks)
+        return;
+    pcntr_doc_break(document);
+    pcntr_doc_list(document, "frames");
+    pcntr_describe_frames(document);
+    pcntr_doc_end(document);
+    /* Last, so that it has all the functions that the others name. */
+    pcntr_doc_list(document, "python");
+    pcntr_describe_python(document);
+    pcntr_doc_end(document);
 }
 
 uint64_t pcntr_activity(void)
 {
-    uint64_t activity = pcntr_phase_since_ns;
+    uint64_t activity = pcntr_phase_since_ns + pcntr_frames_kept();
     PCNTR_EACH (site, pcntr_sites)
         activity += pcntr_site_calls(site);
     return activity;

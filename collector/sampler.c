@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "base/values.h"
 #include "collector/closeups.h"
+#include "collector/code/code.h"
 #include "collector/outbox.h"
 #include "collector/output/output.h"
 #include "collector/snapshots.h"
@@ -168,6 +169,7 @@ void pcntr_sampler_start(uint64_t now)
     sampler->rows[PCNTR_CALLS].table = pcntr_calls_table;
     sampler->rows[PCNTR_STATES].table = pcntr_states_table;
     sampler->rows[PCNTR_STEPS].table = pcntr_steps_table;
+    sampler->rows[PCNTR_CODE].table = pcntr_code_table;
     uint64_t given = pcntr_settings()->interval_ns;
     sampler->slots = (struct pcntr_slots){given ? given : PCNTR_FINEST_INTERVAL, given ? 0 : PCNTR_FINEST_INTERVAL,
                                           pcntr_process.start.realtime_ns};
@@ -186,8 +188,11 @@ void pcntr_sampler_wind_down(uint64_t now)
     pcntr_closeups_stop(now);
     PCNTR_EACH (series, pcntr_sampled_series)
         keep_last_row(series, now);
-    if (has_snapshots && !sampler->ended_ns)
+    if (has_snapshots && !sampler->ended_ns) {
         pcntr_record_steps(&sampler->rows[PCNTR_STEPS], now);
+        pcntr_record_next_calls(&sampler->rows[PCNTR_STATES]);
+        pcntr_code_take_rows(&sampler->rows[PCNTR_CODE]);
+    }
     keep_sample(now, PCNTR_FOR_SAMPLES, !sampler->ended_ns);
     if (!sampler->ended_ns)
         sampler->ended_ns = now;
@@ -227,6 +232,8 @@ static void take_snapshot_if_due(uint64_t deadline, uint64_t now)
     if (doublings && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SNAPSHOTS, now - now / 16))
         doublings--;
     pcntr_take_snapshot(&sampler->rows[PCNTR_STATES], &sampler->rows[PCNTR_STEPS], deadline, now);
+    pcntr_code_take_rows(&sampler->rows[PCNTR_CODE]);
+    pcntr_code_note_snapshot(sampler->slots, deadline, now - deadline);
     has_snapshots = true;
     charge_rows(PCNTR_FOR_SNAPSHOTS);
 }
@@ -319,6 +326,9 @@ void pcntr_sampler_catch_up(uint64_t now)
 
 void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS])
 {
+    pcntr_record_next_calls(&sampler->rows[PCNTR_STATES]);
+    charge_rows(PCNTR_FOR_SNAPSHOTS);
+    pcntr_snapshot_rows_taken();
     for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
         taken[stream].table = sampler->rows[stream].table;
         pcntr_text_swap(&sampler->rows[stream].cells, &taken[stream].cells);

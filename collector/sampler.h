@@ -6,7 +6,7 @@
 #include "core/extension.h"
 
 /* A stream is a table whose rows are appended. The extensions' follow, in the order of their list. */
-enum { PCNTR_SAMPLES, PCNTR_PHASES, PCNTR_CALLS, PCNTR_STATES, PCNTR_STEPS, PCNTR_OWN_STREAMS };
+enum { PCNTR_SAMPLES, PCNTR_PHASES, PCNTR_CALLS, PCNTR_STATES, PCNTR_STEPS, PCNTR_CODE, PCNTR_OWN_STREAMS };
 enum { PCNTR_STREAMS = PCNTR_OWN_STREAMS + PCNTR_MAX_EXTENSIONS };
 
 struct pcntr_sampler {

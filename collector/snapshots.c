@@ -1,7 +1,7 @@
 #include "collector/snapshots.h"
 
 #include "collector/states.h"
-#include "core/thread.h"
+#include "core/entry.h"
 
 enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS, NEEDS_RETRY, MOST_ROWS_OF_A_CALL = 256 };
 
@@ -12,7 +12,7 @@ static const char *const need_names[] = {
 
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
-                    {.name = "peer"}, {.name = "key"}, {.name = "step"});
+                    {.name = "peer"}, {.name = "key"}, {.name = "step"}, {.name = "next"});
 PCNTR_DECLARE_TABLE(steps, {.name = "time_ns"}, {.name = "pe"}, {"key", .role = PCNTR_KEY},
                     {"steps", .role = PCNTR_SUM});
 
@@ -25,13 +25,60 @@ struct snapshot {
     uint64_t late_ns;
 };
 
+enum { WIDTH = PCNTR_COUNT_OF(states_columns) };
+
+/* The latest state of a thread outside the library, while its next call is not known. */
+struct question {
+    struct pcntr_thread *thread;
+    struct pcntr_stretch stretch;
+    bool is_taken;
+    size_t offset; /* among the cells, until it is taken */
+    uint64_t row[WIDTH];
+};
+
+static struct pcntr_text questions; /* an array */
+
+static void ask(const struct pcntr_rows *rows, struct pcntr_thread *thread, const struct pcntr_sighting *seen)
+{
+    struct question question = {thread, {seen->site, NULL}, .offset = rows->cells.size - sizeof question.row};
+    if (rows->cells.failed)
+        return;
+    memcpy(question.row, rows->cells.data + question.offset, sizeof question.row);
+    pcntr_text_bytes(&questions, (const char *)&question, sizeof question);
+    pcntr_ask_for_next_call(thread);
+}
+
+void pcntr_record_next_calls(struct pcntr_rows *states)
+{
+    for (size_t at = 0; at < questions.size / sizeof(struct question); at++) {
+        struct question *question = (struct question *)questions.data + at;
+        const struct pcntr_stretch *answer = &question->thread->answered;
+        if (question->stretch.before || PCNTR_LOAD(question->thread->is_asked) ||
+            answer->after != question->stretch.after)
+            continue;
+        question->stretch = *answer;
+        question->row[WIDTH - 1] = answer->before->id;
+        if (question->is_taken)
+            pcntr_add_cells(states, question->row, WIDTH);
+        else
+            memcpy(states->cells.data + question->offset, question->row, sizeof question->row);
+    }
+}
+
+void pcntr_snapshot_rows_taken(void)
+{
+    for (size_t at = 0; at < questions.size / sizeof(struct question); at++)
+        ((struct question *)questions.data)[at].is_taken = true;
+}
+
 static void add_state(const struct snapshot *snapshot, uint32_t thread, const struct pcntr_sighting *seen,
                       uint64_t kind, struct pcntr_need need)
 {
     PCNTR_ADD_ROW(snapshot->rows, states, snapshot->deadline, (uint64_t)pcntr_process.pe, snapshot->late_ns, thread,
                   seen->is_inside, seen->site ? seen->site->id : PCNTR_UNKNOWN, seen->calls, kind,
                   pcntr_if_known(need.peer != PCNTR_NO_PE, (uint64_t)need.peer),
-                  pcntr_if_known(need.key, need.key & PCNTR_KEY_MASK), pcntr_if_known(need.key, need.step));
+                  pcntr_if_known(need.key, need.key & PCNTR_KEY_MASK), pcntr_if_known(need.key, need.step),
+                  PCNTR_UNKNOWN);
 }
 
 static int target_of(const struct pcntr_site *site)
@@ -72,12 +119,12 @@ static bool follows_empty_poll(const struct pcntr_sighting *seen)
 }
 
 /* A row for each thing that the thread's call needs, or one without a need. */
-static void add_thread(const struct snapshot *snapshot, const struct pcntr_thread *thread,
-                       const struct pcntr_sighting *seen)
+static void add_thread(const struct snapshot *snapshot, struct pcntr_thread *thread, const struct pcntr_sighting *seen)
 {
     if (!seen->is_inside) {
         add_state(snapshot, thread->id, seen, pcntr_if_known(follows_empty_poll(seen), NEEDS_RETRY),
                   (struct pcntr_need){.peer = PCNTR_NO_PE});
+        ask(snapshot->rows, thread, seen);
         return;
     }
     struct pcntr_need needs[MOST_ROWS_OF_A_CALL];
@@ -105,6 +152,8 @@ void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, ui
 {
     static const struct pcntr_sighting before_first_call;
     struct snapshot snapshot = {states, deadline, now - deadline};
+    pcntr_record_next_calls(states);
+    pcntr_text_clear(&questions);
     if (!pcntr_threads)
         add_state(&snapshot, 0, &before_first_call, PCNTR_UNKNOWN, (struct pcntr_need){.peer = PCNTR_NO_PE});
     PCNTR_EACH_LIVE_THREAD (thread) {

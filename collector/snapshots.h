@@ -13,4 +13,9 @@ void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, ui
 /* The steps alone, for the counts with which a PE ends. Lock held. */
 void pcntr_record_steps(struct pcntr_rows *steps, uint64_t time_ns);
 
+/* A state outside the library gets its `next` once the thread has made that call. If the row has been taken by then, it
+ * is added again. */
+void pcntr_record_next_calls(struct pcntr_rows *states);
+void pcntr_snapshot_rows_taken(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/safe_list.h"
 #include "base/settings.h"
 #include "collector/closeup_rows.h"
+#include "collector/code/code.h"
 #include "collector/cpus.h"
 #include "collector/identity.h"
 #include "collector/output/output.h"
@@ -129,8 +130,8 @@ static bool take_documents(const struct pcntr_progress *progress, uint64_t now)
 
 static void expect_tables(void)
 {
-    const struct pcntr_table *tables[] = {pcntr_samples_table, pcntr_peers_table, pcntr_states_table, pcntr_steps_table,
-                                          pcntr_closeups_table};
+    const struct pcntr_table *tables[] = {pcntr_samples_table, pcntr_peers_table,    pcntr_states_table,
+                                          pcntr_steps_table,   pcntr_closeups_table, pcntr_code_table};
     for (size_t at = 0; at < PCNTR_COUNT_OF(tables); at++)
         pcntr_output_expect(tables[at]);
     PCNTR_EACH_EXTENSION (extension)

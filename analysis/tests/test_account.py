@@ -8,7 +8,7 @@ from handmade import MS, HandmadeRun
 
 import pcntr
 from pcntr import schema
-from pcntr.analyses.waiting import snapshots
+from pcntr.engine import instants
 
 SITES = {
     "barrier": ("MPI_Barrier", "barrier"),
@@ -351,7 +351,7 @@ def test_site_times_stand_in_for_snapshots(tmp_path, why):
 
 
 def test_a_large_run_is_thinned_alike_on_all_pes(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "_ROWS_IN_ALL", 70 * 30)
+    monkeypatch.setattr(instants, "_ROWS_IN_ALL", 70 * 30)
     run = late_at_barrier(tmp_path, pes=70).load()
     states = run.states()
     assert 70 * 10 < len(states) <= 70 * 40

@@ -7,6 +7,7 @@ import pytest
 
 from pcntr import __version__
 from pcntr.doctor import examine
+from pcntr.doctor.kernel import check_kernel
 from pcntr.doctor.runtime import runtime_name
 
 
@@ -17,12 +18,23 @@ def test_a_laptop_with_only_the_package(cli, monkeypatch, tmp_path):
     result = cli("doctor", "--json")
     checks = {check["id"]: check for check in json.loads(result.stdout)["checks"]}
     assert result.exit_code == 0
-    assert {id: check["status"] for id, check in checks.items()} == {
+    assert {id: check["status"] for id, check in checks.items() if id != "code"} == {
         **dict.fromkeys(("package", "notebooks"), "ok"),
         **dict.fromkeys(("dask", "addr2line", "pcntr-exec"), "absent"),
     }
     assert all(check["remedy"] for check in checks.values() if check["status"] != "ok")
     assert "Remedy: pip install distributed" in cli("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("level", "seccomp", "remedy"), [(2, 0, None), (4, 0, "perf_event_paranoid=2"), (1, 2, "seccomp=unconfined")]
+)
+def test_what_keeps_the_code_from_being_sampled(tmp_path, level, seccomp, remedy):
+    for name, content in {"sys/kernel/perf_event_paranoid": level, "self/status": f"Seccomp:\t{seccomp}"}.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    (check,) = check_kernel(tmp_path)
+    assert (check.status == "absent" and remedy in check.remedy) if remedy else check.status == "ok"
 
 
 def test_missing_and_damaged_libraries_are_broken(cli, monkeypatch, tmp_path):

@@ -97,7 +97,7 @@ def test_without_lines_a_site_is_shown_by_its_function_and_still_goes_by_its_off
     )
     text, page = cli("summary", run.path).stdout, report(run)
     assert "step() MPI_Barrier" in flat(text)
-    assert "between solve() #2 and solve() #1" in page
+    assert "between solve() and solve()" in page and " #" not in text
     assert "+0x" not in text + re.sub(r"base64,[^\"]*", "", page)
     for site in ("app+0x100", "step()"):
         assert [of["site"] for of in summarize(run.select(site=site))["time"]["sites"]] == ["app+0x100"]

@@ -37,7 +37,7 @@ def play(case: Case, variant: str, scratch: Path, busy: bool) -> Outcome:
     output, crowded = run.with_name(f"{run.name}.out"), case.pes > CORES
     if not program.exists():
         compiler = "oshcc" if case.program == "shmem" else "mpicc.openmpi"
-        subprocess.run([compiler, "-g", "-O1", case.source, "-o", program], check=True)
+        subprocess.run([compiler, "-g", "-O1", "-fopenmp", case.source, "-o", program], check=True)
     if not output.exists():
         variables = {**os.environ, **({} if crowded else ON_OWN_CORES), **case.environment, "PCNTR_OUTPUT": str(run)}
         variables |= case.of_the_fault if variant == "faulty" else {}

@@ -31,6 +31,7 @@ static const struct file {
     [PCNTR_PEERS_CSV] = {"peers", .suffix = "peers.csv"},
     [PCNTR_STATES_CSV] = {"states", .suffix = "states.csv"},
     [PCNTR_STEPS_CSV] = {"steps", .suffix = "steps.csv"},
+    [PCNTR_CODE_CSV] = {"code", .suffix = "code.csv"},
     [PCNTR_CLOSEUPS_CSV] = {"closeups", .suffix = "closeups.csv"},
     [PCNTR_WAITS_CSV] = {"waits", .suffix = "waits.csv"},
     [PCNTR_MESSAGES_CSV] = {"messages", "messages.csv", messages_columns, PCNTR_COUNT_OF(messages_columns)},

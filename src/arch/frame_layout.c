@@ -1,5 +1,5 @@
 /* Follows "Call Frame Information" in the DWARF standard, and the Linux Standard Base on .eh_frame. It tracks only the
- * two registers that compilers base frames on. Whatever else it meets gives an unknown place, which ends a walk. */
+ * three registers that compilers base frames on. Whatever else it meets gives an unknown place, which ends a walk. */
 #include "arch/frame_layout.h"
 
 #include <stdbool.h>
@@ -97,15 +97,27 @@ static enum pcntr_frame_base base_of(uint64_t column)
 {
     if (column == (uint64_t)PCNTR_STACK_POINTER)
         return PCNTR_FROM_STACK_POINTER;
+    if (column == (uint64_t)PCNTR_BASE_POINTER)
+        return PCNTR_FROM_BASE_POINTER;
     return column == (uint64_t)PCNTR_FRAME_POINTER ? PCNTR_FROM_FRAME_POINTER : PCNTR_UNKNOWN_BASE;
+}
+
+/* NULL for a register that is not tracked. */
+static struct pcntr_frame_place *place_of(const struct machine *machine, struct pcntr_frame_layout *layout,
+                                          uint64_t column)
+{
+    if (column == machine->return_column)
+        return &layout->return_address;
+    if (column == (uint64_t)PCNTR_FRAME_POINTER)
+        return &layout->frame_pointer;
+    return column == (uint64_t)PCNTR_BASE_POINTER ? &layout->base_pointer : NULL;
 }
 
 static void save(struct machine *machine, uint64_t column, struct pcntr_frame_place place)
 {
-    if (column == machine->return_column)
-        machine->now.return_address = place;
-    else if (column == (uint64_t)PCNTR_FRAME_POINTER)
-        machine->now.frame_pointer = place;
+    struct pcntr_frame_place *tracked = place_of(machine, &machine->now, column);
+    if (tracked)
+        *tracked = place;
 }
 
 static void save_in_frame(struct machine *machine, uint64_t column, bool is_signed)
@@ -116,11 +128,12 @@ static void save_in_frame(struct machine *machine, uint64_t column, bool is_sign
 
 static void restore(struct machine *machine, uint64_t column)
 {
-    save(machine, column,
-         column == machine->return_column ? machine->initial.return_address : machine->initial.frame_pointer);
+    const struct pcntr_frame_place *initial = place_of(machine, &machine->initial, column);
+    if (initial)
+        save(machine, column, *initial);
 }
 
-/* Only the two expressions that gcc gives a function which realigns its stack. */
+/* Only the two expressions that compilers give a function which realigns its stack. */
 static struct pcntr_frame_place take_expression(struct machine *machine)
 {
     struct pcntr_frame_place place = {PCNTR_UNKNOWN_BASE, 0};
@@ -278,7 +291,8 @@ struct pcntr_frame_layout pcntr_frame_layout_at(uintptr_t return_address)
     const uint8_t *entry = PCNTR_KNOWS_FRAMES ? _Unwind_Find_FDE((void *)(return_address - 1), &bases) : NULL;
     if (!entry)
         return unknown;
-    struct machine machine = {.now = {.function = (uintptr_t)bases.function, .frame_pointer.base = PCNTR_NOT_SAVED}};
+    struct machine machine = {.now.function = (uintptr_t)bases.function};
+    machine.now.return_address.base = machine.now.frame_pointer.base = machine.now.base_pointer.base = PCNTR_NOT_SAVED;
     const uint8_t *end = open_entry(&machine, entry);
     const uint8_t *common = entry + 4 - take_fixed(&machine, 4);
     uint8_t encoding = 0;

@@ -13,6 +13,7 @@ struct pcntr_frame_place {
         PCNTR_FROM_STACK_POINTER,
         PCNTR_FROM_FRAME_POINTER,
         PCNTR_THROUGH_FRAME_POINTER, /* the address is itself stored at that offset from the frame pointer */
+        PCNTR_FROM_BASE_POINTER,
         PCNTR_FROM_CFA,
     } base;
     int32_t offset;
@@ -23,6 +24,7 @@ struct pcntr_frame_layout {
     struct pcntr_frame_place cfa;
     struct pcntr_frame_place return_address;
     struct pcntr_frame_place frame_pointer;
+    struct pcntr_frame_place base_pointer;
 };
 
 /* The layout of the frame that a call returns into. Any value is safe to pass. */

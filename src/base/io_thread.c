@@ -15,6 +15,7 @@ enum { STACK_BYTES = 512 * 1024 };
 
 struct pcntr_io_thread pcntr_file_thread = {.name = "pcntr-files"};
 struct pcntr_io_thread pcntr_proc_thread = {.name = "pcntr-proc"};
+struct pcntr_io_thread pcntr_code_thread = {.name = "pcntr-code"};
 
 int pcntr_create_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *argument)
 {

@@ -28,9 +28,9 @@ struct pcntr_io_thread {
     bool is_awaited;
 };
 
-/* One writes the run, and can wait long for a file system. The other reads only /proc and /sys, which never takes long.
- */
-extern struct pcntr_io_thread pcntr_file_thread, pcntr_proc_thread;
+/* The first writes the run, and can wait long for a file system. The second reads only /proc and /sys, which never
+ * takes long. The third samples the program's code, and can wait for its threads to get a CPU. */
+extern struct pcntr_io_thread pcntr_file_thread, pcntr_proc_thread, pcntr_code_thread;
 
 /* Unless it is running. It begins with `first_task`, which may be NULL. Returns 0 or an errno. */
 int pcntr_io_thread_start(struct pcntr_io_thread *thread, pcntr_task *first_task);

@@ -107,7 +107,7 @@ static int keep_if_it_holds(struct dl_phdr_info *library, size_t size, void *add
     return 1;
 }
 
-static const struct pcntr_module *known_at(uintptr_t address)
+const struct pcntr_module *pcntr_known_module_at(uintptr_t address)
 {
     for (const struct pcntr_module *module = PCNTR_LOAD(modules); module; module = PCNTR_LOAD(module->next))
         if (pcntr_module_holds(module, address) && PCNTR_LOAD(module->is_loaded))
@@ -122,16 +122,41 @@ static void search(uintptr_t address)
     pcntr_modules_release();
 }
 
+struct task {
+    void (*run)(void *);
+    void *argument;
+};
+
+static int run_task(struct dl_phdr_info *library, size_t size, void *task)
+{
+    (void)library, (void)size;
+    ((struct task *)task)->run(((struct task *)task)->argument);
+    return 1;
+}
+
+/* dl_iterate_phdr holds the lock under which _dl_close_worker unmaps. */
+void pcntr_while_libraries_stay(void (*task)(void *), void *argument)
+{
+    pcntr_modules_hold();
+    dl_iterate_phdr(run_task, &(struct task){task, argument});
+    pcntr_modules_release();
+}
+
+bool pcntr_is_named(const char *path, const char *const *prefixes)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    for (; slash && *prefixes; prefixes++)
+        if (strncmp(slash + 1, *prefixes, strlen(*prefixes)) == 0)
+            return true;
+    return false;
+}
+
 bool pcntr_is_runtime_library(const char *path)
 {
     static const char *const prefixes[] = {"libmpi.",   "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpifort",
                                            "libmpicxx", "libmpich",     "liboshmem",     "libsma.",    "libopen-",
-                                           "mca_",      "libmca_",      "libpcntr"};
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    for (size_t at = 0; slash && at < sizeof prefixes / sizeof *prefixes; at++)
-        if (strncmp(slash + 1, prefixes[at], strlen(prefixes[at])) == 0)
-            return true;
-    return false;
+                                           "mca_",      "libmca_",      "libpcntr",      NULL};
+    return pcntr_is_named(path, prefixes);
 }
 
 const struct pcntr_module *pcntr_executable(void)
@@ -143,11 +168,11 @@ const struct pcntr_module *pcntr_executable(void)
 
 const struct pcntr_module *pcntr_module_at(uintptr_t address)
 {
-    const struct pcntr_module *module = known_at(address);
+    const struct pcntr_module *module = pcntr_known_module_at(address);
     if (module || !pcntr_executable())
         return module;
     search(address);
-    return known_at(address);
+    return pcntr_known_module_at(address);
 }
 
 static int is_this_library(struct dl_phdr_info *library, size_t size, void *argument)

@@ -22,6 +22,15 @@ struct pcntr_module {
     char path[];                                   /* that name, made absolute */
 };
 
+/* One frame of a stack. Without a module it is a line of Python; see core/python.h. */
+struct pcntr_place {
+    const struct pcntr_module *module;
+    uintptr_t address;
+};
+
+/* Whether the name of the file, without its directory, begins with one of these. The last is NULL. */
+bool pcntr_is_named(const char *path, const char *const *prefixes);
+
 /* The module may be NULL. */
 static inline bool pcntr_module_holds(const struct pcntr_module *module, uintptr_t address)
 {
@@ -39,6 +48,12 @@ const struct pcntr_module *pcntr_executable(void);
 
 /* The module that holds the address now. NULL if there is none, or no room for another. */
 const struct pcntr_module *pcntr_module_at(uintptr_t address);
+
+/* The same among those that it has given before. It asks the loader nothing, so it suits words that may be no code. */
+const struct pcntr_module *pcntr_known_module_at(uintptr_t address);
+
+/* Runs the task while the loader can unmap no library. The task must not call the functions above. */
+void pcntr_while_libraries_stay(void (*task)(void *), void *argument);
 
 /* After dlclose. Returns whether one of the modules has gone. */
 bool pcntr_modules_check_unloads(void);

@@ -22,6 +22,7 @@ struct pcntr_settings {
     bool waits;
     uint64_t max_waits;
     bool stacks;
+    enum pcntr_code_mode code;
     bool closeups;
     const char *run_id;
     bool help;

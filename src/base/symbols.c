@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/exports.h"
+#include "base/modules.h"
 #include "base/start.h"
 
 enum { MOST_KEPT_OPEN = 32 };
@@ -89,6 +90,31 @@ static void *find(struct search search, void *scope)
     void *chosen = dlsym(scope, search.name);
     dlerror();
     return chosen && (search.takes_ours || !pcntr_is_ours(chosen)) ? chosen : search.symbol;
+}
+
+struct named_search {
+    const char *const *prefixes;
+    const char *name;
+    void *symbol;
+};
+
+static int search_if_named(struct dl_phdr_info *library, size_t size, void *argument)
+{
+    (void)size;
+    struct named_search *search = argument;
+    const ElfW(Sym) *definition =
+        pcntr_is_named(library->dlpi_name, search->prefixes) ? definition_in(library, search->name) : NULL;
+    search->symbol = definition ? (void *)(library->dlpi_addr + definition->st_value) : NULL;
+    return definition != NULL;
+}
+
+void *pcntr_find_in(const char *const *prefixes, const char *name)
+{
+    struct named_search search = {prefixes, name, NULL};
+    pcntr_modules_hold();
+    dl_iterate_phdr(search_if_named, &search);
+    pcntr_modules_release();
+    return search.symbol;
 }
 
 void *pcntr_search_libraries(const char *name)

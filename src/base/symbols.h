@@ -19,6 +19,9 @@ void *pcntr_find_first(const char *name);
 /* As pcntr_search_libraries, but those that come after the one that holds the address are searched first. */
 void *pcntr_find_after(const void *address, const char *name);
 
+/* The first definition in a library whose name begins with one of `prefixes`. It may be unloaded later. */
+void *pcntr_find_in(const char *const *prefixes, const char *name);
+
 /* The function that the program would have called without pcntr. NULL if there is none. */
 static inline void *pcntr_find_next(const char *name)
 {

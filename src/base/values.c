@@ -198,6 +198,19 @@ bool pcntr_parse_fabric(const char *text, enum pcntr_fabric_mode *mode)
     return word;
 }
 
+bool pcntr_parse_code(const char *text, enum pcntr_code_mode *mode)
+{
+    static const struct word words[] = {{"signal", PCNTR_CODE_SIGNAL}, {NULL, 0}};
+    bool is_on;
+    if (find_word(text, words))
+        *mode = PCNTR_CODE_SIGNAL;
+    else if (pcntr_parse_auto_or_off(text, &is_on))
+        *mode = is_on ? PCNTR_CODE_AUTO : PCNTR_CODE_OFF;
+    else
+        return false;
+    return true;
+}
+
 bool pcntr_parse_layout(const char *text, enum pcntr_layout_kind *layout)
 {
     static const struct word words[] = {{"pe", PCNTR_LAYOUT_PE}, {"host", PCNTR_LAYOUT_HOST}, {NULL, 0}};

@@ -106,12 +106,33 @@ static struct pcntr_site *find_site(struct pcntr_thread *thread, const struct pc
     return site ? site : arm(plan);
 }
 
+static void cache_site(struct pcntr_thread *thread, struct pcntr_site **cell, struct pcntr_site *site)
+{
+    size_t index = (size_t)(cell - thread->site_cache);
+    PCNTR_STORE(thread->cells_used[index / 64], thread->cells_used[index / 64] | UINT64_C(1) << index % 64);
+    PCNTR_STORE(*cell, site);
+}
+
+void pcntr_ask_for_next_call(struct pcntr_thread *thread)
+{
+    PCNTR_STORE(thread->is_asked, true);
+    for (size_t word = 0; word < sizeof thread->cells_used / sizeof *thread->cells_used; word++)
+        for (uint64_t used = PCNTR_LOAD(thread->cells_used[word]); used; used &= used - 1)
+            PCNTR_STORE(thread->site_cache[64 * word + (size_t)__builtin_ctzll(used)], &pcntr_no_site);
+}
+
+static void answer(struct pcntr_thread *thread, const struct pcntr_site *site)
+{
+    thread->answered = (struct pcntr_stretch){pcntr_marked_site(thread->marker), site};
+    PCNTR_STORE(thread->is_asked, false);
+}
+
 struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t address)
 {
     struct pcntr_thread *thread = pcntr_is_active() ? pcntr_attach() : NULL;
     if (!thread)
         return NULL;
-    struct pcntr_site *site = *pcntr_site_cell(thread, call->id, address);
+    struct pcntr_site *site = pcntr_cached_site(thread, call->id, address);
     bool is_cached = !pcntr_differs(&site->armed_for, address);
     if (!is_cached)
         address = pcntr_program_address(thread, call, address);
@@ -121,9 +142,10 @@ struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t addres
         site = find_site(thread, call, address);
         if (!site)
             return NULL;
-        *pcntr_site_cell(thread, call->id, address) = site;
+        cache_site(thread, pcntr_site_cell(thread, call->id, address), site);
     }
-    thread->previous = pcntr_marked_site(thread->marker);
+    if (PCNTR_UNLIKELY(PCNTR_LOAD(thread->is_asked)))
+        answer(thread, site);
     if (!is_cached || site->countdown <= 0)
         pcntr_closeup_enter(thread, site);
     if (!pcntr_call_has(call, PCNTR_CALL_TRANSFERS))

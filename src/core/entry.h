@@ -13,7 +13,7 @@ PCNTR_INLINE struct pcntr_site **pcntr_site_cell(struct pcntr_thread *thread, un
 /* The site in that cell, which need not be the call's own. */
 PCNTR_INLINE struct pcntr_site *pcntr_cached_site(struct pcntr_thread *thread, unsigned call, uintptr_t address)
 {
-    return *pcntr_site_cell(thread, call, address);
+    return __atomic_load_n(pcntr_site_cell(thread, call, address), __ATOMIC_RELAXED);
 }
 
 PCNTR_INLINE bool pcntr_site_is_armed(const struct pcntr_site *site, uintptr_t address)
@@ -25,7 +25,7 @@ PCNTR_INLINE bool pcntr_site_is_armed(const struct pcntr_site *site, uintptr_t a
 PCNTR_INLINE struct pcntr_thread *pcntr_enter_fast(unsigned call, uintptr_t address)
 {
     struct pcntr_thread *thread = pcntr_self;
-    struct pcntr_site *site = *pcntr_site_cell(thread, call, address);
+    struct pcntr_site *site = pcntr_cached_site(thread, call, address);
     if (PCNTR_UNLIKELY(!(thread->marker & PCNTR_HAS_LEFT) || pcntr_differs(&site->armed_for, address) ||
                        !pcntr_site_admits(site)))
         return NULL;
@@ -39,5 +39,9 @@ uintptr_t pcntr_program_address(struct pcntr_thread *thread, const struct pcntr_
 /* Marks the thread as in the call, and counts the call unless it transfers. Returns NULL, and the wrapper only
  * forwards, for a call inside another and while pcntr is not active. */
 struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t address);
+
+/* Has the thread's next call say which stretch it ends. The thread's cache of sites is emptied, so that this call takes
+ * the slow path and the fast paths need no test. A call that is already on its way in is missed. Lock held. */
+void pcntr_ask_for_next_call(struct pcntr_thread *thread);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "core/context_state.h"
+#include "core/python.h"
 #include "core/thread.h"
 
 enum {
@@ -12,16 +13,6 @@ enum {
     MOST_SHARD_CELLS_SEARCHED = 32,
 };
 
-/* A running majority vote, which needs no list of the candidates. */
-static void vote_for_follower(struct pcntr_site *before, const struct pcntr_site *site, int64_t votes)
-{
-    before->follower_lead += before->follower == site ? votes : -votes;
-    if (before->follower_lead < 0) {
-        before->follower_lead = -before->follower_lead;
-        PCNTR_STORE(before->follower, site);
-    }
-}
-
 /* Samples the stack, and returns how many calls this one stands for. */
 static uint64_t examine(struct pcntr_site *site, uint64_t bytes)
 {
@@ -29,10 +20,11 @@ static uint64_t examine(struct pcntr_site *site, uint64_t bytes)
     uint64_t weight = calls - site->examined_calls;
     site->examined_calls = calls;
     site->weight = weight;
-    if (site->thread->previous)
-        vote_for_follower(site->thread->previous, site, (int64_t)weight);
-    if (site->address && pcntr_settings()->stacks)
-        pcntr_stack_sample(&site->stacks, &site->thread->walker, site->address, weight, bytes);
+    if (site->address && pcntr_settings()->stacks) {
+        uintptr_t python_state = pcntr_python_state();
+        PCNTR_STORE(site->thread->identity.python_state, python_state);
+        pcntr_stack_sample(&site->stacks, &site->thread->walker, python_state, site->address, weight, bytes);
+    }
     return weight;
 }
 

@@ -92,8 +92,6 @@ struct pcntr_site {
     struct pcntr_site *next;
     struct pcntr_site *next_armed;
     struct pcntr_site *in_other_module; /* one at the same address, in a library that has been unloaded */
-    const struct pcntr_site *follower;  /* the site that most often comes next in this thread, or NULL */
-    int64_t follower_lead;
     struct pcntr_stack *stacks;
     struct pcntr_site_transfers *transfers;
     struct pcntr_site_payload *payload; /* NULL until it is asked for */

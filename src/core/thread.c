@@ -1,17 +1,20 @@
 #include "core/thread.h"
 
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "core/extension.h"
+#include "core/python.h"
 
 struct pcntr_thread *pcntr_threads;
 struct pcntr_thread *pcntr_live_threads;
 
 static struct pcntr_thread stand_in = {
     .marker = (uintptr_t)&pcntr_no_site,
-    .site_cache = {[0 ... UINT8_MAX + PCNTR_MAX_CALLS - 1] = &pcntr_no_site},
+    .site_cache = {[0 ... PCNTR_SITE_CELLS - 1] = &pcntr_no_site},
 };
 
 PCNTR_THREAD_LOCAL struct pcntr_thread *pcntr_self = &stand_in;
@@ -55,8 +58,15 @@ static struct pcntr_thread *make_state(void)
     return thread;
 }
 
+struct pcntr_thread_identity pcntr_identify_thread(void)
+{
+    return (struct pcntr_thread_identity){syscall(SYS_gettid), (uintptr_t)__builtin_frame_address(0),
+                                          pcntr_python_state()};
+}
+
 static void come_alive(struct pcntr_thread *thread)
 {
+    thread->identity = pcntr_identify_thread();
     PCNTR_STORE(thread->gone, false);
     PCNTR_STORE(thread->next_live, pcntr_live_threads);
     if (thread->next_live)

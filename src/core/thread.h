@@ -6,7 +6,22 @@
 #include "core/awaiting.h"
 #include "core/site.h"
 
-enum { PCNTR_HAS_LEFT = 1 };
+enum { PCNTR_HAS_LEFT = 1, PCNTR_SITE_CELLS = UINT8_MAX + PCNTR_MAX_CALLS };
+
+/* What another thread needs in order to sample this one. */
+struct pcntr_thread_identity {
+    long id;                 /* the kernel's */
+    uintptr_t stack_pointer; /* one that it has had */
+    uintptr_t python_state;
+};
+
+struct pcntr_thread_identity pcntr_identify_thread(void);
+
+/* The program's own code between two calls of a thread. */
+struct pcntr_stretch {
+    const struct pcntr_site *after;
+    const struct pcntr_site *before;
+};
 
 /* Never freed: when a thread exits, the next new one takes its state over. */
 struct pcntr_thread {
@@ -21,7 +36,6 @@ struct pcntr_thread {
     struct pcntr_map tools;           /* by return address and call */
     struct pcntr_shard *spare_shards; /* lock held */
     void *source_state;               /* free for a source to use; NULL at first */
-    struct pcntr_site *previous;      /* the site before the present call, if that took the slow path */
     struct pcntr_needs needs;
     struct pcntr_walker walker;
     uintptr_t overflow_caller;           /* the return address of the present call, where its site has none */
@@ -32,7 +46,11 @@ struct pcntr_thread {
     struct pcntr_thread *next_live;
     struct pcntr_thread **live_link;
     struct pcntr_thread *next_gone;
-    struct pcntr_site *site_cache[UINT8_MAX + PCNTR_MAX_CALLS];
+    struct pcntr_site *site_cache[PCNTR_SITE_CELLS];
+    uint64_t cells_used[(PCNTR_SITE_CELLS + 63) / 64]; /* a bit for each that has ever held a site */
+    struct pcntr_thread_identity identity;
+    bool is_asked;                 /* see pcntr_ask_for_next_call */
+    struct pcntr_stretch answered; /* only the thread touches it while it is asked */
 };
 
 /* All that there have been at once, newest first. */

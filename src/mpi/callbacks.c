@@ -95,7 +95,7 @@ struct pcntr_thread *pcntr_mpi_enter_from_callback(const struct pcntr_call *call
         return NULL;
     struct pcntr_thread *entered = pcntr_enter(call, caller);
     /* A fast path would not come back to the outer call. */
-    *pcntr_site_cell(thread, call->id, address) = &pcntr_no_site;
+    PCNTR_STORE(*pcntr_site_cell(thread, call->id, address), &pcntr_no_site);
     if (!entered)
         pcntr_mpi_resume_outer_call(thread);
     return entered;

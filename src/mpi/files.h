@@ -1,4 +1,4 @@
-/* The steps and needs of MPI-IO's collective calls; see core/awaiting.h. */
+/* The bytes of MPI-IO, and the steps and needs of its collective calls; see core/awaiting.h. */
 #ifndef PCNTR_MPI_FILES_H
 #define PCNTR_MPI_FILES_H
 
@@ -12,6 +12,10 @@ void pcntr_mpi_file_closed(MPI_File file);
 
 /* Before a collective call on any handle. Libraries differ in which of them wait for the other ranks. */
 struct pcntr_mpi_collective pcntr_mpi_file_meets(struct pcntr_thread *thread, MPI_File file);
+
+/* After a read or write. It counts what was asked for, though a read can meet the end of the file. */
+#define PCNTR_FILED(count, datatype)                                                                                   \
+    pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), pcntr_mpi_bytes(thread, count, datatype), false)
 
 #pragma GCC visibility pop
 

@@ -23,7 +23,9 @@ def test_the_fault_is_found(case, tmp_path, monkeypatch):
     if case.finding != "shared-cpu":
         monkeypatch.setattr(findings, "RULES", [tier for tier in RULES if shared_cpu.find not in tier])
     runtime = Runtime(case.runtime)
-    program = runtime.compile(case.source, name=f"casebook_{case.program}")
+    program = runtime.compile(
+        case.source, *["-fopenmp"] * (case.program == "mpi_code"), name=f"casebook_{case.program}"
+    )
     env, seen = {**BUSY_LIMIT, **case.environment, **case.of_the_fault}, []
     for attempt in range(ATTEMPTS):
         arguments = (tmp_path / str(attempt), case.pes, program, case.scene, "faulty")

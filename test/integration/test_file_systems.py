@@ -130,7 +130,7 @@ def test_the_host_layout_on_beegfs(one_mpi, script, out):
 
 def test_the_host_layout_takes_one_stripe_for_each_file_on_lustre(one_mpi, script, out):
     one_mpi.launch(out, 2, *on_disk(one_mpi, "lustre"), script, "put", 1, env={"PCNTR_LAYOUT": "host"})
-    assert len(list(out.iterdir())) == 11
+    assert len(list(out.iterdir())) == 12
     assert [path.name for path in out.iterdir() if path.stat().st_mode & stat.S_IXUSR] == []
 
 

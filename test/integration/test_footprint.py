@@ -54,7 +54,7 @@ def test_the_libraries_have_no_floating_point_arithmetic(one_mpi):
 
 def test_no_copy_of_a_device_is_closed_on_a_kernel_without_close_range(one_mpi, out):
     job = one_mpi.launch(out, 1, shim(one_mpi), footprint(one_mpi), "device")
-    assert job.stdout == "2\n" and job.warnings == [] and job.run.complete
+    assert job.stdout == "3\n" and job.warnings == [] and job.run.complete
 
 
 @pytest.mark.parametrize("options_in", ["environment", "program"])

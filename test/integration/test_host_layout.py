@@ -15,7 +15,7 @@ from harness import ROOT, Runtime, environment, execute, first_launch, succeed
 from pcntr import schema
 
 HOST = {"PCNTR_LAYOUT": "host"}
-OWN_FILES = ("samples", "peers", "states", "steps", "closeups", "messages", "waits")
+OWN_FILES = ("samples", "peers", "states", "steps", "code", "closeups", "messages", "waits")
 RANK = "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}"
 
 
@@ -64,7 +64,7 @@ def test_all_files_are_made_at_the_start_and_hold_every_table(out, tmp_path):
     program = [openmpi.prefix / "bin" / "pcntr-exec", openmpi.compile("mpi_script.c", linked=True)]
     env = HOST | {"PCNTR_WAITS": "1", "PCNTR_MAX_CONTEXTS": "1"}
     job = openmpi.launch(out, 3, *program, *steps, "window", 0, env=env)
-    assert succeed(["ls", "-Ai", out]) == early.read_text() and len(list(out.iterdir())) == 12
+    assert succeed(["ls", "-Ai", out]) == early.read_text() and len(list(out.iterdir())) == 13
     assert len(job.warnings) == 1 and "PCNTR_MAX_CONTEXTS" in job.warnings[0]
     assert job.run.metadata(2)["format"] == 2 and writes_of(job.run) == [3] * 3
 

@@ -69,7 +69,7 @@ def test_the_totals_are_exact_and_random_kills_lose_none(out, tmp_path, layout):
     assert list(run.totals(layer="call", phase="late").issued_write) == [300] * PES
     assert [run.metadata(pe)["host"] for pe in range(PES)] == [f"node{1 + pe * 3 // PES}" for pe in range(PES)]
     files_of_hosts = [len(list(out.glob(f"host-node{host}-*"))) for host in (1, 2, 3)]
-    assert (files_of_hosts, any(out.glob("pe-*"))) == (([9] * 3, False) if layout == "host" else ([0] * 3, True))
+    assert (files_of_hosts, any(out.glob("pe-*"))) == (([10] * 3, False) if layout == "host" else ([0] * 3, True))
 
     run = pcntr.load(out, cache=False)
     totals = run.totals(layer="call").set_index("pe")

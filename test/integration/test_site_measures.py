@@ -81,3 +81,10 @@ def test_openshmem(shmem, out):
     assert sites.loc["shmem_long_g", BATCH].tolist() == [5000, 5000, None]
     assert sites.loc["shmem_quiet", MOVED].tolist() == [201, 1604]
     assert sites.loc["shmem_barrier_all", MOVED].tolist() == [0, 0]
+
+
+def test_the_bytes_of_files(mpi, out, tmp_path):
+    run = mpi.watch(out, 2, mpi.compile("mpi_file_sizes.c"), tmp_path / "data").run
+    moving = run.sites().query("call.str.contains('read|write') and not call.str.endswith('_end')")
+    assert moving[["calls", "bytes", "mean_size"]].values.tolist() == [[2, 48, 24]] * 13
+    assert run.sites()["bytes"].sum() == 13 * 48

@@ -9,7 +9,7 @@ from harness import PROGRAMS, succeed
 from marks import site
 
 PUTS = 600
-PUT, LOOP, REALIGNED = (site("mpi_stacks.c", mark) for mark in ("put", "loop", "realigned"))
+PUT, LOOP = (site("mpi_stacks.c", mark) for mark in ("put", "loop"))
 
 
 def operations(directory, by="site", **options):
@@ -26,9 +26,10 @@ def test_callers_on_any_stack(one_mpi, out, mode, puts):
     assert operations(out, skip_frames="^put$") == {LOOP: puts}
 
 
-def test_a_frame_that_realigns_the_stack(one_mpi, out):
-    one_mpi.watch(out, 1, one_mpi.compile("mpi_stacks.c"), "realigned")
-    assert operations(out, skip_frames="^(put|make_puts|realigned)$") == {REALIGNED: PUTS}
+@pytest.mark.parametrize("mode", ["realigned", "rbx"])
+def test_a_frame_that_realigns_the_stack(one_mpi, out, mode):
+    one_mpi.watch(out, 1, one_mpi.compile("mpi_stacks.c"), mode)
+    assert operations(out, skip_frames="^(put|make_puts|realigned.*)$") == {site("mpi_stacks.c", mode): PUTS}
 
 
 def test_code_without_unwind_tables_keeps_its_sites(one_mpi, out):

@@ -29,6 +29,7 @@ FIXTURES = {
     "ucx_mpi": UCX_MPI,
     "ucx_shmem": UCX_SHMEM,
     "ucx_tcp": [name for name in UCX_MPI + UCX_SHMEM if "-tcp" in name],
+    "mpich": ["mpich"],
     "open_mpi": ["openmpi5"],
     # An MPI that leaves UCX alone, installed beside conda-forge's.
     "beside_ucx": ["openmpi5"],

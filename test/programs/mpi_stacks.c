@@ -78,6 +78,24 @@ __attribute__((noinline)) static void realigned(size_t size)
     aligned[1] = (char)(aligned[0] + room[0]);
 }
 
+#ifdef __x86_64__
+/* Intel's classic compilers find the caller of a realigned frame by rbx. */
+void realigned_on_rbx(void (*body)(void));
+__asm__(".text\n"
+        ".type realigned_on_rbx, @function\n"
+        "realigned_on_rbx: .cfi_startproc\n"
+        "push %rbx; .cfi_adjust_cfa_offset 8; .cfi_offset %rbx, -16\n"
+        "mov %rsp, %rbx; .cfi_def_cfa_register %rbx\n"
+        "and $-128, %rsp\n"
+        "call *%rdi\n"
+        "mov %rbx, %rsp; .cfi_def_cfa_register %rsp\n"
+        "pop %rbx; .cfi_adjust_cfa_offset -8\n"
+        "ret; .cfi_endproc\n"
+        ".size realigned_on_rbx, . - realigned_on_rbx");
+#else
+#define realigned_on_rbx(body) body()
+#endif
+
 static void in_handler(int number)
 {
     (void)number;
@@ -107,6 +125,8 @@ int main(int argc, char **argv)
         on_own_stack(make_puts);
     } else if (strcmp(argv[1], "realigned") == 0) {
         realigned((size_t)argc); /* site: realigned */
+    } else if (strcmp(argv[1], "rbx") == 0) {
+        realigned_on_rbx(make_puts); /* site: rbx */
     } else if (strcmp(argv[1], "signal") == 0) {
         sigaltstack(&(stack_t){.ss_sp = malloc(STACK_SIZE), .ss_size = STACK_SIZE}, NULL);
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_ONSTACK}, NULL);

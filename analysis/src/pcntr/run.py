@@ -32,6 +32,8 @@ from pcntr.analyses import (
     transports,
     waiting,
 )
+from pcntr.analyses.code import functions
+from pcntr.analyses.code.samples import CodeDigest
 from pcntr.analyses.findings.rules.window_churn import LiveWindowsDigest
 from pcntr.analyses.findings.stalls import StallDigest
 from pcntr.analyses.waits.result import Waits, waits
@@ -92,6 +94,7 @@ class Run(Source):
 
     first_pass = (
         waiting.SnapshotsDigest,
+        CodeDigest,
         closeups.ExchangesDigest,
         damage.DamageDigest,
         edges.EdgesDigest,
@@ -290,6 +293,22 @@ class Run(Source):
         last left, and `cause_pe` is the PE that is waited for. `where` narrows the run, as in `select`.
         """
         return account.states(self.select(**where))
+
+    def functions(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """Returns a DataFrame with a row per `function` of the program, by falling `self_seconds`.
+
+        It covers the time outside the library. `seconds` and `share` include a function's callees, and `caused_seconds`
+        is what other PEs waited meanwhile. `where` narrows the run, as in `select`.
+        """
+        return functions.functions(self.select(**where))
+
+    def stacks(self, **where: Unpack[Where]) -> pd.DataFrame:
+        """Returns a DataFrame with each sampled call `path` of each `pe` and `thread`, from `start` to `end`.
+
+        A path lists the program's functions, outermost first, and `site` is the line in the last. `doing` says what the
+        thread did there, and `call` which call it was in. `where` narrows the run, as in `select`.
+        """
+        return functions.stacks(self.select(**where))
 
     def phase_totals(self, **where: Unpack[Where]) -> pd.DataFrame:
         """Returns a DataFrame with a row per `phase`, which leaves out the phases inside it.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses import sites as site_table
+from pcntr.analyses.code.outside import Activities, Outside
 from pcntr.analyses.damage import lacking
 from pcntr.analyses.edges import edges
 from pcntr.analyses.waiting import NONE, UNKNOWN, WAITS, Waiting
@@ -27,7 +28,7 @@ _CAUSE = ["cause_site", "cause_call", "cause_next_site", "cause_next_call"]
 
 
 class Efficiency(NamedTuple):
-    """As the POP centre of excellence defines them, with time outside the library as useful time."""
+    """As the POP centre of excellence defines them, with time outside the library as useful time, but for sleep."""
 
     parallel: float
     load_balance: float
@@ -47,6 +48,9 @@ class Account:
     finalize_seconds: float | None
     """These two stand beside `seconds`, and are those of the PE that took longest."""
     efficiency: Efficiency | None
+    outside: Outside
+    unplaced_share: float | None
+    """The share of the time that is outside the library and in none of `Run.functions`."""
     method: str | None
     """How most of the waiting was found: by `snapshots`, from `records`, or by comparing `site times` across PEs."""
     notes: list[str]
@@ -109,16 +113,16 @@ def _sites(source: Source, rows: pd.DataFrame, lines: pd.DataFrame, pes: pd.Data
 
 
 def _stretches(table: Waiting, pes: pd.DataFrame) -> pd.DataFrame:
-    """The PE's useful time, shared out as its states outside the library were."""
+    """The PE's time outside the library, shared out as its states outside the library were."""
     speakers = speakers_of(table.states[table.states["pe"].isin(pes["pe"])])
     rows = speakers[speakers["inside"] == 0]
     rows = (rows["end"] - rows["start"]).groupby([rows["pe"], rows["site"], rows["next"]]).sum().reset_index(name="ns")
-    useful = pes.set_index("pe")["useful_seconds"].astype("float64").reindex(rows["pe"]).to_numpy()
+    outside = table.outside.reindex(rows["pe"]).to_numpy()
     names = table.names(rows["site"], "after_site", "after_call") | table.names(
         rows["next"], "before_site", "before_call"
     )
     frame = rows[["pe"]].assign(
-        **_texts(names), seconds=rows["ns"] / rows.groupby("pe")["ns"].transform("sum") * useful
+        **_texts(names), seconds=rows["ns"] / rows.groupby("pe")["ns"].transform("sum") * outside
     )
     frame = frame.groupby(["pe", *names], as_index=False, dropna=False).sum()
     return frame.sort_values("seconds", ascending=False, ignore_index=True)
@@ -172,6 +176,11 @@ def _account(source: Source) -> Account:
     is_judged = wakeups > 0 and (not unknown or (rows["reason"] != UNKNOWN).any())
     without_sites = lacking(source, schema.SITES_SUFFIX)
     notes = list(_notes(table, rows, wakeups, whole))
+    guessed = [line for line in source.derived(Charges).lines() if line.estimated and not line.has_timed_stacks]
+    if sum(line.ns for line in guessed) / 1e9 >= NOTABLE_SHARE * whole > 0:
+        notes.append(
+            "Lines that reach one call share its time by their counts of calls: no callers were sampled in it."
+        )
     if lost := lacking(source.on_all_pes(), schema.SITES_SUFFIX, schema.STATES.suffix, schema.STEPS.suffix):
         notes.append(f"There may be more waiting than is shown, because files of {format_pes(lost)} are lost.")
     waiting = waits.groupby("pe")["seconds"].sum().reindex(pes["pe"], fill_value=0.0).astype("Float64")
@@ -190,6 +199,8 @@ def _account(source: Source) -> Account:
         init_seconds=_longest(around["init_seconds"]),
         finalize_seconds=_longest(around["finalize_seconds"]),
         efficiency=None if without_sites else _efficiency(pes),
+        outside=source.derived(Activities).shares,
+        unplaced_share=source.derived(Activities).unplaced_share,
         method=method,
         notes=notes,
         sites=_sites(source, rows, lines, pes[~pes["pe"].isin(without_sites)]),

@@ -17,6 +17,7 @@ _CONSEQUENCES = {
     schema.MESSAGES: "the two-sided totals are too low",
     schema.QUEUES: "the queues may have been deeper",
     schema.WAITS: "waits are missing",
+    schema.CODE: "the functions' times and the time asleep may be wrong",
     **dict.fromkeys((schema.CLOSEUPS, schema.EXCHANGES), "close-ups are missing"),
 }
 _SUMMED = (schema.MESSAGES, schema.STATES, schema.STEPS, schema.WAITS)
@@ -148,7 +149,8 @@ def _has_rows_by_other_files(pe: PEView, kind: schema.TableSchema) -> bool:
         return pe.files.has_lost_rows(kind)
     if not metadata.finished:
         # A host's files are made as its PEs start.
-        is_due = metadata.exists and not metadata.in_init and (kind is not schema.WAITS or metadata.records_waits)
+        is_made = {schema.WAITS: metadata.records_waits, schema.CODE: metadata.code_refusal != "older"}.get(kind, True)
+        is_due = metadata.exists and not metadata.in_init and is_made
         return is_due and isinstance(pe.files, HostPEFiles) and not pe.files.has_file(kind.suffix)
     if metadata.has_warning("phases-thinned", "max-waits"):
         return False

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pcntr.format.binary import inside_functions
 from pcntr.format.symbols import Chain, Location, has_line
@@ -13,8 +13,13 @@ _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _PLACE = re.compile(r"(.*?):([0-9]+)(?: \(discriminator [0-9]+\))?")
 
 
-def locate(tool: str, path: str, offsets: Sequence[int], seconds: float) -> dict[int, Chain]:
-    """Each call's line, then the lines that its function was inlined into. Empty if the tool fails or is absent."""
+def locate(
+    tool: str, path: str, offsets: Sequence[int], seconds: float, named: Container[int] = ()
+) -> dict[int, Chain]:
+    """Each call's line, then the lines that its function was inlined into. Empty if the tool fails or is absent.
+
+    Of the offsets that are `named` already, it gives only those that have a line. Checking a name takes long.
+    """
     try:
         answer = subprocess.run(
             [tool, "-a", "-f", "-i", "-C", "-e", path],
@@ -31,6 +36,7 @@ def locate(tool: str, path: str, offsets: Sequence[int], seconds: float) -> dict
     found = dict(zip(offsets, chains, strict=True)) if len(chains) == len(offsets) else {}
     # After link-time optimization, GNU's gives the name of the compiler's unit in place of the file's.
     found = {offset: chain for offset, chain in found.items() if not any(map(_is_artificial, chain))}
+    found = {offset: chain for offset, chain in found.items() if has_line(chain) or offset not in named}
     # Without debug information addr2line names the nearest symbol before the address, even one that ended long before.
     if guessed := {offset - 1 for offset, chain in found.items() if not has_line(chain)}:
         found |= {address + 1: (Location(),) for address in guessed - inside_functions(path, guessed)}

@@ -5,15 +5,17 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pcntr.callsites.functions import plain_name
 from pcntr.callsites.lines import Charges, Line
+from pcntr.callsites.short_names import plain_name
 from pcntr.callsites.source import Source
 
 _LINES_AROUND = 4
 _MOST_FILE_BYTES = 1 << 22
 _LONGEST_LINE = 160
 # A run may come from someone else, and a page is passed on: never quote a file that is not source code.
-_SOURCE_SUFFIX = re.compile(r"\.([ch](pp|xx|\+\+)?|cc|hh|cu|cuh|hip|inc|inl|[it]pp|tcc|f(or|pp|tn|[0-9]{2})?|rs)", re.I)
+_SOURCE_SUFFIX = re.compile(
+    r"\.([ch](pp|xx|\+\+)?|cc|hh|cu|cuh|hip|inc|inl|[it]pp|tcc|f(or|pp|tn|[0-9]{2})?|rs|py)", re.I
+)
 
 
 class Excerpt(NamedTuple):

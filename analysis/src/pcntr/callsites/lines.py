@@ -13,11 +13,14 @@ from pcntr.callsites.places import Place, Places
 from pcntr.callsites.source import Source
 from pcntr.callsites.usage import ROW_VALUES, Usage, UsageDigest
 from pcntr.engine.selection import FUNCTION_MARK
+from pcntr.format.frames import Stack
+from pcntr.format.modules import is_binding
 from pcntr.format.sites import SiteKey
 
 Floats = NDArray[np.float64]
 
 NEARLY_ALL = 0.9
+_MOST_ALTERNATIVES = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Part:
     calls: int
     bytes: int
     ns: int
+    stacks: tuple[Stack, ...]
 
     @property
     def share(self) -> float:
@@ -63,6 +67,11 @@ class Line:
     def estimated(self) -> bool:
         """Whether it shares an address with other lines, so that its figures are split by sampled stacks."""
         return any(part.share < 1 for part in self.parts)
+
+    @property
+    def has_timed_stacks(self) -> bool:
+        """Whether most of the time at its addresses was split among their callers by samples, and not by calls."""
+        return 2 * sum(part.usage.guessed_ns for part in self.parts) <= sum(part.usage.ns for part in self.parts)
 
     def only(self, wanted: Callable[[Part], bool]) -> "Line | None":
         parts = list(filter(wanted, self.parts))
@@ -200,10 +209,12 @@ class Charges:
         """Calls that did not come through the selected functions take their share, under no name, and are dropped."""
         places: dict[str | None, Place] = {}
         tables: dict[str | None, list[Floats]] = defaultdict(list)
+        stacks: dict[str | None, list[Stack]] = defaultdict(list)
         for stack, flat in usage.stacks.items():
             place = self.places.of(key, stack)
             charged = place.name if self._selection.includes_stack(key, stack) else None
             places.setdefault(charged, place)
+            stacks[charged].append(stack)
             tables[charged].append(np.array(flat).reshape(-1, len(ROW_VALUES)))
         rows = [np.concatenate(table) for table in tables.values()]
         shares = [
@@ -211,7 +222,7 @@ class Charges:
             for name in ("calls", "bytes", "ns")
         ]
         return [
-            Part(key, phase, place, usage, table, calls, size, ns)
+            Part(key, phase, place, usage, table, calls, size, ns, tuple(stacks[charged]))
             for (charged, place), table, calls, size, ns in zip(places.items(), rows, *shares, strict=True)
             if charged is not None
         ]
@@ -231,10 +242,17 @@ class Charges:
             calls[part.key][part.place.name] += part.calls
         named = {part.place.name: part.place for part in self.parts}
         return {
-            key: named[name] if most >= NEARLY_ALL * by_name.total() else self.places.of(key)
+            key: named[name] if most >= NEARLY_ALL * by_name.total() else self._shared_place(key, by_name)
             for key, by_name in calls.items()
             for name, most in by_name.most_common(1)
         }
+
+    def _shared_place(self, key: SiteKey, calls: Counter[str]) -> Place:
+        """All calls of one kind that Python makes come from one address, which would tell its author nothing."""
+        if not is_binding(key.module):
+            return self.places.of(key)
+        names = sorted(calls)
+        return Place(" or ".join(names) if len(names) <= _MOST_ALTERNATIVES else f"one of {len(names):,} lines")
 
 
 def is_named(key: SiteKey, place: Place, wanted: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import re
 
 from pcntr.errors import SelectionError
+from pcntr.format.modules import python_source
 from pcntr.format.symbols import Location
 
 _ONLY_IN_REGEX = re.compile(r"[|^$\\(]|\.[*+]")
@@ -29,6 +30,6 @@ class FramePattern:
             raise SelectionError(f"cannot skip frames by {text!r}: as a regular expression, {error}") from None
 
     def matches(self, module: str, location: Location) -> bool:
-        paths = [path for path in (module, location.file) if path]
+        paths = [path for path in (None if python_source(module) else module, location.file) if path]
         names = [*map(os.path.basename, paths), location.function, *(paths if "/" in self.text else ())]
         return any(self._search(name) for name in names if name)

@@ -58,7 +58,7 @@ class Symbols:
             missing = sorted(offset for offset in set(offsets) - tried if not known.is_final(offset))
             tried.update(missing)
             if missing and time.monotonic() < deadline and binary.is_at_hand():
-                found = _locate(binary.path, missing, deadline)
+                found = _locate(binary.path, missing, known, deadline)
                 if found != Resolved() and binary.is_at_hand():
                     self.known[binary] = known.merged(found)
         if self.known != before:
@@ -68,14 +68,16 @@ class Symbols:
             write_symbols(self._directory, self.known)
 
 
-def _locate(path: str, offsets: list[int], deadline: float) -> Resolved:
+def _locate(path: str, offsets: list[int], known: Resolved, deadline: float) -> Resolved:
     """Each means gets what those before it found no line for: GNU's addr2line misses some kinds of DWARF in silence."""
     from pcntr.callsites import dwarf  # Slow to import, and most readers of a run have nothing to resolve.
 
-    found = Resolved()
+    found = Resolved({offset: known.chains[offset] for offset in offsets if offset in known.chains})
     for tool in addr2line.TOOLS:
         if rest := [offset for offset in offsets if not found.is_final(offset)]:
-            found = found.merged(Resolved(addr2line.locate(tool, path, rest, deadline - time.monotonic())))
+            found = found.merged(
+                Resolved(addr2line.locate(tool, path, rest, deadline - time.monotonic(), found.chains))
+            )
             # It ends most stacks and has no line, so it is not worth a search through a large binary.
             found.uncovered |= {offset for offset, chain in found.chains.items() if chain == (Location("_start"),)}
     functions = {

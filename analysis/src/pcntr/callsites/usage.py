@@ -4,19 +4,18 @@ from array import array
 from collections import Counter
 from dataclasses import dataclass, field
 
+from pcntr.callsites.shares import StackShares
 from pcntr.engine.digest import Digest
 from pcntr.engine.view import PEView
 from pcntr.format.binary import Binary
 from pcntr.format.calls import Traits
-from pcntr.format.sites import Site, SiteKey, Stack
-
-Address = tuple[str, int]
+from pcntr.format.frames import Stack
+from pcntr.format.modules import python_source
+from pcntr.format.sites import Site, SiteKey
 
 ROW_VALUES = ("pe", "calls", "bytes", "ns", "wall_ns", "wakeups")
 """`ns` adds up over a PE's threads and `wall_ns` is their mean, or more if they take turns. `wakeups` is how many
 samples that time rests on."""
-
-_SAMPLED_ENOUGH = 0.9
 
 
 @dataclass
@@ -28,6 +27,8 @@ class Usage:
     calls: int = 0
     bytes: int = 0
     ns: int = 0
+    guessed_ns: int = 0
+    """The part of `ns` whose stacks were not sampled in time, so that it is split as the calls are."""
     tallies: dict[str, int] = field(default_factory=dict)
     """Those of `format.sites.TALLIES` that the run has."""
     sizes: Counter[int] = field(default_factory=Counter)
@@ -45,6 +46,7 @@ class Usage:
         self.calls += other.calls
         self.bytes += other.bytes
         self.ns += other.ns
+        self.guessed_ns += other.guessed_ns
         self.peers += other.peers
         for name, tally in other.tallies.items():
             self.tallies[name] = self.tallies.get(name, 0) + tally
@@ -63,6 +65,7 @@ class UsageDigest(Digest):
         """The program's own modules. A path has several if the PEs did not all load the same file."""
         self.plumbing: set[str] = set()
         """The modules of the runtime and the system, which are never named as the place of a call."""
+        self.python_files: set[str] = set()
         self.pes = 0
         self.ns = 0
         """The time that the sites cover, summed over `pes`."""
@@ -71,7 +74,8 @@ class UsageDigest(Digest):
     def add(self, pe: PEView) -> None:
         if not pe.metadata.exists:
             return
-        paths = self._add_modules(pe)
+        self._add_modules(pe)
+        shares = StackShares(pe)
         covered = sum(phase.ns for phase in pe.phase_times) or pe.selected_ns
         rate = _wakeups_per_ns(pe)
         self.pes += 1
@@ -101,28 +105,28 @@ class UsageDigest(Digest):
             if site.traits.transfers:
                 _add_transfers(usage, site, pe)
             wall_ns = min(site.ns, covered) * max(1 / threads[site.key, site.phase], apart.get(site.phase, 0))
-            for stack, calls, size in stack_shares(site, paths):
+            usage.guessed_ns += 0 if shares.is_timed(site) else site.ns
+            for stack, calls, size, time in shares.of(site):
                 if (rows := usage.stacks.get(stack)) is None:
                     rows = usage.stacks[stack] = array("d")
-                ns = site.ns * calls
-                rows.extend((pe.pe, site.calls * calls, site.all_bytes * size, ns, wall_ns * calls, ns * rate))
+                ns = site.ns * time
+                rows.extend((pe.pe, site.calls * calls, site.all_bytes * size, ns, wall_ns * time, ns * rate))
 
-    def _add_modules(self, pe: PEView) -> dict[int, str]:
-        paths = {}
+    def _add_modules(self, pe: PEView) -> None:
+        self.python_files.update(of[0] for of in map(python_source, pe.files.sites.frames.modules.values()) if of)
         for index, binary, is_plumbing in pe.metadata.binaries():
             if path := pe.metadata.module_path(index):
-                paths[index] = path
                 if is_plumbing:
                     self.plumbing.add(path)
                 else:
                     self.binaries.setdefault(path, set()).add(binary)
-        return paths
 
     def merge(self, other: "UsageDigest") -> None:
         self.pes += other.pes
         self.ns += other.ns
         self.wakeups += other.wakeups
         self.plumbing |= other.plumbing
+        self.python_files |= other.python_files
         for path, binaries in other.binaries.items():
             self.binaries.setdefault(path, set()).update(binaries)
         for where, usage in other.usage.items():
@@ -147,19 +151,3 @@ def _add_transfers(usage: Usage, site: Site, pe: PEView) -> None:
     usage.peers += pe.pes - 1 if goes_on else len(peers)
     if len(peers) == 1:
         usage.only_peers[peers.pop()] += site.calls
-
-
-def stack_shares(site: Site, paths: dict[int, str]) -> list[tuple[Stack, float, float]]:
-    """Each stack's share of the site's calls and of its bytes."""
-    sampled = site.stacks(paths)
-    calls, size = sum(stack[1] for stack in sampled), sum(stack[2] for stack in sampled)
-    if not calls:
-        return [((), 1.0, 1.0)]
-    # Sampled calls add up to a little less than all calls; to much less only if some stacks were not kept.
-    covered = 1.0 if calls >= _SAMPLED_ENOUGH * site.calls else calls / site.calls
-    bytes_covered = covered if covered == 1 or not size else size / max(site.bytes, size)
-    shares = [
-        (stack, covered * its_calls / calls, bytes_covered * (its_size / size if size else its_calls / calls))
-        for stack, its_calls, its_size in sampled
-    ]
-    return shares if covered == 1 else [*shares, ((), 1 - covered, 1 - bytes_covered)]

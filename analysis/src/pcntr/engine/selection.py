@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypedDict
 
-from pcntr.format.sites import SiteKey, Stack
+from pcntr.format.frames import Stack
+from pcntr.format.sites import SiteKey
 from pcntr.units import format_pes, format_seconds
 
 Frames = tuple[tuple[str, int], ...]

@@ -15,7 +15,17 @@ import pyarrow.csv
 from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Progress
 from pcntr.errors import PcntrError
-from pcntr.export.timeline import LEVEL_NUMBERS, PHASE, STANDING_CALL, STATE, WAIT, WAIT_PART, PETimeline, timelines
+from pcntr.export.timeline import (
+    LEVEL_NUMBERS,
+    PHASE,
+    STACK,
+    STANDING_CALL,
+    STATE,
+    WAIT,
+    WAIT_PART,
+    PETimeline,
+    timelines,
+)
 from pcntr.format import schema
 from pcntr.output import replacing
 from pcntr.run import Run
@@ -25,6 +35,7 @@ FIRST_TYPE = 87_000_000
 SPAN_TYPES = {kind: FIRST_TYPE + number for number, kind in enumerate((PHASE, STANDING_CALL, WAIT, WAIT_PART), 1)}
 CAUSE_TYPE = FIRST_TYPE + 5
 SPAN_TYPES[STATE] = FIRST_TYPE + 6
+SPAN_TYPES[STACK] = FIRST_TYPE + 7
 _STATE, _EVENT = 1, 2
 _RUNNING = 1
 _STATE_NUMBERS = {"outside": _RUNNING, "library": 2, "waiting": 3}

@@ -140,6 +140,12 @@ def _account_sites(run: Run) -> pa.Table:
     return table.append_column("waits_for", pa.array(frame["waits_for"].tolist(), pa.list_(pa.int64())))
 
 
+def _stacks(run: Run) -> pa.Table:
+    frame = run.stacks()
+    table = pa.Table.from_pandas(frame.drop(columns="path"), preserve_index=False)
+    return table.append_column("path", pa.array(frame["path"].tolist(), pa.list_(pa.string())))
+
+
 def _closeups(run: Run) -> pa.Table | None:
     """The samples of every close-up, under its `id`."""
     parts = ((id, _file_rows(part, schema.SAMPLES)) for view in run.views() for id, part in closeup_views(run, view))
@@ -171,6 +177,8 @@ _WHOLE: dict[str, Callable[[Run], pd.DataFrame | pa.Table | None]] = {
     "account_stretches": lambda run: run.account().stretches,
     "account_pes": lambda run: run.account().pes,
     "states": Run.states,
+    "functions": Run.functions,
+    "stacks": _stacks,
     "closeups": lambda run: run.closeups() if closeups.found(run) else None,
     "closeup_samples": _closeups,
     "waits": lambda run: run.waits().instances if run.waits().available else None,

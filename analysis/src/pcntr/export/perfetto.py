@@ -4,12 +4,13 @@ import gzip
 import json
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from pcntr import __version__
 from pcntr.engine.digest import Progress
-from pcntr.export.timeline import PHASE, PETimeline, timelines
+from pcntr.export.timeline import PHASE, PETimeline, Span, timelines
 from pcntr.output import replacing
 from pcntr.run import Run
 from pcntr.units import printable
@@ -35,6 +36,13 @@ def write(run: Run, path: Path, progress: Progress | None) -> list[Path]:
     return [path]
 
 
+def _shared_callers(span: Span, following: Span | None) -> int:
+    """How many of a stack's outer functions go on in the next span, and so stay open."""
+    if not following or (following.thread, following.start) != (span.thread, span.end):
+        return 0
+    return len(list(takewhile(bool, map(str.__eq__, span.path, following.path))))
+
+
 def _events(timeline: PETimeline, pes: int) -> Iterator[str]:
     pid = timeline.pe + 1  # Perfetto takes 0 for the idle process.
 
@@ -47,15 +55,18 @@ def _events(timeline: PETimeline, pes: int) -> Iterator[str]:
     yield event("M", "process_name", args={"name": f"PE {timeline.pe}{host}"})
     yield event("M", "process_sort_index", args={"sort_index": timeline.pe})
     tracks: dict[tuple[str, int], int] = {}
-    for span in timeline.spans:
+    kept = 0
+    for span, following in zip(timeline.spans, [*timeline.spans[1:], None], strict=False):
         if (span.kind, span.thread) not in tracks:
             tid = tracks[span.kind, span.thread] = pid + (len(tracks) + 1) * pes
             name = span.kind if span.kind == PHASE else f"thread {span.thread}: {span.kind}"
             yield event("M", "thread_name", tid=tid, args={"name": name})
         # With a start and a duration instead, rounding could make neighbours overlap, and the viewer drop one.
         track = {"cat": span.kind, "tid": tracks[span.kind, span.thread]}
-        yield event("B", span.name, **track, ts=span.start / 1e3, args=span.details)
-        yield event("E", span.name, **track, ts=span.end / 1e3)
+        names = span.path or (span.name,)
+        yield from (event("B", name, **track, ts=span.start / 1e3, args=span.details) for name in names[kept:])
+        kept = _shared_callers(span, following)
+        yield from (event("E", name, **track, ts=span.end / 1e3) for name in reversed(names[kept:]))
     for level in timeline.levels:
         # The viewer names a track by the event's name and the argument's, one after the other.
         group, _, name = level.name.partition(" ")

@@ -19,7 +19,7 @@ from pcntr.format import schema
 from pcntr.run import Run
 
 PHASE, STANDING_CALL, WAIT, WAIT_PART = "phase", "standing in", "wait state", "part of a wait state"
-STATE = "sampled state"
+STATE, STACK = "sampled state", "sampled stack"
 _STATE_NAMES = {"outside": "outside the library", "library": "{}", "waiting": "waiting in {}"}
 _TOTALS = {
     "issued_write": "writes issued",
@@ -61,6 +61,8 @@ class Span(NamedTuple):
     end: int
     name: str
     details: dict[str, str | int]
+    path: tuple[str, ...] = ()
+    """Of a stack: its functions, outermost first."""
 
 
 @dataclass
@@ -88,6 +90,8 @@ def timelines(run: Run, progress: Progress | None) -> Iterator[PETimeline]:
     waits_of = waits.groupby("pe").indices
     states = run.states()
     states_of = states.groupby("pe").indices
+    stacks = run.stacks()
+    stacks_of = stacks.groupby("pe").indices
     for view in views(run, progress):
         timeline = PETimeline(view.pe, view.metadata.host, view.files.offset_ns, view.end_ns)
         groups = {layer: _levels(view, counters) for layer in schema.LAYERS if (counters := view.counters(layer))}
@@ -105,6 +109,8 @@ def timelines(run: Run, progress: Progress | None) -> Iterator[PETimeline]:
             timeline.spans += _waits(waits.iloc[waits_of[view.pe]])
         if view.pe in states_of:
             timeline.spans += _states(states.iloc[states_of[view.pe]])
+        if view.pe in stacks_of:
+            timeline.spans += _stacks(stacks.iloc[stacks_of[view.pe]])
         yield timeline
 
 
@@ -215,10 +221,25 @@ def _states(rows: pd.DataFrame) -> list[Span]:
         details = {"state": row["state"], "after" if row["state"] == "outside" else "site": row["site"]}
         known = {key: value for key, value in (details | {"cause_pe": row["cause_pe"]}).items() if value is not None}
         span = Span(STATE, row["thread"], round(row["start"] * 1e9), round(row["end"] * 1e9), name, known)
-        if spans and spans[-1].end == span.start and spans[-1]._replace(start=span.start, end=span.end) == span:
-            span = span._replace(start=spans.pop().start)
-        spans.append(span)
+        _extend(spans, span)
     return spans
+
+
+def _stacks(rows: pd.DataFrame) -> list[Span]:
+    """A thread that has made no call yet has no number. It is the one that called init, which is usually 0."""
+    spans: list[Span] = []
+    rows = rows[rows["thread"].notna() | ~rows["start"].isin(rows["start"][rows["thread"] == 0])]
+    for row in records(rows.fillna({"thread": 0}).sort_values(["thread", "start"])):
+        if path := (*row["path"], *filter(None, [row["call"]])) if row["path"] else ():
+            start, end = round(row["start"] * 1e9), round(row["end"] * 1e9)
+            _extend(spans, Span(STACK, row["thread"], start, end, " > ".join(path), {}, path))
+    return spans
+
+
+def _extend(spans: list[Span], span: Span) -> None:
+    if spans and spans[-1].end == span.start and spans[-1]._replace(start=span.start, end=span.end) == span:
+        span = span._replace(start=spans.pop().start)
+    spans.append(span)
 
 
 def _clipped(view: PEView, span: Span) -> Iterator[Span]:

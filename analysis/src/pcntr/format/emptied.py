@@ -114,6 +114,10 @@ _WITNESSES: dict[schema.TableSchema, dict[str, Witness]] = {
         "key": _beside("step"),
         "step": _beside("key"),
     },
+    schema.CODE: {
+        "thread": _beside("site"),
+        "frame": lambda files, table: files.sites.frames.path(1) is not None,
+    },
     schema.STEPS: {"steps": lambda _, table: _repeats(table.numbers["key"])},  # A counter ends only once.
     schema.EXCHANGES: {
         "closing_site": _beside("closing_call"),

@@ -136,6 +136,13 @@ class Metadata:
         )
 
     @property
+    def code_refusal(self) -> str | None:
+        """The word for why the kernel let no running thread be sampled, or for why none was asked for."""
+        if not isinstance(code := self.raw.get("code"), dict):
+            return "older"
+        return word(code.get("refusal")) if code.get("method") else "off"
+
+    @property
     def tap(self) -> Tap:
         tap = mapping(self.raw.get("fabric"))
         providers = {name for domain in objects(tap.get("domains")) if (name := text(domain.get("provider")))}

@@ -13,6 +13,7 @@ from pcntr.format import records, schema
 from pcntr.format.binary import Binary, is_plumbing
 from pcntr.format.files import read_object
 from pcntr.format.hosts import hosts_in
+from pcntr.format.modules import is_system
 
 _STRIDE = 61
 
@@ -35,7 +36,7 @@ def recorded_addresses(directory: Path, seconds: float) -> dict[Binary, set[int]
         with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
             binaries = {}
             for index, module in enumerate(metadata["modules"]):
-                if (binary := Binary.of(module)) and not is_plumbing(module):
+                if (binary := Binary.of(module)) and not is_plumbing(module) and not is_system(binary.path):
                     if binary not in at_hand:
                         at_hand[binary] = binary.is_at_hand()
                     if at_hand[binary]:
@@ -79,3 +80,4 @@ def _addresses(sites: dict[str, Any]) -> Iterator[Any]:
         yield site.get("module"), site.get("offset")
         for stack in site.get("stacks", ()):
             yield from stack["frames"]
+    yield from (frame[:2] for frame in sites.get("frames", ()))

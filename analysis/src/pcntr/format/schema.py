@@ -108,11 +108,18 @@ WAITS = TableSchema(
 )
 STATES = TableSchema(
     "states.csv",
-    ("time_ns", "pe", "late_ns", "thread", "inside", "site", "calls", "need", "peer", "key", "step"),
+    ("time_ns", "pe", "late_ns", "thread", "inside", "site", "calls", "need", "peer", "key", "step", "next"),
     text=("need",),
     required=("time_ns", "pe", "late_ns", "thread", "inside", "calls"),
 )
 NEEDS = ("step", "posted", "maybe_step", "lock", "maybe_lock", "anyone", "progress", "unknown", "retry")
+CODE = TableSchema(
+    "code.csv",
+    ("time_ns", "pe", "thread", "site", "doing", "frame", "others"),
+    text=("doing",),
+    required=("time_ns", "pe", "doing"),
+)
+DOINGS = ("call", "computing", "kernel", "file", "running", "waiting", "sleeping")
 STEPS = TableSchema("steps.csv", ("time_ns", "pe", "key", "steps"), text=(), required=("time_ns", "pe", "key"))
 CLOSEUPS = TableSchema(
     "closeups.csv",
@@ -131,7 +138,7 @@ EXCHANGES = TableSchema(
 )
 SEND_COUNTERS = ("issued_send", "completed_send", "bytes_sent", "unsized_sends")
 SENDS = TableSchema("sends.csv", ("time_ns", "pe", *SEND_COUNTERS), text=(), required=("time_ns", "pe", "issued_send"))
-TABLES = (SAMPLES, PEERS, PHASES, CALLS, MESSAGES, QUEUES, WAITS, CLOSEUPS, EXCHANGES, STATES, STEPS, SENDS)
+TABLES = (SAMPLES, PEERS, PHASES, CALLS, MESSAGES, QUEUES, WAITS, CLOSEUPS, EXCHANGES, STATES, STEPS, SENDS, CODE)
 """Every kind of CSV file in a run."""
 
 METADATA_SUFFIX = "json"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pcntr.format.calls import Traits, traits_of
 from pcntr.format.cpus import Cpus, parse_cpus
+from pcntr.format.frames import Frames, Stack, module_paths
 from pcntr.format.metadata import Metadata
 from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
 
@@ -19,9 +20,6 @@ MEASURES = (
 )
 """Sampled sums that only some sites have. Their ratios are a site's blocks, batches and traffic between calls."""
 _SIZE_BINS = {str(size): size for size in (0, *(1 << power for power in range(64)))}
-
-Stack = tuple[tuple[str, int], ...]
-"""The module and offset of each return address, innermost first."""
 
 
 class SiteKey(NamedTuple):
@@ -64,7 +62,7 @@ class Site:
 
     @property
     def next_id(self) -> int | None:
-        """The site that the thread usually comes to after this one."""
+        """In runs whose states have no `next`: the site that the thread most often came to after this one."""
         return count(self.raw.get("next"))
 
     @property
@@ -131,6 +129,7 @@ class SitesFile:
     unreadable: bool = False
     """Whether a site has something else in place of its calls, bytes or time."""
     cpus: Cpus = field(default_factory=Cpus)
+    frames: Frames = field(default_factory=Frames)
 
 
 def parse_sites(raw: Json, metadata: Metadata) -> SitesFile:
@@ -141,7 +140,8 @@ def parse_sites(raw: Json, metadata: Metadata) -> SitesFile:
     sites = [_site(site, metadata) for site in objects(raw.get("sites"))]
     unreadable = any(count(site.raw.get(key, 0)) is None for site in sites for key in ("calls", "bytes", "ns"))
     exists = isinstance(raw.get("sites"), list)
-    return SitesFile(exists, nanoseconds(raw.get("time_ns")), phases, sites, unreadable, parse_cpus(raw.get("cpus")))
+    cpus, frames = parse_cpus(raw.get("cpus")), Frames(raw.get("frames"), module_paths(metadata, raw.get("python")))
+    return SitesFile(exists, nanoseconds(raw.get("time_ns")), phases, sites, unreadable, cpus, frames)
 
 
 def _site(raw: Json, metadata: Metadata) -> Site:

@@ -1,5 +1,6 @@
 """Figures. `pcntr.plot.NAME(run, ...)` returns a matplotlib figure; matplotlib is imported with the first one."""
 
+from pcntr.plot.call_paths import call_paths
 from pcntr.plot.imbalance import imbalance
 from pcntr.plot.matrix import matrix
 from pcntr.plot.order import order
@@ -11,4 +12,16 @@ from pcntr.plot.schedule import schedule
 from pcntr.plot.states import states
 from pcntr.plot.waits import waits
 
-__all__ = ["imbalance", "matrix", "order", "overhead", "overlap", "pending", "queues", "schedule", "states", "waits"]
+__all__ = [
+    "call_paths",
+    "imbalance",
+    "matrix",
+    "order",
+    "overhead",
+    "overlap",
+    "pending",
+    "queues",
+    "schedule",
+    "states",
+    "waits",
+]

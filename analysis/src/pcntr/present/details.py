@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pcntr.analyses.account import Account
+from pcntr.analyses.code.excess import late_paths
 from pcntr.analyses.findings import Finding
 from pcntr.calibration import Calibration
 from pcntr.callsites.excerpts import Excerpt, excerpt
@@ -46,6 +47,7 @@ class MatrixDetails:
 class Details:
     selected_pes: int
     has_states: bool
+    has_late_paths: bool
     causes: list[Row]
     """The largest waits of the account, each with the `cause_pes` that were in one place, on the average PE."""
     excerpts: dict[tuple[str | None, str | None], Excerpt]
@@ -70,6 +72,7 @@ def details_of(run: Run, findings: Sequence[Finding] = ()) -> Details:
     return Details(
         selected_pes=len(run.present),
         has_states=not run.states().empty,
+        has_late_paths=any(late_paths(run)),
         causes=list(_causes(run.account(), len(run.present))),
         excerpts=_excerpts(run, findings[:MOST_FINDINGS]),
         has_phases=bool(run.phases),

@@ -9,6 +9,8 @@ from typing import Any
 
 from pcntr.analyses import damage
 from pcntr.analyses.account import Efficiency
+from pcntr.analyses.code.functions import why_no_function_lines
+from pcntr.analyses.code.outside import Activities, Outside
 from pcntr.analyses.findings import Finding
 from pcntr.analyses.totals import COLUMNS, why_unavailable
 from pcntr.callsites.names import why_no_lines
@@ -101,6 +103,8 @@ class AccountResults:
     init_seconds: float | None
     finalize_seconds: float | None
     efficiency: Efficiency | None
+    outside: Outside
+    unplaced_share: float | None
     method: str | None
     notes: list[str]
     sites: list[Row]
@@ -151,6 +155,11 @@ class Results:
     selection_notes: list[str]
     time: TimeResults
     account: AccountResults
+    functions: list[Row]
+    """By falling time of their own."""
+    code_notes: list[str]
+    """What is unknown about them, and why."""
+    why_no_function_lines: str | None
     why_no_lines: str
     site_labels: dict[str, str]
     """What people are shown in place of a site's module and offset."""
@@ -242,6 +251,9 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         selection_notes=selection_notes(run),
         time=_time(run),
         account=_account(run),
+        functions=records(run.functions()),
+        code_notes=list(run.derived(Activities).notes()),
+        why_no_function_lines=why_no_function_lines(run),
         why_no_lines=why_no_lines(run),
         site_labels=site_labels(run),
         sources=records(run.sources),

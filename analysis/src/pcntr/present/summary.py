@@ -27,7 +27,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "left_out": [one._asdict() | {"reason": one.reason} for one in of.left_out],
         "selection": str(of.selection),
         "warnings": [*of.warnings, *of.wait_notes, *of.selection_notes],
-        "time": asdict(of.account) | {"efficiency": of.account.efficiency and of.account.efficiency._asdict()},
+        "time": _time(of),
         "traffic": asdict(of.traffic),
         "layers": {name: _layer(of, name) for name in schema.LAYERS},
         "transports": of.network.transports,
@@ -44,6 +44,16 @@ def summarize(run: Run) -> dict[str, Any]:
             "bounds": [bound._asdict() for bound in of.messages.bounds],
         },
         "findings": [asdict(finding) for finding in of.findings],
+    }
+
+
+def _time(of: Results) -> dict[str, Any]:
+    account = of.account
+    return asdict(account) | {
+        "efficiency": account.efficiency and account.efficiency._asdict(),
+        "outside": account.outside._asdict(),
+        "functions": of.functions,
+        "notes": [*account.notes, *of.code_notes],
     }
 
 

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator
 
+from pcntr.analyses.code.functions import ACTIVITIES
+from pcntr.analyses.code.samples import SLEEPING
+from pcntr.analyses.findings import Finding
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results, Row
 from pcntr.units import format_bytes, format_pes, format_seconds, format_share, plural
 
 SITES_LISTED = 5
-USEFUL_TIME = "All time outside the library counts as useful, so a program that spins on plain loads looks efficient."
+USEFUL_TIME = (
+    "All time outside the library but sleep counts as useful, so a program that spins on plain loads looks efficient."
+)
 _LEAST_SHARE_LISTED = 0.001
 _LEAST_PART_NAMED = 0.03
+_MOST_FRAMES_SHOWN = 8
+_LEAST_SHARE_OF_A_FUNCTION = 0.01
 
 
 def library_time(of: Results) -> str | None:
@@ -37,6 +44,41 @@ def library_time(of: Results) -> str | None:
     if len(named) == 1 and unknown < _LEAST_PART_NAMED * inside:
         return f"{text}, nearly all of it {next(iter(named))}."
     return f"{text}: {', '.join(f'{format_share(share)} {words}' for words, share in named.items())}."
+
+
+def outside(of: Results) -> str | None:
+    """Only where it is not all computing."""
+    parts = dict(zip(("computing", "in file I/O", "asleep"), of.account.outside, strict=True))
+    named = {words: share for words, share in parts.items() if share and share >= _LEAST_PART_NAMED}
+    if not named.keys() - {"computing"}:
+        return None
+    listed = ", ".join(f"{format_share(min(share, 1))} {words}" for words, share in named.items())
+    return f"Outside the library, as shares of the same time: {listed}."
+
+
+def dearest_functions(of: Results, most: int = SITES_LISTED) -> list[Row]:
+    """The first of the functions, with `self_share`, and with `spread` and `mostly` as text."""
+    return [
+        row | {"self_share": share, "mostly": _mostly(row), "spread": _spread(row, of.pe_word) if of.pes > 1 else ""}
+        for row in of.functions[:most]
+        if (share := row["share"] * row["self_seconds"] / (row["seconds"] or 1)) >= _LEAST_SHARE_OF_A_FUNCTION
+    ]
+
+
+def _mostly(function: Row) -> str:
+    within = function["within"] if function["activity"] != ACTIVITIES[SLEEPING] else None
+    return ", ".join(filter(None, (function["activity"], within and f"in {within}")))
+
+
+def _spread(function: Row, word: str) -> str:
+    least, most = (format_seconds(function[name]) for name in ("min_seconds", "max_seconds"))
+    return f"{least} to {most} ({word} {function['max_pe']})"
+
+
+def function_notes(of: Results) -> Iterator[str]:
+    yield from of.code_notes
+    if of.why_no_function_lines and any(not row["site"] for row in dearest_functions(of)):
+        yield f"Some functions have no line or no name, because {of.why_no_function_lines}."
 
 
 def edges(of: Results) -> str | None:
@@ -94,6 +136,17 @@ def dearest_sites(of: Results) -> list[Row]:
     ]
 
 
+def path_of(finding: Finding) -> str:
+    """The way to its cause, or else to its call; nothing where the message has shown all of it."""
+    path = finding.cause.path if finding.cause else finding.path
+    shown = path if len(path) <= _MOST_FRAMES_SHOWN else (path[0], "…", *path[2 - _MOST_FRAMES_SHOWN :])
+    return (
+        f"Path{' to the call' * (not finding.cause)}: {' > '.join(shown)}"
+        if len(path) > 1 + bool(finding.cause)
+        else ""
+    )
+
+
 def _waiting(site: Row) -> str:
     if site["waiting_seconds"] is None:
         return "n/a"
@@ -117,6 +170,6 @@ def notes(of: Results) -> Iterator[str]:
     if rest >= 10 * _LEAST_SHARE_LISTED:
         yield f"The other {plural(len(of.account.sites) - SITES_LISTED, 'call site')} took {format_share(rest)}."
     if any(site["site"] in of.site_labels for site in of.account.sites[:SITES_LISTED]):
-        yield f"Some sites are named by function, and numbered in the order of the code, because {of.why_no_lines}."
+        yield f"Some sites are named by their function, because {of.why_no_lines}."
     elif any("+0x" in site["site"] for site in dearest_sites(of)):
         yield f"Some sites are offsets, because {of.why_no_lines}."

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
+import numpy as np
 import pandas as pd
 
-from pcntr.analyses.account import NOTABLE_SHARE
+from pcntr.analyses.account import NOTABLE_SHARE, account
+from pcntr.analyses.code.excess import Culprit, find_culprit
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
@@ -17,11 +20,14 @@ from pcntr.analyses.waiting.links import FRACTION
 from pcntr.analyses.waiting.roots import ROOT
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.callsites.lines import Line
+from pcntr.callsites.paths import Frame
 from pcntr.engine.frames import largest
 from pcntr.units import format_pes, format_seconds
 
 _LINE = ["site", "call"]
+_AFTER = ["cause_site", "cause_call"]
 _BEFORE = ["cause_next_site", "cause_next_call"]
+_STRETCH = ["after_site", "after_call", "before_site", "before_call"]
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class Blame:
         """The site and call after which, and before which, the awaited PEs mostly were. Unknown ones are empty."""
         before = largest(self.rows, _BEFORE)
         there = self.rows[(self.rows[_BEFORE] == list(before)).all(axis=1)]
-        after_site, after_call = largest(there, ["cause_site", "cause_call"])
+        after_site, after_call = largest(there, _AFTER)
         return after_site, after_call, before[0], before[1]
 
     @property
@@ -108,18 +114,48 @@ class Blame:
     @property
     def place(self) -> str:
         """Where the awaited PEs were, as ` between A and B`; nothing if that is unknown."""
-        after_site, after_call, before_site, _ = self.stretch
-        if after_site and self.stretch[:2] == self.stretch[2:]:
-            return f" between two calls of {self.next_call}"
-        if after_site and before_site:
-            return f" between {after_call} at {after_site} and {self.next_call}"
-        if before_site:
-            return f" before {self.next_call}"
-        return f" after {after_call} at {after_site}" if after_site else ""
+        return wording.between(*self.stretch)
+
+    @cached_property
+    def late_stretch(self) -> tuple[str, str, str, str]:
+        """The one in which the awaited PEs fell behind. It can lie before the one that they were in meanwhile."""
+        rows = account(self.facts.code.source).stretches
+        if not self.causes or rows.empty:
+            return self.stretch
+        weights = (self.by_cause / self.by_cause.sum()).sub(self.by_waiter / self.by_waiter.sum(), fill_value=0)
+        seconds = rows["seconds"] * weights.reindex(rows["pe"], fill_value=0).to_numpy()
+        excess = seconds.groupby([rows[name].fillna("") for name in _STRETCH]).sum()
+        wait = float(self.by_waiter.max())
+        if excess.get(self.stretch, 0) >= FRACTION * wait or min(excess.max(), excess.sum()) < wait / 2:
+            return self.stretch
+        return cast(tuple[str, str, str, str], excess.idxmax())
+
+    @cached_property
+    def culprit(self) -> Culprit | None:
+        # Which call comes last before the same code can differ from step to step, as after a halo exchange.
+        stretches, before = account(self.facts.code.source).stretches[_STRETCH].fillna(""), self.late_stretch[2:]
+        alike = stretches[(stretches[_STRETCH[2:]] == list(before)).all(axis=1) & any(before)]
+        after = [self.late_stretch[:2], *alike[_STRETCH[:2]].itertuples(index=False, name=None)]
+        others = self.facts.table.drop(self.rows.index)
+        others = others[others["cause_pe"].isin(self.causes) & ~others["follows"] & ~others["cause_inside"]]
+        caused = others.groupby(_AFTER)["measured"].sum()
+        taken = caused.index[caused >= FRACTION * self.by_cause.sum()].tolist()
+        return find_culprit(self.facts.code, self.by_cause, self.by_waiter, *map(self._sampled_sites, (after, taken)))
+
+    def _sampled_sites(self, lines: list[tuple[str, str]]) -> list[int]:
+        """The numbers that the samples of the code have for these lines and calls."""
+        sites, waiting = self.facts.code.samples.sites, self.facts.waiting
+        names = waiting.names([*(waiting.numbers.get(key, NONE) for key in sites), NONE], "site", "call")
+        there = pd.MultiIndex.from_arrays([names["site"], names["call"]]).isin(lines)
+        return [NONE if number == len(sites) else number for number in np.flatnonzero(there).tolist()]
+
+    @cached_property
+    def cause(self) -> tuple[Frame, ...]:
+        return self.culprit.frames if self.culprit else ()
 
     @property
     def related(self) -> list[Line]:
-        lines = self.facts.line_at(*self.stretch[2:]), self.facts.line_at(*self.stretch[:2])
+        lines = (self.facts.line_at(*of) for both in (self.stretch, self.late_stretch) for of in (both[2:], both[:2]))
         return [line for line in lines if line]
 
     def describe(self, awaited: str) -> str:

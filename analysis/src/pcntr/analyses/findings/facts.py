@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
 from pcntr.analyses.account import NOTABLE_SHARE
+from pcntr.analyses.code.functions import Code
 from pcntr.analyses.findings import wording
+from pcntr.analyses.findings.callers import dear_callers
 from pcntr.analyses.findings.cost import Cost, Pool
 from pcntr.analyses.findings.epochs import Epochs
-from pcntr.analyses.findings.finding import MAJOR, NOTE, Finding
+from pcntr.analyses.findings.finding import MAJOR, NOTE, Cause, Finding
 from pcntr.analyses.findings.middleware_advice import advice_through
 from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.analyses.matrix import MatrixDigest, matrix
@@ -20,6 +22,7 @@ from pcntr.analyses.schedule import site_classes
 from pcntr.analyses.waiting import OWN, UNKNOWN, WAITS, Waiting
 from pcntr.calibration import Calibration, transfer_kind
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
+from pcntr.callsites.paths import Frame, Naming, callers_of
 from pcntr.callsites.source import Source
 from pcntr.engine.view import original
 from pcntr.format.sites import SiteKey
@@ -49,7 +52,9 @@ class Facts:
         rows = self.waiting.rows[self.waiting.rows["pe"].isin(source.present)]
         self.table = rows[rows["reason"] != UNKNOWN]
         """The selected PEs' rows of the table of waiting. No finding takes its time from what is unknown."""
-        self.useful = self.waiting.pes.set_index("pe")["useful_seconds"].astype("float64")
+        self.code = source.with_selection(whole_phases).derived(Code)
+        self.code_rows = self.code.rows[self.code.rows["pe"].isin(source.present)]
+        """The selected PEs' samples outside the library."""
         in_finalize = self.waiting.finalize_seconds.reindex(source.present).sum()
         self.seconds = float(self._charges.digest.ns / 1e9 + in_finalize) / self.pes
         """The selected time of the average PE."""
@@ -152,6 +157,11 @@ class Facts:
         parts = (self.own_time(other) * share for other, share in self.epochs.completing(line))
         return sum(parts, self.own_time(line)) * (1 if to_self else line.remote_share)
 
+    def cost_outside(self, rows: pd.DataFrame) -> Cost:
+        """The cost of some of `code_rows`, on the average PE that has samples."""
+        seconds = rows["seconds"] / max(len(set(self.code.pes.tolist()).intersection(self.source.present)), 1)
+        return Cost(float(seconds.sum()), float((seconds.groupby(rows["deadline"]).sum() ** 2).sum()))
+
     def unclaimed(self, cost: Cost) -> Cost:
         """What the findings of earlier tiers have left of a cost."""
         left = {pool: min(part, max(self._pools[pool][0] - self._taken[pool], 0)) for pool, part in cost.claims.items()}
@@ -226,6 +236,7 @@ class Facts:
         *,
         pes: Iterable[int] = (),
         related: Iterable[Line] = (),
+        cause: Sequence[Frame] = (),
     ) -> Finding:
         """Makes a finding at the line `where`. Without a line, set `site` and `call` through `dataclasses.replace`.
 
@@ -243,10 +254,14 @@ class Facts:
         related = [*related, *included]
         self.named |= {where.key} if where else set()
         self.mentioned |= {line.key for line in (where, *included) if line}
+        callers = callers_of(where, Naming(self._charges.places)) if where else []
+        sentence, dear = dear_callers(where, callers) if where else ("", [])
+        message += sentence
         if where and where.place.through:
             advice = advice_through(where, id, advice)
         message, advice = (reworded(text, self.source.pe_word, capital=True) for text in (message, advice))
         site = where.place.name if where else None
+        sites = [*(line.place.name for line in related), *(frame.site for frame in dear if frame.site)]
         return Finding(
             id=id,
             severity=MAJOR if (share or 0) >= MAJOR_SHARE and cost.is_sampled else NOTE,
@@ -258,7 +273,9 @@ class Facts:
             share=share,
             evidence={name: value for name, value in evidence.items() if value is not None},
             pes=tuple(sorted(map(int, pes))),
-            related_sites=tuple(dict.fromkeys(line.place.name for line in related if line.place.name != site)),
+            related_sites=tuple(dict.fromkeys(name for name in sites if name != site)),
+            path=tuple(frame.function for frame in callers[0].frames if frame.is_named) if callers else (),
+            cause=Cause.at(cause),
         )
 
     def _main_lines(self, cost: Cost) -> list[Line]:

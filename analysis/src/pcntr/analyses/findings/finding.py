@@ -1,6 +1,9 @@
 """One thing to change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from pcntr.callsites.paths import Frame
 
 MAJOR, NOTE = "major", "note"
 
@@ -8,6 +11,7 @@ IDS = (
     *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "uneven-work"),
     *("wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete", "wait-at-fence", "early-fence"),
     *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
+    *("file-io", "idle-threads"),
     *("noncontiguous", "window-churn", "window-setup", "unexpected-queue", "hot-target", "load-imbalance"),
     *(
         "blocking-exchange",
@@ -20,6 +24,24 @@ IDS = (
     ),
     *("slow-transport", "emulated-rma", "costly-call"),
 )
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Where in the program's own code the time was lost."""
+
+    function: str
+    site: str | None
+    """Its line; None without debug information."""
+    path: tuple[str, ...]
+    """The functions that led there, outermost first, and then `function`."""
+
+    @classmethod
+    def at(cls, frames: Sequence[Frame]) -> "Cause | None":
+        if not frames:
+            return None
+        callers = (frame.function for frame in frames[:-1] if frame.is_named)
+        return cls(frames[-1].function, frames[-1].site, (*callers, frames[-1].function))
 
 
 @dataclass(frozen=True)
@@ -47,3 +69,6 @@ class Finding:
     """The PEs that it singles out, if any."""
     related_sites: tuple[str, ...] = ()
     """Other sites that the change concerns."""
+    path: tuple[str, ...] = ()
+    """The functions that led to its call, outermost first. Of several paths, it is the one with the most time."""
+    cause: Cause | None = None

@@ -1,11 +1,14 @@
 """Phrases that the rules share, and the names of calls for their advice."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pcntr.callsites.lines import Line
+from pcntr.callsites.paths import Frame
 from pcntr.units import format_seconds
 
+FLUSH_LESS = "Flush less often: once for each checkpoint, or only at the close, and not after each write."
+LESS_DATA = "Read or write less or less often, or let other work go on meanwhile."
 _MOST_LISTED = 4
 _OLD_ATOMICS = {"fadd": "fetch_add", "finc": "fetch_inc", "cswap": "compare_swap", "swap": "swap", "fetch": "fetch"}
 
@@ -32,6 +35,19 @@ def about_seconds(seconds: float) -> str:
 def at(line: Line) -> str:
     """`MPI_Put at a.c:3`."""
     return f"{line.call} at {line.place.name}"
+
+
+def between(after_site: str, after_call: str, before_site: str, before_call: str) -> str:
+    """` between A and B`, or as much of it as is known."""
+    after, before = f"{after_call} at {after_site}", f"{before_call} at {before_site}"
+    if after_site and before_site:
+        return f" between two calls of {after}" if after == before else f" between {after} and {before}"
+    return f" before {before}" if before_site else f" after {after}" if after_site else ""
+
+
+def function(frames: Sequence[Frame]) -> str:
+    """`force at a.c:6 (called from main at a.c:22)`."""
+    return f"{frames[-1]} (called from {frames[-2]})" if len(frames) > 1 and frames[-2].is_named else str(frames[-1])
 
 
 def listed(items: Iterable[str]) -> str:
@@ -70,10 +86,17 @@ def has_created_windows(lines: Iterable[Line]) -> bool:
     return any(line.call.startswith("MPI_Win_create") and "dynamic" not in line.call for line in lines)
 
 
-def file_advice(line: Line, *, many: bool) -> str:
-    if not re.match("MPI_File_i?(read|write)", line.call):
-        return "Make this call less often: keep the file open, and write more between two." if many else ""
-    advice = "If each call moves little, read or write in fewer and larger pieces." if many else ""
+def file_direction(line: Line) -> str:
+    """`read`, `write`, or nothing for a call of MPI-IO that moves no data."""
+    return "read" if "read" in line.call else "write" if "write" in line.call else ""
+
+
+def file_advice(line: Line, *, many: bool, small: bool) -> str:
+    if line.call == "MPI_File_sync":
+        return FLUSH_LESS * many
+    if not file_direction(line):
+        return "Make this call less often: keep the file open, and read or write more between two." * many
+    advice = "Read or write in fewer and larger pieces." if many and small else LESS_DATA
     if len(line.pes) > 1 and not line.traits.meets:
         advice += " If all PEs make this call together, its collective form lets the library merge their pieces."
-    return advice.strip()
+    return advice

@@ -1,6 +1,7 @@
 """Why time is spent in a call, and why that can be unknown. Arrays hold them as indexes into `REASONS`."""
 
-NONE = -1
+from pcntr.engine.instants import NONE as NONE
+
 NEVER = 1 << 62
 """An instant that does not come. Also the count of a counter that has ended: its PE has done all it ever will."""
 

@@ -8,7 +8,7 @@ from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, OWN, SIGNAL, UNKNOW
 ROOT = ["root_site", "root_call", "root_reason"]
 
 
-def with_roots(table: pd.DataFrame, useful: "pd.Series[float]") -> pd.DataFrame:
+def with_roots(table: pd.DataFrame, outside: "pd.Series[float]") -> pd.DataFrame:
     """Adds `ROOT`, which is the row's own line and reason unless it `follows` from another.
 
     `measured` is the row's time before a part of it was split off for that.
@@ -30,12 +30,12 @@ def with_roots(table: pd.DataFrame, useful: "pd.Series[float]") -> pd.DataFrame:
         late, losses = table[(table["stage"] == stage) & table["waited"].notna()], table[table["stage"] < stage]
         if late.empty or losses.empty:
             continue
-        unexplained = late["waited"] - _excess(useful, late).clip(0)
+        unexplained = late["waited"] - _excess(outside, late).clip(0)
         part = (np.minimum(unexplained, _excess(losses.groupby("pe")["seconds"].sum(), late)) / late["waited"]).clip(
             0, 1
         )
         by_root = losses.groupby(["pe", *ROOT], as_index=False)[["seconds"]].sum()
-        by_root["seconds"] -= by_root.groupby(ROOT)["seconds"].transform("sum") / len(useful)
+        by_root["seconds"] -= by_root.groupby(ROOT)["seconds"].transform("sum") / len(outside)
         root = (
             by_root.sort_values("seconds").drop_duplicates("pe", keep="last").set_index("pe").reindex(late["cause_pe"])
         )

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses import totals
+from pcntr.analyses.code.samples import Samples
 from pcntr.analyses.damage import lacking
 from pcntr.analyses.waiting import sampled
+from pcntr.analyses.waiting.callers import by_line
 from pcntr.analyses.waiting.reasons import CODE, DOUBTS, NONE, OWN, REASONS, UNKNOWN
 from pcntr.analyses.waiting.records import PLACE, seconds_at, with_records
 from pcntr.analyses.waiting.roots import with_roots
@@ -18,6 +20,7 @@ from pcntr.analyses.waits.result import waits
 from pcntr.callsites.lines import Charges
 from pcntr.callsites.source import Source
 from pcntr.callsites.usage import ROW_VALUES
+from pcntr.engine.instants import selected
 from pcntr.engine.selection import Selection
 from pcntr.format import schema
 
@@ -42,9 +45,9 @@ class Waiting:
         self._source, self._whole = source, source.with_selection(Selection())
         self.timeline = self._whole.derived(Timeline)
         self.numbers = {site.key: number for number, site in enumerate(self.timeline.sites)}
-        self.states = self._selected(self.timeline.states)
+        self.states = selected(self.timeline.states, self.timeline.phases, source.selection)
         """On all PEs and at all sites."""
-        in_finalize = self._selected(self.timeline.finalize.waits).set_index("pe")
+        in_finalize = selected(self.timeline.finalize.waits, self.timeline.phases, source.selection).set_index("pe")
         self.finalize_seconds = (in_finalize["end"] - in_finalize["start"]) / 1e9
         spins = self.states[self.states["spins"]]
         self._spinning = spins.assign(seconds=(spins["end"] - spins["start"]) / 1e9)
@@ -65,14 +68,9 @@ class Waiting:
         rows = _complete(pd.concat([part for part in (judged, own[rest > 1e-12]) if len(part)] or [judged]))
         self.pes = self._with_library_time(pes, rows)
         """Each PE's `seconds`, `library_seconds` and `useful_seconds`, at all sites whichever are selected."""
-        self.rows = with_roots(rows, self.pes.set_index("pe")["useful_seconds"].astype("float64"))
-
-    def _selected(self, spans: pd.DataFrame) -> pd.DataFrame:
-        if (selection := self._source.selection).is_whole_time:
-            return spans
-        spans = spans[np.array([*map(selection.includes_phase, self.timeline.phases), False])[spans["phase"]]]
-        limits = {name: spans[name].clip(selection.start_ns, selection.end_ns) for name in ("start", "end")}
-        return spans.assign(**limits)[limits["start"] < limits["end"]]
+        self.outside = (self.pes["seconds"] - self.pes["library_seconds"]).astype("float64").set_axis(self.pes["pe"])
+        """By PE. Unlike the useful seconds, these include sleep."""
+        self.rows = with_roots(rows, self.outside)
 
     def names(self, numbers: Any, site: str, call: str) -> dict[str, np.ndarray]:
         """The columns `site` and `call` for these numbers of sites. NONE is an empty text."""
@@ -148,7 +146,8 @@ class Waiting:
             pes["pe"].isin(self.serving["pe"]), np.minimum(pes["library_seconds"], in_rows)
         )
         library = library.clip(recorded.to_numpy()).clip(upper=pes["seconds"])
-        return pes.assign(library_seconds=library, useful_seconds=pes["seconds"] - library)
+        asleep = self._source.derived(Samples).sleeping_part().reindex(pes["pe"]).fillna(0).to_numpy()
+        return pes.assign(library_seconds=library, useful_seconds=(pes["seconds"] - library) * (1 - asleep))
 
     def _split(self, pes: pd.DataFrame) -> pd.DataFrame:
         sums = dict.fromkeys(("seconds", "wakeups", "calls", "bytes"), "sum") | dict.fromkeys(_TRAITS, "all")
@@ -163,8 +162,7 @@ class Waiting:
             split = sampled.by_site_times(split, float(pes["seconds"].sum()))
         whole_site = times.set_index(["pe", "site"])["seconds"].reindex(pd.MultiIndex.from_frame(split[["pe", "site"]]))
         split["variance"] = np.maximum(split["error"] ** 2, split["seconds"] * whole_site.to_numpy() / split["wakeups"])
-        split = split.merge(self.lines[["pe", "site", "line", "call", "portion"]])
-        return split.assign(**{name: split[name] * split["portion"] for name in ("seconds", "error", "variance")})
+        return by_line(self._source, split, self.lines, self.states, self.numbers)
 
     def _named(self, rows: pd.DataFrame) -> pd.DataFrame:
         reason, own_reason = (

@@ -104,6 +104,10 @@ def _polls_while_working(states: pd.DataFrame) -> Mask:
     between = np.where(polls["counts_finds"], 2 * polls["retries"], polls["inside"] == 0)
     between *= ~polls["flag"] | (gap.fillna(polls["length"]) > _BARE_LOOP_NS)
     sums = polls.assign(between=between).groupby(["pe", "site"])[["inside", "between", "finds"]].sum()
+    # A loop can have two polls.
+    pairs = polls[polls["next"] != NONE].groupby(["pe", "site", "next"], as_index=False).size()
+    usual = pairs.sort_values("size").drop_duplicates(["pe", "site"], keep="last")
+    polls = polls.assign(next=polls[["pe", "site"]].merge(usual, how="left")["next"].fillna(NONE).to_numpy(np.int64))
     here, following = (
         sums.reindex(pd.MultiIndex.from_frame(polls[["pe", name]]), fill_value=0).to_numpy()
         for name in ("site", "next")

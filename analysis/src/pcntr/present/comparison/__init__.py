@@ -7,6 +7,7 @@ import pandas as pd
 from pcntr.engine.frames import frame_of, share
 from pcntr.format import schema
 from pcntr.present.comparison.description import METRICS, TIMES, Json, Side, combine, describe, fault, metric
+from pcntr.present.comparison.functions import function_table
 from pcntr.present.comparison.noise import noise
 from pcntr.present.comparison.rules import Pair, Rule, RuleError, parse_rule
 from pcntr.present.comparison.scaling import losses
@@ -40,6 +41,7 @@ def compare(described: Sequence[Json | Side], rules: Sequence[Rule] = ()) -> Jso
         "format": schema.FORMAT,
         "runs": runs,
         "sites": table,
+        "functions": function_table(sides),
         "failures": [verdict for broken, verdict in verdicts if broken] + unsound,
         "within_noise": [verdict for broken, verdict in verdicts if not broken],
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pcntr.analyses.code.samples import Samples
 from pcntr.engine.frames import records, share
 from pcntr.format import schema
 from pcntr.present.comparison.noise import Measured, mean, sampled
@@ -24,7 +25,7 @@ EFFICIENCIES = ("parallel", "load_balance", "communication")
 
 
 def describe(run: Run) -> Json:
-    """Returns what a comparison keeps of `run`: its metrics, efficiencies, sites, schedule, phases and findings."""
+    """Returns what a comparison keeps of `run`: its metrics, efficiencies, sites, functions, phases and findings."""
     of = results_of(run, shows_closeups=False)
     account, traffic, waits = of.account, of.traffic, of.waits
     sums, call = of.call_sums, of.layers.get("call")
@@ -60,6 +61,10 @@ def describe(run: Run) -> Json:
         "choices": of.network.choices,
         "phases": {row["phase"]: row["seconds"] for row in of.phases if row["phase"]},
         "findings": [{key: getattr(one, key) for key in kept} for one in of.findings],
+        "functions": {row["function"]: row["self_seconds"] for row in of.functions if row["self_seconds"]}
+        if account.outside.computing is not None
+        else None,
+        "code_interval_seconds": run.on_all_pes().derived(Samples).interval_seconds,
         "sites": list(_sites(run)) if account.library_share is not None and of.has_all_sites else None,
     }
 
@@ -119,7 +124,7 @@ def combine(side: Side) -> Json:
     """The side as if it were one run, with the means of its runs' figures."""
     efficiencies = [run.get("efficiency") or {} for run in side]
     phases = {phase: None for run in side for phase in run["phases"]}
-    return {name: value for name, value in side[0].items() if name != "sites"} | {
+    return {name: value for name, value in side[0].items() if name not in ("sites", "functions")} | {
         "paths": [run["path"] for run in side],
         "complete": all(run["complete"] for run in side),
         "lower_bounds": any(run.get("lower_bounds") for run in side),

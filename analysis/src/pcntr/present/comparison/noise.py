@@ -58,6 +58,12 @@ def noise(
     return errors * math.sqrt(variance * (1 / len(before) + 1 / len(after)))
 
 
+def change(old: float | None, new: float | None, limit: float | None) -> str | None:
+    if old is None or new is None or limit is None:
+        return None
+    return "same" if abs(new - old) <= limit else "slower" if new > old else "faster"
+
+
 def _squares(side: Sequence[Measured]) -> float:
     centre = fmean(one.value for one in side)
     return sum((one.value - centre) ** 2 for one in side)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pcntr.format.calls import traits_of
 from pcntr.present.comparison.description import Json, Side, fault, run_seconds, timed
-from pcntr.present.comparison.noise import Measured, mean, noise
+from pcntr.present.comparison.noise import Measured, change, mean, noise
 
 CALL, CODE = "call", "code"
 _SECONDS = {CALL: "seconds", CODE: "code_seconds"}
@@ -107,10 +107,7 @@ def _row(sides: Sequence[Side], match: Match, part: str) -> Json:
         if old is not None and new is not None and not any(map(fault, (*sides[0], *sides[side]))):
             times = match.times(sides, 0, part), match.times(sides, side, part)
             limit = noise(*times, run_seconds(sides[0]), can_wait=part == CALL and not match.is_transfer)
-            noises[side], changes[side] = (
-                limit,
-                "same" if abs(new - old) <= limit else "slower" if new > old else "faster",
-            )
+            noises[side], changes[side] = limit, change(old, new, limit)
     of_call = {
         key: means(key) if part == CALL else None for key in ("waiting_seconds", "unknown_seconds", "calls", "bytes")
     }

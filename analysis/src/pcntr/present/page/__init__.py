@@ -42,6 +42,7 @@ def report_and_sources(
         account.account(of, details),
         program.findings(of, details),
         account.causes(of, details),
+        account.functions(of),
         closeups.section(of),
         *counters.sections(of, details, grid),
         program.phases(of),

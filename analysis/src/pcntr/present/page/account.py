@@ -7,6 +7,7 @@ from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Picture, Section, 
 from pcntr.present.results import Results, Row
 from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
 
+_FUNCTIONS_LISTED = 15
 _REASONS = {
     "late": "came late",
     "progress": "made no progress outside the library",
@@ -21,7 +22,7 @@ def account(of: Results, details: Details) -> Section:
         return section
     efficiency = verdict.efficiency(of)
     section.blocks.append(Text(opening, "verdict"))
-    section.blocks += [Text(sentence) for sentence in (verdict.edges(of), efficiency) if sentence]
+    section.blocks += [Text(sentence) for sentence in (verdict.outside(of), verdict.edges(of), efficiency) if sentence]
     if sites := verdict.dearest_sites(of):
         columns = [
             Column("site", "Dearest call sites", code=True),
@@ -66,6 +67,34 @@ def causes(of: Results, details: Details) -> Section:
         )
         hint = "A chain of waits is followed to the PE that waited for nobody. That PE's code is the place to look."
         section.blocks += [listed, Text(hint, "hint")]
+    if details.causes and details.has_late_paths:
+        hint = (
+            "Each function stands above those that it calls, and is orange if most of the time is its own. Look first "
+            "at what a late PE has more of: what it runs while the others wait may only be the last thing that it does."
+        )
+        section.blocks += [
+            Picture(plot.call_paths, "The call paths of the PEs that were waited for"),
+            Text(hint, "hint"),
+        ]
+    return section
+
+
+def functions(of: Results) -> Section:
+    section = Section("functions", "The program's functions")
+    if rows := verdict.dearest_functions(of, _FUNCTIONS_LISTED):
+        columns = [
+            Column("function", "Function", code=True),
+            Column("site", "Dearest line", code=True),
+            Column("self_seconds", "Own time", format_seconds, bar=True),
+            Column("seconds", "With callees", format_seconds),
+            Column("spread", "By PE, with callees"),
+            *([Column("caused_seconds", "Waiting meanwhile", format_seconds)] if of.pes > 1 else []),
+            Column("mostly", "Mostly"),
+        ]
+        hint = "Sampled time outside the library, on the average PE. A system library's time counts for its caller."
+        section.blocks += [table(rows, *(of for of in columns if any(row[of.key] for row in rows))), Text(hint, "hint")]
+    if rows or of.account.unplaced_share is not None:
+        section.blocks += [Text(note, "more") for note in verdict.function_notes(of)]
     return section
 
 

@@ -45,6 +45,8 @@ def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
         yield "Exact wait states", NOT_RECORDED
     if not details.has_states and of.account.library_share is not None:
         yield "States over time", "none were sampled here, or the run is from a release that did not keep them"
+    if of.account.unplaced_share is None and of.account.library_share is not None:
+        yield "The program's functions", "no stack was sampled here, or the run has none (see PCNTR_CODE and PCNTR_PES)"
     if of.messages.totals and of.messages.queues_reason:
         yield "The depth of the message queues", of.messages.queues_reason
     if details.sites and all(row["line"] is None for row in details.sites):

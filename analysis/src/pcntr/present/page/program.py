@@ -54,6 +54,8 @@ def _card(finding: Finding, of: Results, details: Details) -> Card:
         evidence.append(Fact("PEs", format_pes(finding.pes, 32, of.pe_word)))
     if finding.related_sites:
         evidence.append(Fact("related sites", ", ".join(finding.related_sites)))
+    if path := finding.cause.path if finding.cause else finding.path:
+        evidence.append(Fact("path", " > ".join(path)))
     source = details.excerpts.get((finding.site, finding.call))
     return Card(finding.id, finding.severity, finding.message, finding.advice, finding.site, stake, evidence, source)
 

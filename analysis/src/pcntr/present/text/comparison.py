@@ -30,7 +30,11 @@ def comparison_lines(comparison: Json, checked: bool) -> Iterator[str]:
     rows = [["", *heads], *_metrics(runs, word)]
     for title, listed in (
         ("Transports", list(_transports(runs))),
-        (f"Sites, time per {word}", list(_sites(comparison["sites"]))),
+        (f"Sites, time per {word}", list(_parts(comparison["sites"], site_name, _site))),
+        (
+            f"Functions, own time per {word}",
+            list(_parts(comparison["functions"], lambda row, _: row["function"], _time)),
+        ),
         (f"Phases, time per {word}", list(_phases(runs))),
         ("Findings, time at stake", list(_findings(runs))),
     ):
@@ -100,26 +104,33 @@ def _transports(runs: list[Json]) -> Iterator[list[str]]:
             yield [f"  {label}", *(text or _UNKNOWN for text in texts)]
 
 
-def _sites(table: list[Json]) -> Iterator[list[str]]:
-    """The sites that changed, the largest change first, and then the dearest of the others."""
+def _parts(
+    table: list[Json], name: Callable[[Json, int], str], cell: Callable[[Json, int], str]
+) -> Iterator[list[str]]:
+    """The sites or functions that changed, the largest change first, and then the dearest of the others."""
     changed = [row for row in table if {"slower", "faster"} & set(row["change"])]
     changed.sort(key=lambda row: -max(abs(of - row["seconds"][0]) for of in row["seconds"] if of is not None))
     steady = [row for row in table if any(row["seconds"]) and not {"slower", "faster"} & set(row["change"])]
     for row in (*changed[:_MOST_CHANGED_SITES], *steady[:_DEAREST_SITES]):
-        cells = [_site(row, side) for side in range(len(row["sites"]))]
-        yield [f"  {site_name(row, len(cells) - 1)}", *cells]
+        cells = [cell(row, side) for side in range(len(row["seconds"]))]
+        yield [f"  {name(row, len(cells) - 1)}", *cells]
     if more := len(changed[_MOST_CHANGED_SITES:]):
-        yield [f"  and {more:,} smaller changes", *[""] * len(table[0]["sites"])]
+        yield [f"  and {more:,} smaller changes", *[""] * len(table[0]["seconds"])]
+
+
+def _time(row: Json, side: int) -> str:
+    cell = _cell(row["seconds"][0], row["seconds"][side], format_seconds, row["noise"][side])
+    return f"{cell} SLOWER" if row["change"][side] == "slower" else cell
 
 
 def _site(row: Json, side: int) -> str:
     names, seconds = row["sites"][side], row["seconds"][side]
     if seconds is not None and not names:
         return "-"
-    cell = _cell(row["seconds"][0], seconds, format_seconds, row["noise"][side])
+    cell = _time(row, side)
     if side == 0 and names != row["sites"][-1] and row["sites"][-1]:
         return f"{cell} at {names[0] if len(names) == 1 else plural(len(names), 'site')}"
-    return cell + (f" {row['change'][side].upper()}" if row["change"][side] == "slower" else "")
+    return cell
 
 
 def _losses(run: Json, word: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from pcntr.present.results import LayerResults, Results, Row
 from pcntr.present.text.closeups import shows_order, with_closeups
 from pcntr.present.text.columns import aligned
 from pcntr.present.text.network import network_lines
-from pcntr.present.text.verdict import findings_lines, sites_lines, verdict_lines
+from pcntr.present.text.verdict import findings_lines, functions_lines, sites_lines, verdict_lines
 from pcntr.present.text.waiting import messages_lines, waits_lines
 from pcntr.units import format_bytes, format_pes, format_seconds, plural, printable, reworded
 
@@ -38,6 +38,7 @@ def summary_lines(results: Results) -> Iterator[str]:
         _warnings,
         verdict_lines,
         sites_lines,
+        functions_lines,
         findings_lines,
         _call_layer,
         _fabric_layer,

@@ -17,9 +17,16 @@ def _wrapped(text: str, indent: int = 0) -> list[str]:
     return [" " * indent + line for line in lines]
 
 
+def _table(columns: dict[str, list[str]], *texts: str) -> Iterator[str]:
+    """Without the columns that are empty."""
+    shown = {title: cells for title, cells in columns.items() if any(cells)}
+    left = [number for number, title in enumerate(shown) if title in texts]
+    return (f"  {line}" for line in aligned([list(shown), *zip(*shown.values(), strict=True)], left))
+
+
 def verdict_lines(of: Results) -> Iterator[str]:
     efficiency = verdict.efficiency(of)
-    for sentence in (verdict.library_time(of), verdict.edges(of), efficiency):
+    for sentence in (verdict.library_time(of), verdict.outside(of), verdict.edges(of), efficiency):
         yield from _wrapped(sentence or "")
     if efficiency:
         yield from _wrapped(verdict.USEFUL_TIME, 2)
@@ -41,11 +48,27 @@ def sites_lines(of: Results) -> Iterator[str]:
             "for": [site["waits_for"] for site in sites],
             "unknown": [site["unknown"] for site in sites],
         }
-        shown = {title: cells for title, cells in columns.items() if any(cells)}
-        left = [number for number, title in enumerate(shown) if title in ("site", "call", "for")]
-        yield from (f"  {line}" for line in aligned([list(shown), *zip(*shown.values(), strict=True)], left))
+        yield from _table(columns, "site", "call", "for")
     for note in verdict.notes(of):
         yield from _wrapped(reworded(note, of.pe_word), 2 if sites else 0)
+
+
+def functions_lines(of: Results) -> Iterator[str]:
+    if functions := verdict.dearest_functions(of):
+        word = of.pe_word
+        yield f"Dearest functions (time outside the library on the average {word})"
+        spread = f"by {word}, with callees"
+        columns = {
+            "function": [row["function"] for row in functions],
+            "dearest line": [row["site"] or "" for row in functions],
+            "own time": [format_seconds(row["self_seconds"]) for row in functions],
+            "share": [format_share(min(row["self_share"], 1)) for row in functions],
+            spread: [row["spread"] for row in functions],
+            "mostly": [row["mostly"] for row in functions],
+        }
+        yield from _table(columns, "function", "dearest line", spread, "mostly")
+    for note in verdict.function_notes(of):
+        yield from _wrapped(reworded(note, of.pe_word), 2 if functions else 0)
 
 
 def findings_lines(of: Results) -> Iterator[str]:
@@ -54,5 +77,5 @@ def findings_lines(of: Results) -> Iterator[str]:
         site = f" at {labelled(finding.site, of.site_labels)}" if finding.site else ""
         stake = f", {format_seconds(finding.seconds)} ({finding.share:.1%})" if finding.seconds else ""
         yield f"  {finding.id}{site}: {finding.severity}{stake}"
-        for text in (finding.message, finding.advice and f"Try: {finding.advice}"):
+        for text in (finding.message, verdict.path_of(finding), finding.advice and f"Try: {finding.advice}"):
             yield from _wrapped(labelled(text, of.site_labels), 4)

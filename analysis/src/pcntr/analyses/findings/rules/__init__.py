@@ -3,8 +3,10 @@
 from pcntr.analyses.findings.rules import (
     blocking_exchange,
     costly_call,
+    file_io,
     frequent_poll,
     frequent_sync,
+    idle_threads,
     imbalance,
     incast,
     lock_contention,
@@ -31,6 +33,7 @@ RULES = (
     (wait_for_progress.find,),
     (lock_contention.find,),
     (wait_for_signal.find, uneven_work.find),
+    (file_io.find, idle_threads.find),
     (noncontiguous.find,),
     (window_churn.find, unexpected_queue.find),
     (imbalance.find,),

@@ -33,10 +33,10 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _sharing_their_time(lines: list[Line]) -> dict[Line, list[Line]]:
-    """Lines that reach one call in a middleware are timed together. The one with the most calls leads each group."""
+    """Lines that reach one call are one, unless its callers were sampled in time. The one with the most calls leads."""
     groups: dict[object, list[Line]] = defaultdict(list)
     for line in sorted(lines, key=lambda line: -line.calls):
-        groups[line.parts[0].key if line.estimated else line].append(line)
+        groups[line.parts[0].key if line.estimated and not line.has_timed_stacks else line].append(line)
     return {group[0]: group for group in groups.values()}
 
 
@@ -84,7 +84,7 @@ def _own_advice(facts: Facts, line: Line, size: float) -> str:
     traits, large = line.traits, size >= BATCH_BYTES
     repeated, many = (line.calls >= calls * len(line.pes) for calls in (SEVERAL, MANY))
     if traits.io:
-        return wording.file_advice(line, many=repeated)
+        return wording.file_advice(line, many=repeated, small=not large)
     if may_poll(line) and (2 * line.remote_share < 1 or traits.peeks or line.only_reads):
         wait = "a message" if traits.mpi else "shmem_wait_until on a local flag"
         return (

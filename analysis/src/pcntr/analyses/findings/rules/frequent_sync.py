@@ -38,7 +38,7 @@ def find(facts: Facts) -> Iterator[Finding]:
             count = f"{operations.value:.2g} operation{'' if f'{operations.value:.2g}' == '1' else 's'}"
             moved = f"{'' if operations.measured else 'at most '}{count} and {format_bytes(size.value)} on average"
         each = cost.seconds * facts.pes / closer.calls
-        work = float(facts.useful.reindex(closer.pes).mean()) / calls
+        work = float(facts.waiting.outside.reindex(closer.pes).mean()) / calls
         advice = _advice(closer.traits)
         if 2 * work * calls < facts.seconds and closer.traits.meets:
             advice = f"There is too little work between two: give each PE a larger part, or use fewer PEs. {advice}"

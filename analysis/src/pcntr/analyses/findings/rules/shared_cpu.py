@@ -22,7 +22,7 @@ from pcntr.units import format_pes, format_seconds, format_share, plural
 _LEAST_SECONDS_OF_LOAD = 0.25
 
 
-class Cause(NamedTuple):
+class Shortage(NamedTuple):
     message: str
     advice: str
     least_seconds: float = LEAST_SECONDS
@@ -88,40 +88,42 @@ def _name_cpus(cpus: tuple[int, ...]) -> str:
     return format_pes(cpus, word="CPU")
 
 
-def _cause(own: dict[str, Any], on_host: pd.DataFrame, poll: Line | None) -> Cause:
+def _cause(own: dict[str, Any], on_host: pd.DataFrame, poll: Line | None) -> Shortage:
     """Why the PE whose row is `own` lacked a CPU, from the masks and working threads of the PEs on its host."""
     if not own["cpus"] or not own["threads"]:
-        return Cause("Its affinity mask is unknown.", "Check the launcher's binding, and what else runs on the host.")
+        return Shortage(
+            "Its affinity mask is unknown.", "Check the launcher's binding, and what else runs on the host."
+        )
     host, cpus, threads = own["host"] or "its host", own["cpus"], own["threads"]
     all_threads, online = int(on_host["threads"].sum()), own["host_cpus"] or 0
     binding = "--bind-to core with Open MPI or MPICH, --cpu-bind=cores with srun"
     if len(on_host) > online > 0:
-        return Cause(
+        return Shortage(
             f"The job has {plural(len(on_host), 'PE')} on {host}, which has {plural(online, 'CPU')}.",
             f"Start at most {plural(online, 'PE')} on each such host: use fewer PEs, or more hosts.",
         )
     if poll and threads > 1:
-        return Cause(
+        return Shortage(
             f"PE {own['pe']} has {threads:,} busy threads on {_name_cpus(cpus)} of {host}, and one of them only polls, "
             f"with {wording.at(poll)}{f' in {poll.place.function}' if poll.place.function else ''}.",
             "Let that thread sleep or block between its polls, or give it a CPU of its own.",
             line=poll,
         )
     if own["runtime_threads"] and threads <= len(cpus) and all_threads <= (online or all_threads):
-        return Cause(
+        return Shortage(
             f"Beside the program's {plural(threads, 'working thread')}, the runtime keeps {own['runtime_threads']:,} "
             f"of its own busy in PE {own['pe']}, on {_name_cpus(cpus)} of {host}.",
             "Leave a CPU free for each such thread, or turn the runtime's asynchronous progress off.",
         )
     if all_threads > online > 0:
-        return Cause(
+        return Shortage(
             f"The job has {all_threads:,} working threads in {plural(len(on_host), 'PE')} on {host}, which has "
             f"{plural(online, 'CPU')}.",
             f"Run at most {plural(online // len(on_host), 'thread')} in each PE (OMP_NUM_THREADS, and the like for a "
             "threaded library), or fewer PEs on each host.",
         )
     if threads > len(cpus):
-        return Cause(
+        return Shortage(
             f"PE {own['pe']} has {threads:,} working threads, and is bound to {_name_cpus(cpus)} of {host}.",
             f"Give each PE {threads:,} CPUs (--map-by slot:PE={threads} with Open MPI, --cpus-per-task={threads} with "
             "srun), or run fewer threads.",
@@ -129,7 +131,7 @@ def _cause(own: dict[str, Any], on_host: pd.DataFrame, poll: Line | None) -> Cau
     mask = frozenset(cpus)
     sharing = on_host[[mask.issuperset(theirs) for theirs in on_host["cpus"]]]
     if sharing["threads"].sum() > len(cpus):
-        return Cause(
+        return Shortage(
             f"{format_pes(sharing['pe'])} are bound to the same {_name_cpus(cpus)}"
             + (f" of the {online:,} on {host}." if online else "."),
             f"Give each PE a CPU of its own for each thread ({binding}), and check that taskset, a cpuset or the batch "
@@ -138,7 +140,7 @@ def _cause(own: dict[str, Any], on_host: pd.DataFrame, poll: Line | None) -> Cau
     advice = "See what else runs there, and whether a container's CPU quota holds the job back; or ask for whole hosts."
     if sum(not mask.isdisjoint(theirs) for theirs in on_host["cpus"]) > 1:
         advice += f" The PEs are not bound apart, so they may also have met on one CPU: bind them ({binding})."
-    return Cause(
+    return Shortage(
         f"The job has a CPU for each of its working threads on {host}. What took the time is unknown: other programs "
         "can, or a CPU quota.",
         advice,

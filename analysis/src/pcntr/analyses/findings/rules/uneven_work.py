@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from pcntr.analyses.code.samples import FILE, KERNEL, SLEEPING
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.blame import Blame, blames
+from pcntr.analyses.findings.culprits import activity_of, in_function
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.wait_for_signal import is_for_flag
@@ -14,6 +16,24 @@ from pcntr.units import format_pes
 
 _BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."
 _POST_EARLY = "Have {who} reach {where} as soon as its buffer is free. With a second buffer it can post a step early."
+_SHARE_OUT = (
+    "Move some of the work{place} from {who} to the others. If it cannot be divided, give them work that does not "
+    "depend on it before they wait. If the work is already equal, look for a slower core or more distant memory there."
+)
+_SERIAL = (
+    "Divide the work{place} among the PEs, or make it cheaper. If it must stay on {who}, give the others work that "
+    "does not depend on it before they wait."
+)
+_EVEN_OUT = (
+    "If the work{place} varies from step to step, even out each step or synchronize less often. If one PE needs "
+    "another's result, pass it on in smaller pieces, so that both work at once."
+)
+_BY_ACTIVITY = {
+    FILE: "Read or write less often{place}, let each PE do its own part (as with MPI-IO), or hand the file to a thread "
+    "or a PE that nobody waits for.",
+    SLEEPING: "Remove or shorten the sleep{place}. If it waits for something, wake it as soon as that is there.",
+    KERNEL: "If {who} allocates and frees large blocks{place}, keep and reuse them: each new page costs a fault.",
+}
 # For the patterns of `--waits` that have ids of their own: what the PEs wait for, and the advice.
 _TEXTS = {
     "late_post": ("for a target to post", _POST_EARLY),
@@ -57,40 +77,49 @@ def _recorded(facts: Facts, blame: Blame) -> Finding:
         blame.pattern.replace("_", "-"),
         blame.line,
         blame.cost,
-        f"{blame.describe(awaited)} PE {pe} causes {share:.0%} of it, in {blame.next_call}.",
+        f"{blame.describe(awaited)} PE {pe} causes {share:.0%} of it, in {blame.next_call}.{in_function(blame)}",
         advice.format(who=f"PE {pe}" if share > 0.5 else "the late PEs", where=blame.next_call),
         blame.evidence,
         pes=blame.waiters,
         related=blame.related,
+        cause=blame.cause,
     )
 
 
 def _uneven_work(facts: Facts, blame: Blame) -> Finding:
-    late, early = facts.useful.reindex(blame.causes).mean(), facts.useful.reindex(blame.waiters).mean()
-    extra = float(late - early)
+    late, early = (facts.waiting.outside.reindex(pes).mean() for pes in (blame.causes, blame.waiters))
+    extra, culprit, place = float(late - early), blame.culprit, wording.between(*blame.late_stretch)
     who = "each other in turn" if blame.in_turn else blame.who if blame.causes else "a PE that pcntr cannot name"
-    message = blame.describe(f"for {who}")
-    if blame.place:
-        message += f" That time goes to the program's own code{blame.place}."
+    message = blame.describe(f"for {who}") + in_function(blame)
+    if culprit and culprit.frames:
+        place = f" in {culprit.frames[-1].function}"
+    elif place:
+        message += f" That time goes to the program's own code{place}."
     # PEs that work equally long in all can still wait for each other, if they do not work at the same time.
-    if extra >= FRACTION * blame.by_waiter.max():
-        message += (
-            f" Outside the library, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
-            f"{wording.about_seconds(late)} and {format_pes(blame.waiters)} {wording.about_seconds(early)}."
-        )
-        advice = (
-            f"Move some of the work{blame.place} from {blame.who} to the others. If it cannot be divided, give them "
-            "work that does not depend on it before they wait. If the work is already equal, look for a slower "
-            "core or more distant memory there."
-        )
+    if (culprit and culprit.is_excess) or extra >= FRACTION * blame.by_waiter.max():
+        if not (culprit and culprit.is_excess):
+            message += (
+                f" Outside the library, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
+                f"{wording.about_seconds(late)} and {format_pes(blame.waiters)} {wording.about_seconds(early)}."
+            )
+        advice = _SHARE_OUT if not (culprit and culprit.is_alone) else _SERIAL
     else:
         if math.isfinite(extra):
             message += " Over the whole run the late PEs work little or no longer than those that wait."
-        advice = (
-            f"If the work{blame.place} varies from step to step, even out each step or synchronize less often. If one "
-            "PE needs another's result, pass it on in smaller pieces, so that both work at once."
-        )
-    evidence = blame.evidence | {"extra_seconds": extra if math.isfinite(extra) else None}
+        advice = _EVEN_OUT
+    advice = _BY_ACTIVITY.get(activity_of(culprit), advice) if culprit else advice
+    evidence = blame.evidence | {
+        "extra_seconds": extra if math.isfinite(extra) else None,
+        "extra_function_seconds": culprit.seconds if culprit and culprit.is_excess else None,
+    }
     return facts.finding(
-        "uneven-work", blame.line, blame.cost, message, advice, evidence, pes=blame.causes, related=blame.related
+        "uneven-work",
+        blame.line,
+        blame.cost,
+        message,
+        advice.format(who=blame.who, place=place),
+        evidence,
+        pes=blame.causes,
+        related=blame.related,
+        cause=blame.cause,
     )

@@ -17,11 +17,13 @@ def find(facts: Facts) -> Iterator[Finding]:
             blame.line,
             blame.cost,
             blame.describe(f"for {who} to enter the library")
-            + f" The call needs nothing more from the program there, which meanwhile runs its own code{blame.place}.",
+            + f" The call needs nothing more from the program there, which meanwhile runs its own code{blame.place}."
+            + (f" That is mostly {wording.function(blame.cause)}." if blame.cause else ""),
             _advice(facts, blame, who),
             blame.evidence,
             pes=blame.waiters,
             related=blame.related,
+            cause=blame.cause,
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from pcntr.analyses.findings.blame import Blame, blames
+from pcntr.analyses.findings.culprits import in_function
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.matrix import matrix
@@ -28,7 +29,9 @@ def find(facts: Facts) -> Iterator[Finding]:
         longest, message = here.longest, here.describe("for a flag")
         if (writer := _likely_writer(facts, longest)) is not None:
             message += f" Most writes to PE {longest} come from PE {writer}, the likely writer."
-        if len(here.causes) == 1 and here.place:
+        if len(here.causes) == 1 and here.culprit:
+            message += in_function(here)
+        elif len(here.causes) == 1 and here.place:
             message += f" Meanwhile {here.who} was mostly in the program's own code{here.place}."
         advice = (
             f"Let {'the writer' if writer is None else f'PE {writer}'} send its data and flag before its other work, "
@@ -48,6 +51,7 @@ def find(facts: Facts) -> Iterator[Finding]:
             f"{advice} If the waits are many and short, signal once for a larger block.",
             here.evidence | {"calls": here.line.calls if here.line else None, "likely_writer": writer},
             pes=here.waiters,
+            cause=here.cause if len(here.causes) == 1 else (),
         )
 
 
