@@ -4,7 +4,7 @@
 
 #include "casebook.h"
 
-enum { FIELDS = 200, VALUES = 40000 };
+enum { FIELDS = 200, FIELD_BYTES = 1024, VALUES = 40000 };
 
 static double values[VALUES];
 
@@ -21,8 +21,11 @@ static void sync_each(void)
         close(mkstemp(name));
     MPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
     MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    int together = faulty ? 1 : FIELDS;
     for (int field = 0; field < STEPS * FIELDS; field++) {
-        MPI_File_write_at(file, (MPI_Offset)(field * pes + me) * 1024, values, 128, MPI_DOUBLE, MPI_STATUS_IGNORE);
+        MPI_Offset offset = (MPI_Offset)(field * pes + me * together) * FIELD_BYTES;
+        if (field % together == 0)
+            MPI_File_write_at(file, offset, values, together * FIELD_BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
         if (faulty)
             MPI_File_sync(file); /* site: sync_each */
         work(0.05);
