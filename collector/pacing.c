@@ -3,7 +3,7 @@
 #include "base/map.h"
 
 #define FINEST_FOR_SNAPSHOTS (4 * PCNTR_FINEST_INTERVAL)
-#define FINEST_FOR_CODE (32 * PCNTR_FINEST_INTERVAL)
+#define FINEST_FOR_CODE (64 * PCNTR_FINEST_INTERVAL)
 #define COARSEST_FOR_YOUNG_CODE (256 * PCNTR_FINEST_INTERVAL)
 #define COARSEST_FOR_AGE (128 * PCNTR_FINEST_INTERVAL)
 
@@ -19,7 +19,7 @@ enum { WAKEUPS_PER_AGE = 2048, SNAPSHOTS_PER_AGE = 1024, BIN_BITS = 5 };
 
 /* Samples of the code may take 0.3%. A young run gets more: it needs some tens to name a function, and some hundreds to
  * give its share within a few points. */
-enum { SHARE_OF_CODE = 333, FEWEST_CODE_SAMPLES_PER_AGE = 64 };
+enum { SHARE_OF_CODE = 333, FEWEST_CODE_SAMPLES_PER_AGE = 32 };
 
 #define LONGEST_PERIOD_FOR_AGE (1024 * PCNTR_WRITE_PERIOD)
 #define PERIOD_PER_PE (4 * PCNTR_MILLISECOND)
