@@ -30,12 +30,14 @@ class Culprit(NamedTuple):
     """Whether no other PE was seen in it."""
 
 
-def weights(code: Code, caused: "pd.Series[float]", waited: "pd.Series[float]") -> "pd.Series[float] | None":
+def weights(caused: "pd.Series[float]", waited: "pd.Series[float]") -> "pd.Series[float]":
     """By PE, so that a sum with them is the mean of the late PEs less that of the waiting ones."""
-    caused, waited = (of[of.index.isin(code.pes)] for of in (caused, waited))
-    if not (caused.sum() > 0 and waited.sum() > 0):
-        return None
     return (caused / caused.sum()).sub(waited / waited.sum(), fill_value=0)
+
+
+def _sampled_weights(code: Code, caused: "pd.Series[float]", waited: "pd.Series[float]") -> "pd.Series[float] | None":
+    caused, waited = (of[of.index.isin(code.pes)] for of in (caused, waited))
+    return weights(caused, waited) if caused.sum() > 0 and waited.sum() > 0 else None
 
 
 def weighted(code: Code, by_pe: "pd.Series[float]") -> pd.DataFrame:
@@ -50,7 +52,7 @@ def find_culprit(
 
     The code after the sites `taken` makes PEs wait elsewhere, and so does not explain these waits too.
     """
-    if (by_pe := weights(code, caused, waited)) is None:
+    if (by_pe := _sampled_weights(code, caused, waited)) is None:
         return None
     wait = float((waited**2).sum() / waited.sum())
     rows = weighted(code, by_pe)
@@ -135,7 +137,7 @@ def late_paths(source: Source) -> tuple[dict[tuple[str, ...], float], dict[tuple
     code = source.on_all_pes().derived(Code)
     waits = code.waits_for_code[code.waits_for_code["pe"].isin(source.present)]
     caused, waited = (waits.groupby(name)["seconds"].sum() for name in ("cause_pe", "pe"))
-    if (by_pe := weights(code, caused, waited)) is None:
+    if (by_pe := _sampled_weights(code, caused, waited)) is None:
         return {}, {}
     part = (caused / code.waits_for_code.groupby("cause_pe")["seconds"].sum()).reindex(code.meanwhile["pe"]).fillna(0)
     meanwhile = code.meanwhile.assign(excess=code.meanwhile["seconds"] * part.to_numpy() / len(source.present))

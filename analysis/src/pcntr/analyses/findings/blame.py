@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.account import NOTABLE_SHARE, account
-from pcntr.analyses.code.excess import Culprit, find_culprit
+from pcntr.analyses.code.excess import Culprit, find_culprit, weights
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
@@ -122,8 +122,7 @@ class Blame:
         rows = account(self.facts.code.source).stretches
         if not self.causes or rows.empty:
             return self.stretch
-        weights = (self.by_cause / self.by_cause.sum()).sub(self.by_waiter / self.by_waiter.sum(), fill_value=0)
-        seconds = rows["seconds"] * weights.reindex(rows["pe"], fill_value=0).to_numpy()
+        seconds = rows["seconds"] * weights(self.by_cause, self.by_waiter).reindex(rows["pe"], fill_value=0).to_numpy()
         excess = seconds.groupby([rows[name].fillna("") for name in _STRETCH]).sum()
         wait = float(self.by_waiter.max())
         if excess.get(self.stretch, 0) >= FRACTION * wait or min(excess.max(), excess.sum()) < wait / 2:
