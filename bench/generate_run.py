@@ -2,7 +2,7 @@
 """Write a made-up run directory of any size, for measuring and testing the analysis.
 
 The program it imitates has a `setup` phase and then a `solve` phase that transfers in bursts. PEs start at different
-times, on hosts whose monotonic clocks differ.
+times, on hosts whose monotonic clocks differ. With snapshots their real-time clocks do too.
 """
 
 import argparse
@@ -34,6 +34,8 @@ PUT_BYTES = 4096
 ATOMIC_BYTES = 8
 SAMPLES_PER_BARRIER = 100
 BARRIER_KEY = 7
+SAMPLES_PER_TRIP = 10
+LATENCY_NS = 2000
 ATOMIC, PUT, QUIET, BARRIER = 2, 3, 4, 5
 """The ids of the sites."""
 
@@ -131,6 +133,19 @@ def snapshot_columns(pe: int, samples: int, start_ns: int, random: Generator) ->
     return states, {"time_ns": time[place == arrival], "pe": pe, "key": BARRIER_KEY, "steps": 1}
 
 
+def trip_columns(pe: int, samples: int, start_ns: int, random: Generator) -> Record:
+    """Small meetings, as many as a real job of some seconds times."""
+    number = np.arange(samples // SAMPLES_PER_TRIP + 1)
+    last_entry = SETUP_NS + number * SAMPLES_PER_TRIP * INTERVAL_NS - start_ns
+    entry = last_entry - random.integers(20 * LATENCY_NS, size=len(number))
+    end = last_entry + random.integers(LATENCY_NS, 2 * LATENCY_NS, size=len(number))
+    return {"time_ns": entry, "pe": pe, "end_ns": end, "trip": "small_meeting", "id": number}
+
+
+def clock_ahead_ns(host: int) -> int:
+    return host % 11 * 7_000_000
+
+
 def sites(pe: int, peers: Peers, rounds: int, barriers: int, end_ns: int, library_ns: int) -> Record:
     visits = rounds * len(peers)
     order = np.tile(peers, min(rounds, 2 * ORDER_LENGTH // len(peers) + 2))
@@ -171,11 +186,14 @@ def sites(pe: int, peers: Peers, rounds: int, barriers: int, end_ns: int, librar
     }
 
 
-def metadata(run_id: str, pe: int, pes: int, samples: int, end_ns: int, start_ns: int) -> Record:
-    host = pe // PES_PER_HOST
+def metadata(
+    run_id: str, pe: int, pes: int, samples: int, end_ns: int, start_ns: int, host: int | None = None
+) -> Record:
+    """The clock of a `host` that is given is wrong."""
+    ahead_ns, host = clock_ahead_ns(host or 0), pe // PES_PER_HOST if host is None else host
 
     def anchor(ns: int) -> Record:
-        return {"monotonic_ns": (host % 7 + 1) * 10**13 + ns, "realtime_ns": 1_800_000_000 * 10**9 + ns}
+        return {"monotonic_ns": (host % 7 + 1) * 10**13 + ns, "realtime_ns": 1_800_000_000 * 10**9 + ahead_ns + ns}
 
     exact = {"source": "wrappers", "fidelity": "exact"}
     unknown = {"source": None, "fidelity": "unknown", "reason": "the runtime does not use libfabric"}
@@ -231,6 +249,7 @@ class MadeUpJob:
     seed: int
     snapshots: bool
     layout: str
+    pes_per_host: int
 
     @property
     def run_id(self) -> str:
@@ -251,15 +270,23 @@ class MadeUpJob:
             | {name: visits * self.rounds * size for name, size in sizes.items()},
             schema.PHASES: {"time_ns": [0, SETUP_NS], "pe": pe, "phase": [1, 2], "sampling": 1},
         }
-        barriers = self.rounds
+        barriers, host = self.rounds, pe // self.pes_per_host
         if self.snapshots:
             barriers = -(-self.samples // SAMPLES_PER_BARRIER)
             tables[schema.STATES], tables[schema.STEPS] = snapshot_columns(pe, self.samples, start_ns, random)
-        described = metadata(self.run_id, pe, self.pes, self.samples, end_ns, start_ns)
+        described = metadata(
+            self.run_id, pe, self.pes, self.samples, end_ns, start_ns, host if self.snapshots else None
+        )
+        if self.snapshots and self.pes > self.pes_per_host:
+            described["clock"]["trips"] = True
+            tables[schema.STATES]["instant"] = np.arange(self.samples)
+            tables[schema.TRIPS] = trip_columns(pe, self.samples, start_ns, random)
         return Output(pe, described, sites(pe, peers, self.rounds, barriers, end_ns, library_ns), {}), tables
 
     def run_host(self, first_pe: int) -> None:
-        outputs, tables = zip(*map(self.run_pe, range(first_pe, min(first_pe + PES_PER_HOST, self.pes))), strict=True)
+        outputs, tables = zip(
+            *map(self.run_pe, range(first_pe, min(first_pe + self.pes_per_host, self.pes))), strict=True
+        )
         for kind in tables[0]:
             for output, body in zip(outputs, csv_bodies(kind, [own[kind] for own in tables]), strict=True):
                 output.bodies[kind] = body
@@ -292,12 +319,13 @@ def generate(
     snapshots: bool = False,
     layout: str = "pe",
     processes: int = 1,
+    pes_per_host: int = PES_PER_HOST,
 ) -> Path:
     """Exchanges run within teams of `team` consecutive PEs, by default all of them."""
-    job = MadeUpJob(Path(directory), pes, samples, pattern, team or pes, rounds, seed, snapshots, layout)
+    job = MadeUpJob(Path(directory), pes, samples, pattern, team or pes, rounds, seed, snapshots, layout, pes_per_host)
     job.directory.mkdir(parents=True)
     (job.directory / "run-id").write_text(f"{job.run_id}\n")
-    firsts = range(0, pes, PES_PER_HOST)
+    firsts = range(0, pes, pes_per_host)
     if processes == 1:
         for first in firsts:
             job.run_host(first)
@@ -318,5 +346,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--snapshots", action="store_true", help="add the states and steps for the account of time")
     parser.add_argument("--layout", choices=LAYOUTS, default="pe", help="as PCNTR_LAYOUT")
+    parser.add_argument("--pes-per-host", type=int, default=PES_PER_HOST, help="needs --snapshots")
     parser.add_argument("--processes", type=int, default=1)
     generate(**vars(parser.parse_args()))

@@ -18,8 +18,9 @@ static int is(const char *name)
 static double now(void)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    /* The one clock that all of test/hosts share. */
+    clock_gettime(CLOCK_TAI, &time);
+    return (double)(time.tv_sec % 10000000) + 1e-9 * (double)time.tv_nsec;
 }
 
 static void work(long step, double seconds)
@@ -104,7 +105,7 @@ static void step(long number, double delay)
 {
     MPI_Barrier(MPI_COMM_WORLD);
     if (is("lock") && me == 1)
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
     work(number, delay * (1 + me));
     exchange(number);
     if (is("allreduce"))
@@ -114,9 +115,9 @@ static void step(long number, double delay)
     if (is("fence"))
         MPI_Win_fence(0, window);
     if (is("lock") && me == 0)
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
     if (is("lock"))
-        MPI_Win_unlock(0, window);
+        MPI_Win_unlock(1, window);
     if (is("progress") && me == 0) {
         MPI_Get(&number, 1, MPI_LONG, 1, 0, 1, MPI_LONG, window);
         MPI_Win_flush(1, window);

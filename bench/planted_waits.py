@@ -3,7 +3,8 @@
     build/venv/bin/python bench/planted_waits.py [--seconds S] [--delay T]... [CASE...]
 
 A cell is the error of the waiting found on the right PE, in the right call, with the right reason and cause. It needs
-`scripts/build openmpi` and two idle cores.
+`scripts/build openmpi` and two idle cores. With LAUNCH_HOSTS=2 the PEs are on two of test/hosts, whose variables apply.
+A cell has a * if it is off by over 15% and by over two standard errors, or a ? if the rest of the wait is unknown.
 """
 
 import argparse
@@ -40,8 +41,10 @@ CASES = {
 }
 
 
-def error_of(case: str, delay: float, seconds: float, scratch: Path) -> float:
+def error_of(case: str, delay: float, seconds: float, scratch: Path) -> tuple[float, str]:
     runtime, call, reason = CASES[case]
+    if case == "lock" and os.environ.get("LAUNCH_HOSTS"):
+        call = "MPI_Win_unlock"  # Over tcp, Open MPI takes a lock only when the epoch needs it.
     steps = max(round(seconds / (2 * delay)), 1)
     run = scratch / f"{case}-{delay}"
     program = scratch / ("shmem" if case.startswith("shmem") else "mpi")
@@ -51,9 +54,14 @@ def error_of(case: str, delay: float, seconds: float, scratch: Path) -> float:
         [ROOT / "scripts" / "launch", runtime, "2", *map(str, job)], env=environment, cwd=scratch, check=True
     )
     planted = (np.fromfile(scratch / "1") - np.fromfile(scratch / "0")).clip(0).sum()
-    waits = pcntr.load(run).account().waits
+    account = pcntr.load(run).account()
+    waits = account.waits
     right = (waits["pe"] == 0) & (waits["cause_pe"] == 1) & (waits["call"] == call) & (waits["own_reason"] == reason)
-    return float(waits["seconds"][right.fillna(False)].sum() / planted - 1)
+    waits = waits[right.fillna(False)]
+    missed = planted - waits["seconds"].sum()
+    allowed = max(TOLERANCE * planted, 2 * (waits["error"] ** 2).sum() ** 0.5)
+    unknown = 2 * account.sites["unknown_seconds"][account.sites["call"] == call].sum()
+    return float(-missed / planted), "" if abs(missed) <= allowed else "?" if 0 < missed <= allowed + unknown else "*"
 
 
 def main() -> None:
@@ -75,9 +83,12 @@ def main() -> None:
         print(f"| waiting in | {' | '.join(delays)} |\n|{'---|' * (len(delays) + 1)}")
         for case in options.cases or CASES:
             row = [error_of(case, parse_time(delay) / 1e9, options.seconds, scratch) for delay in delays]
-            print(f"| `{CASES[case][1]}` | {' | '.join(f'{error:+.0%}' for error in row)} |", flush=True)
+            print(f"| `{CASES[case][1]}` | {' | '.join(f'{error:+.0%}{mark}' for error, mark in row)} |", flush=True)
             errors += row
-    print(f"\n{sum(abs(error) <= TOLERANCE for error in errors)} of {len(errors)} are within {TOLERANCE:.0%}.")
+    close, marks = sum(abs(error) <= TOLERANCE for error, _ in errors), [mark for _, mark in errors]
+    print(
+        f"\nOf {len(errors)}, {close} are within {TOLERANCE:.0%}, {marks.count('?')} unknown, {marks.count('*')} wrong."
+    )
 
 
 if __name__ == "__main__":

@@ -220,7 +220,7 @@ static void *collect(void *unused)
     uint64_t wakeups = 0;
     uint64_t checked_ns = pcntr_now();
     progress.interval_ns = interval_at(&meter, checked_ns);
-    uint64_t next_tick = pcntr_next_sample(sampler->slots, checked_ns, progress.interval_ns);
+    uint64_t next_tick = pcntr_sampler_plan(checked_ns, progress.interval_ns);
     uint64_t next_write = 0;
     while (sampler->on || writes_served != writes_requested) {
         uint64_t now = pcntr_now();
@@ -236,7 +236,7 @@ static void *collect(void *unused)
             pcntr_code_hand_over();
             pcntr_cpus_keep_up(now);
             progress.interval_ns = interval_at(&meter, now);
-            next_tick = pcntr_next_sample(sampler->slots, now, progress.interval_ns);
+            next_tick = pcntr_sampler_plan(now, progress.interval_ns);
         }
         bool delivered = pcntr_outbox_deliver();
         uint64_t write_ns = pcntr_min(next_write, pcntr_sampler_heartbeat_time());

@@ -203,6 +203,16 @@ void pcntr_describe_clock_domain(struct pcntr_document *metadata, const char *ke
     pcntr_doc_text(metadata, key, domain);
 }
 
+bool pcntr_launched_on_one_host(int pes)
+{
+    const char *on_this_host = FIRST_SET("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "MV2_COMM_WORLD_LOCAL_SIZE",
+                                         "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE");
+    if (*on_this_host)
+        return strtol(on_this_host, NULL, 10) >= pes;
+    return pes == 1 || (strcmp(FIRST_SET("SLURM_STEP_NUM_NODES"), "1") == 0 &&
+                        strtol(FIRST_SET("SLURM_STEP_NUM_TASKS"), NULL, 10) == pes);
+}
+
 bool pcntr_launched_first(void)
 {
     const char *rank = FIRST_SET("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID");

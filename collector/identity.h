@@ -25,6 +25,9 @@ void pcntr_identify(struct pcntr_identity *self, int pe, int pes);
 /* The same before init, with the rank and size that the launcher gives. False if it gives none. */
 bool pcntr_identify_by_launcher(struct pcntr_identity *self);
 
+/* Whether the launcher says that all PEs are on this host. */
+bool pcntr_launched_on_one_host(int pes);
+
 /* Whether the launcher calls this process rank 0, or says nothing. */
 bool pcntr_launched_first(void);
 

@@ -20,7 +20,7 @@
 #include "collector/sampler.h"
 #include "collector/spawned.h"
 #include "core/extension.h"
-#include "core/thread.h"
+#include "core/trips.h"
 #include "waits/wait_log.h"
 
 static bool has_begun;
@@ -117,6 +117,8 @@ static void begin(int pe, int pes)
     pcntr_init_watch_stop();
     pcntr_identify(&pcntr_identity, pe, pes);
     pcntr_waits_start();
+    if (!pcntr_launched_on_one_host(pes))
+        pcntr_trips_start();
     pcntr_code_begin();
     pthread_atfork(pcntr_memory_hold, pcntr_memory_release, pcntr_memory_release);
     pthread_atfork(pcntr_modules_hold, pcntr_modules_release, step_aside_in_child);

@@ -11,6 +11,7 @@
 #include "config.h"
 #include "core/context.h"
 #include "core/phase.h"
+#include "core/trips.h"
 
 struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
 
@@ -52,6 +53,7 @@ static void add_identity(struct pcntr_document *metadata)
     add_anchor(metadata, "start", pcntr_process.start);
     add_anchor(metadata, "last", pcntr_anchor_now());
     pcntr_describe_clock_domain(metadata, "domain");
+    pcntr_doc_flag(metadata, "trips", pcntr_may_span_hosts);
     pcntr_doc_end(metadata);
     pcntr_doc_break(metadata);
     pcntr_doc_object(metadata, "settings");

@@ -24,6 +24,10 @@ enum { SHARE_OF_CODE = 333, FEWEST_CODE_SAMPLES_PER_AGE = 32 };
 #define LONGEST_PERIOD_FOR_AGE (1024 * PCNTR_WRITE_PERIOD)
 #define PERIOD_PER_PE (4 * PCNTR_MILLISECOND)
 
+#define STRETCH_BEFORE_MEETINGS (256 * PCNTR_MILLISECOND)
+
+enum { INSTANT_IDS = 1000000 };
+
 #define ONE (UINT64_C(1) << 30)
 
 enum { REPLACEMENTS_PER_AGE = 8, EARLY_REPLACEMENTS = 4 };
@@ -52,7 +56,20 @@ static uint64_t scramble(uint64_t first, uint64_t second)
     return pcntr_hash(pcntr_hash(pcntr_hash(first, 0), second), 0) >> 16;
 }
 
-/* On the real-time clock. It picks one half of the interval, then one half of that, and so on down to a slot. */
+uint64_t pcntr_start_across_hosts(struct pcntr_shared_exit latest, uint64_t start_realtime_ns, uint64_t now)
+{
+    /* A meeting's id is random, so the slots do not follow the program's rhythm. */
+    if (latest.id)
+        return latest.id + PCNTR_WRITE_PERIOD - latest.time_ns;
+    return now / STRETCH_BEFORE_MEETINGS % 2 ? start_realtime_ns : 0;
+}
+
+uint64_t pcntr_instant_id(struct pcntr_slots slots, uint64_t instant)
+{
+    return scramble(0, slots.start_ns + instant) % INSTANT_IDS;
+}
+
+/* On the shared clock. It picks one half of the interval, then one half of that, and so on down to a slot. */
 static uint64_t sample_in(struct pcntr_slots slots, uint64_t number, uint64_t interval)
 {
     for (; interval > slots.length_ns; interval /= 2)
@@ -62,9 +79,9 @@ static uint64_t sample_in(struct pcntr_slots slots, uint64_t number, uint64_t in
 
 uint64_t pcntr_next_sample(struct pcntr_slots slots, uint64_t after, uint64_t interval)
 {
-    uint64_t realtime = slots.start_realtime_ns + after;
-    uint64_t sample = sample_in(slots, realtime / interval, interval);
-    return (sample > realtime ? sample : sample_in(slots, realtime / interval + 1, interval)) - slots.start_realtime_ns;
+    uint64_t shared = slots.start_ns + after;
+    uint64_t sample = sample_in(slots, shared / interval, interval);
+    return (sample > shared ? sample : sample_in(slots, shared / interval + 1, interval)) - slots.start_ns;
 }
 
 uint64_t pcntr_snapshot_interval(struct pcntr_slots slots, uint64_t now)

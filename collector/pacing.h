@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "core/trips.h"
 
 #define PCNTR_FINEST_INTERVAL (100 * PCNTR_MICROSECOND)
 
@@ -26,12 +27,20 @@ uint64_t pcntr_auto_interval(struct pcntr_load load, uint64_t now);
  * at once, and a program whose PEs wait for each other loses one wake-up's time, not one for each PE. */
 uint64_t pcntr_next_deadline(uint64_t after, uint64_t period, uint64_t start_realtime_ns);
 
-/* Time is cut into slots on the real-time clock. An interval is a slot, doubled any number of times. */
+/* Time is cut into slots on a clock that the PEs share. An interval is a slot, doubled any number of times. */
 struct pcntr_slots {
     uint64_t length_ns;
     uint64_t jitter_ns; /* how far into its slot a sample may fall */
-    uint64_t start_realtime_ns;
+    uint64_t start_ns;  /* what that clock read when this PE's run began */
 };
+
+/* The `start_ns` of a job on several hosts, whose real-time clocks may differ. It counts from the PE's exit from a
+ * meeting. Before the first, stretches that count from the end of init alternate with stretches of the real-time
+ * clock, since either may be the better. */
+uint64_t pcntr_start_across_hosts(struct pcntr_shared_exit latest, uint64_t start_realtime_ns, uint64_t now);
+
+/* A short number for an instant of the run, the same on all PEs that sample together. */
+uint64_t pcntr_instant_id(struct pcntr_slots slots, uint64_t instant);
 
 /* The first instant of the run past `after` at which to sample. There is one in each `interval`, in a slot that all PEs
  * pick alike, and it is also an instant of every shorter interval. The pick looks random, or samples could beat with a

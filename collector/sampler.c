@@ -16,6 +16,8 @@
 /* While a write is held up, so many rows more than PCNTR_BUFFER wait in memory. They take about 7 MB. */
 enum { SPARE_ROWS = 32768 };
 
+#define DOUBLING_FROM (8 * PCNTR_SECOND)
+
 PCNTR_DECLARE_TABLE(phases, {.name = "time_ns"}, {"pe", .role = PCNTR_KEY}, {.name = "phase"}, {.name = "sampling"});
 
 struct pcntr_sampler pcntr_sampler;
@@ -231,11 +233,20 @@ static void take_snapshot_if_due(uint64_t deadline, uint64_t now)
     }
     if (doublings && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_SNAPSHOTS, now - now / 16))
         doublings--;
-    pcntr_take_snapshot(&sampler->rows[PCNTR_STATES], &sampler->rows[PCNTR_STEPS], deadline, now);
+    uint64_t id = pcntr_if_known(pcntr_may_span_hosts, pcntr_instant_id(sampler->slots, deadline));
+    pcntr_take_snapshot(&sampler->rows[PCNTR_STATES], &sampler->rows[PCNTR_STEPS], deadline, id, now);
     pcntr_code_take_rows(&sampler->rows[PCNTR_CODE]);
-    pcntr_code_note_snapshot(sampler->slots, deadline, now - deadline);
+    pcntr_code_note_snapshot(sampler->slots, deadline, id, now - deadline);
     has_snapshots = true;
     charge_rows(PCNTR_FOR_SNAPSHOTS);
+}
+
+uint64_t pcntr_sampler_plan(uint64_t now, uint64_t interval)
+{
+    if (pcntr_may_span_hosts)
+        sampler->slots.start_ns =
+            pcntr_start_across_hosts(pcntr_latest_shared_exit(), pcntr_process.start.realtime_ns, now);
+    return pcntr_next_sample(sampler->slots, now, interval);
 }
 
 void pcntr_sampler_tick(uint64_t deadline, uint64_t now)
@@ -315,7 +326,7 @@ void pcntr_sampler_catch_up(uint64_t now)
     if (now < pcntr_sampler_heartbeat_time())
         return;
     while (now >= pcntr_sampler_heartbeat_time())
-        heartbeat_after_ns *= 2;
+        heartbeat_after_ns += heartbeat_after_ns < DOUBLING_FROM ? PCNTR_SECOND : heartbeat_after_ns;
     sampler->has_heartbeat = true;
     /* Samples can use up their share of the budget for good, so the few heartbeats are paid from the other share. */
     if (!sampler->paused && pcntr_budget_allows(&sampler->budget, PCNTR_FOR_BOUNDARIES, now)) {

@@ -38,6 +38,9 @@ void pcntr_sampler_wind_down(uint64_t now);
 
 void pcntr_sampler_stop(uint64_t now);
 
+/* When the next wake-up is due. */
+uint64_t pcntr_sampler_plan(uint64_t now, uint64_t interval);
+
 /* One wake-up: adds the time since the last to the calls that the threads are in, and takes a sample. */
 void pcntr_sampler_tick(uint64_t deadline, uint64_t now);
 
@@ -49,7 +52,8 @@ void pcntr_sampler_pause(bool paused, uint64_t now);
 /* Something has happened that shows that the PE is not stuck. The heartbeats start over. */
 void pcntr_sampler_note_movement(uint64_t now);
 
-/* When the next heartbeat is due: rows of the calls table, after 1, 2, 4, ... seconds in which no counter has moved. */
+/* When the next heartbeat is due: rows of the calls table, for each second in which no counter has moved, and from
+ * the eighth on for each doubling. */
 uint64_t pcntr_sampler_heartbeat_time(void);
 
 /* Before a write: reads the counters once more and takes the heartbeat if it is due. */

@@ -12,7 +12,7 @@ static const char *const need_names[] = {
 
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
-                    {.name = "peer"}, {.name = "key"}, {.name = "step"}, {.name = "next"});
+                    {.name = "peer"}, {.name = "key"}, {.name = "step"}, {.name = "next"}, {.name = "instant"});
 PCNTR_DECLARE_TABLE(steps, {.name = "time_ns"}, {.name = "pe"}, {"key", .role = PCNTR_KEY},
                     {"steps", .role = PCNTR_SUM});
 
@@ -22,10 +22,11 @@ const struct pcntr_table *const pcntr_steps_table = &steps_table;
 struct snapshot {
     struct pcntr_rows *rows;
     uint64_t deadline;
+    uint64_t id;
     uint64_t late_ns;
 };
 
-enum { WIDTH = PCNTR_COUNT_OF(states_columns) };
+enum { WIDTH = PCNTR_COUNT_OF(states_columns), NEXT = WIDTH - 2 };
 
 /* The latest state of a thread outside the library, while its next call is not known. */
 struct question {
@@ -57,7 +58,7 @@ void pcntr_record_next_calls(struct pcntr_rows *states)
             answer->after != question->stretch.after)
             continue;
         question->stretch = *answer;
-        question->row[WIDTH - 1] = answer->before->id;
+        question->row[NEXT] = answer->before->id;
         if (question->is_taken)
             pcntr_add_cells(states, question->row, WIDTH);
         else
@@ -78,7 +79,7 @@ static void add_state(const struct snapshot *snapshot, uint32_t thread, const st
                   seen->is_inside, seen->site ? seen->site->id : PCNTR_UNKNOWN, seen->calls, kind,
                   pcntr_if_known(need.peer != PCNTR_NO_PE, (uint64_t)need.peer),
                   pcntr_if_known(need.key, need.key & PCNTR_KEY_MASK), pcntr_if_known(need.key, need.step),
-                  PCNTR_UNKNOWN);
+                  PCNTR_UNKNOWN, snapshot->id);
 }
 
 static int target_of(const struct pcntr_site *site)
@@ -148,10 +149,11 @@ void pcntr_record_steps(struct pcntr_rows *steps, uint64_t time_ns)
     pcntr_visit_new_steps(add_steps, &(struct snapshot){.rows = steps, .deadline = time_ns});
 }
 
-void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t now)
+void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t id,
+                         uint64_t now)
 {
     static const struct pcntr_sighting before_first_call;
-    struct snapshot snapshot = {states, deadline, now - deadline};
+    struct snapshot snapshot = {states, deadline, id, now - deadline};
     pcntr_record_next_calls(states);
     pcntr_text_clear(&questions);
     if (!pcntr_threads)

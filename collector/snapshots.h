@@ -8,7 +8,8 @@ extern const struct pcntr_table *const pcntr_states_table;
 extern const struct pcntr_table *const pcntr_steps_table;
 
 /* Adds the threads as pcntr_states_sample has just seen them, and the step counters that have moved. */
-void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t now);
+void pcntr_take_snapshot(struct pcntr_rows *states, struct pcntr_rows *steps, uint64_t deadline, uint64_t id,
+                         uint64_t now);
 
 /* The steps alone, for the counts with which a PE ends. Lock held. */
 void pcntr_record_steps(struct pcntr_rows *steps, uint64_t time_ns);

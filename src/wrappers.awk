@@ -141,9 +141,16 @@ function define_call(first_id, kind,    at, bits)
     printf "static const struct pcntr_call call_%s = {\"%s\", \"%s\", id_%s, %s};\n", name, name, kind, name, bits
 }
 
-function end_batches()
+function end_synchronization()
 {
-    printf "    if (pcntr_call_has(&call_%s, PCNTR_CALL_SYNCHRONIZES))\n        pcntr_batches_synchronized(thread);\n", name
+    printf "    if (pcntr_call_has(&call_%s, PCNTR_CALL_SYNCHRONIZES)) {\n", name
+    print "        pcntr_transfer_may_end(thread);\n        pcntr_batches_synchronized(thread);\n    }"
+}
+
+function end_meeting(sizes_vary)
+{
+    if (has["meets"] && !has["nonblocking"])
+        print "    pcntr_meeting_ends(thread, " (sizes_vary ? "false" : "true") ");"
 }
 
 function has_shortcuts(which,    row)

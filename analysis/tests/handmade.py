@@ -1,10 +1,12 @@
 """Small run directories with exactly the rows that a test names."""
 
 import json
+import time
 
 import pcntr
 from generate_run import metadata
 from pcntr import schema
+from pcntr.format.listing import list_run
 
 MS = 1_000_000
 
@@ -78,3 +80,8 @@ class HandmadeRun(list):
 
     def load(self):
         return pcntr.load(self.write())
+
+
+def status_of(follower, directory, now_ns=None):
+    follower.read(list_run(str(directory)).files[follower.pe])
+    return follower.status(now_ns or time.time_ns())

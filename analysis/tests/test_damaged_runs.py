@@ -182,8 +182,9 @@ EXTRA_ROWS = {
     schema.EXCHANGES: "1000,1,1,2000,1,1,,,0,0",
     schema.QUEUES: "1000,1,comm:1,1,0",
     schema.SENDS: "1000,1" + ",1" * len(schema.SEND_COUNTERS),
-    schema.STATES: "1000,1,5,0,0,,0,,,,,",
-    schema.CODE: "1000,1,0,,running,,",
+    schema.STATES: "1000,1,5,0,0,,0,,,,,,",
+    schema.CODE: "1000,1,0,,running,,,",
+    schema.TRIPS: "1000,1,2000,meeting,7",
     schema.STEPS: "1000,1,7,1",
     schema.WAITS: "1000,1,0,outside,,5,,,,,,,",
 }

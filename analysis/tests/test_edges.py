@@ -99,12 +99,12 @@ def written(pe, ms, alive):
     start = time.time_ns() - ms * MS
     pe.metadata |= {"host": os.uname().nodename, "pid": os.getpid() if alive else 2**31}
     pe.metadata["clock"]["start"]["realtime_ns"] = start
-    pe.metadata["clock"]["last"]["realtime_ns"] = start + ms * MS
+    pe.metadata["clock"]["last"] = {name: ns + ms * MS for name, ns in pe.metadata["clock"]["start"].items()}
 
 
 def in_finalize(pe, ms, returned=False):
     pe.metadata["finalize"] = {"call": "shmem_finalize", "ns": ms * MS, "returned": returned}
-    pe.metadata["clock"]["last"]["realtime_ns"] += ms * MS
+    pe.metadata["clock"]["last"] = {name: ns + ms * MS for name, ns in pe.metadata["clock"]["last"].items()}
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,8 @@ def test_a_pe_killed_as_the_job_leaves_finalize_is_no_fault(handmade, first_retu
     in_finalize(made[0], 50, first_returned)
     in_finalize(made[1], second_ms)
     for pe in made:
-        pe.metadata["clock"]["last"]["realtime_ns"] -= 10**18
+        for instant in ("start", "last"):
+            pe.metadata["clock"][instant]["realtime_ns"] -= 10**18
     run = made.load()
     assert (run.complete, bool(run.warnings), bool(find_stall(run))) == (complete, not complete, stalled)
     assert (Job(made.directory).look()["states"] == {"finished": 2}) == complete

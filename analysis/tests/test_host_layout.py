@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from handmade import MS, HandmadeRun
+from handmade import MS, HandmadeRun, status_of
 from layouts import assert_equal, assert_same_run, in_host_layout, shared_file
 
 import pcntr
@@ -20,7 +20,7 @@ from host_layout import slot
 from pcntr import schema
 from pcntr.engine import digest
 from pcntr.format import recorded, shared_rows
-from pcntr.format.listing import find_run, list_run
+from pcntr.format.listing import find_run
 from pcntr.live import SECOND, Follower
 from pcntr.summary import summarize
 
@@ -266,7 +266,7 @@ def test_top_follows_a_growing_job_alike_in_both_layouts(handmade, tmp_path):
         pe.row(schema.CALLS, time_ns=(second + 1) * SECOND, thread=0, call="MPI_Wait", site=1, since_ns=9, moved_ns=9)
         runs = made.write(), in_host_layout(made.directory, shared, lambda _: 0, append_bytes=1)
         now = start + (second + 1) * SECOND
-        ours, theirs = (one.look(list_run(str(run)).files[1], now) for one, run in zip(followers, runs, strict=True))
+        ours, theirs = (status_of(one, run, now) for one, run in zip(followers, runs, strict=True))
         assert ours == theirs and ours.writes == sum(issued.values()) and ours.calls
         del pe.tables[schema.SAMPLES][settled:]
 

@@ -3,13 +3,12 @@
 import random
 
 import pytest
-from handmade import MS
+from handmade import MS, status_of
 from layouts import output_of
 
 import pcntr
 from host_layout import write_host
 from pcntr import schema
-from pcntr.format.listing import list_run
 from pcntr.live import Follower
 
 
@@ -50,10 +49,10 @@ def test_following_gives_what_one_look_does(write):
             appended, kept = appended + row(1000 * second + 100 * step + 1, sent - kept), sent
         sent += chance.choice([0, 5])
         directory = write(appended, row(1000 * second + 900, sent - kept) * (sent > kept))
-        assert follower.look(list_run(str(directory)).files[0]).messages == sends_in(directory) == sent
+        assert status_of(follower, directory).messages == sends_in(directory) == sent
 
 
 @pytest.mark.parametrize("write", ["host"], indirect=True)
 def test_a_pe_killed_before_it_replaced_its_provisional_rows(write):
     directory = write(row(100, 1) + row(1000, 20), row(900, 15))
-    assert Follower(0).look(list_run(str(directory)).files[0]).messages == sends_in(directory) == 21
+    assert status_of(Follower(0), directory).messages == sends_in(directory) == 21

@@ -7,13 +7,13 @@ import random
 import click
 import pandas as pd
 import pytest
+from handmade import status_of
 from hostile import hostile_run
 
 import pcntr
 from generate_run import generate
 from pcntr import schema
 from pcntr.format import resaved
-from pcntr.format.listing import list_run
 from pcntr.live import SECOND, Follower
 from pcntr.live.job import Job
 from pcntr.present.text.top import top_lines
@@ -29,7 +29,7 @@ def running(handmade, pes=1):
 def look(follower, made, seconds):
     path = made.write()
     start = made[0].metadata["clock"]["start"]["realtime_ns"]
-    return follower.look(list_run(str(path)).files[0], start + round(seconds * SECOND))
+    return status_of(follower, path, start + round(seconds * SECOND))
 
 
 def in_call(pe, seconds, since, call="shmem_barrier_all"):
@@ -88,7 +88,7 @@ def test_half_a_row_is_left_for_the_next_look(handmade):
     seen = []
     for size in (0, 9, len(whole) - 30, len(whole)):
         samples.write_bytes(whole[:size])
-        seen.append(follower.look(list_run(str(made.directory)).files[0]).writes)
+        seen.append(status_of(follower, made.directory).writes)
     assert seen == [None, None, 12, 345]
 
 
@@ -135,7 +135,7 @@ def test_other_columns_need_no_repair_and_leave_top_as_it_is(handmade, monkeypat
 
     def seen():
         run, start = pcntr.load(path), made[0].metadata["clock"]["start"]["realtime_ns"]
-        status = Follower(0).look(list_run(str(path)).files[0], start + 4 * SECOND)
+        status = status_of(Follower(0), path, start + 4 * SECOND)
         return status, run.totals().drop(columns="errors").to_dict(), run.pending().mean_write, run.warnings
 
     before = seen()

@@ -84,10 +84,11 @@ def test_the_json_has_the_account(tmp_path):
 
 def test_time_whose_waiting_is_unknown_is_not_called_work(tmp_path):
     of = results_of(late(tmp_path).load())
-    sites = [{"waiting_seconds": None}, {"waiting_seconds": 0.0101}]
+    sites = [{"waiting_seconds": None, "network_seconds": None}, {"waiting_seconds": 0.0101, "network_seconds": 0.0101}]
     text = library_time(replace(of, account=replace(of.account, library_share=0.6, unknown_share=0.2, sites=sites)))
     assert text.endswith(
-        "10% waiting for other ranks, 30% in the calls' own work, 20% that may be either waiting or work."
+        "10% waiting for other ranks, 10% on the network, 20% in the calls' own work, "
+        "20% that may be either waiting or work."
     )
 
 

@@ -93,7 +93,7 @@ def test_a_real_run_keeps_its_waits_when_a_clock_is_shifted_and_drifts(tmp_path,
 def test_hosts_that_share_no_collective_have_an_unknown_error(tmp_path):
     run = stored(tmp_path, Clock(), Clock(50_000), kinds=("message",))
     assert run.waits().clock_error is None
-    assert "PEs 1, 3 shared no barrier" in run.waits().notes[0]
+    assert "PEs 1, 3 shared no timed call" in run.waits().notes[0]
 
 
 def test_a_missing_pe_leaves_its_calls_out(tmp_path):

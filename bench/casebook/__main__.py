@@ -14,15 +14,12 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from cases import CASES, Case
+from cases import CASES, EXEC, ON_OWN_CORES, ROOT, Case
 
 import pcntr
 from pcntr.analyses.findings import Finding, findings
 
-ROOT = Path(__file__).resolve().parents[2]
-EXEC = ROOT / "build" / "openmpi" / "prefix" / "bin" / "pcntr-exec"
 CORES = len(os.sched_getaffinity(0))
-ON_OWN_CORES = {"OMPI_MCA_hwloc_base_binding_policy": "core", "OMPI_MCA_mpi_yield_when_idle": "0"}
 
 
 class Outcome(NamedTuple):
@@ -35,9 +32,7 @@ def play(case: Case, variant: str, scratch: Path, busy: bool) -> Outcome:
     """A run that `scratch` already holds is only analysed again."""
     program, run = scratch / case.program, scratch / f"{case.name}.{variant}"
     output, crowded = run.with_name(f"{run.name}.out"), case.pes > CORES
-    if not program.exists():
-        compiler = "oshcc" if case.program == "shmem" else "mpicc.openmpi"
-        subprocess.run([compiler, "-g", "-O1", "-fopenmp", case.source, "-o", program], check=True)
+    case.compile(program)
     if not output.exists():
         variables = {**os.environ, **({} if crowded else ON_OWN_CORES), **case.environment, "PCNTR_OUTPUT": str(run)}
         variables |= case.of_the_fault if variant == "faulty" else {}

@@ -9,7 +9,12 @@
 #include <string.h>
 #include <time.h>
 
-enum { STEPS = 20 };
+/* Each step is cut into so many. */
+#ifndef SPLIT
+#define SPLIT 1
+#endif
+
+enum { STEPS = 20 * SPLIT };
 
 struct scene {
     const char *name;
@@ -29,7 +34,7 @@ static inline double seconds_on(clockid_t clock)
 /* It takes longer when the thread lacks a CPU, as real work does. */
 static inline void work(double ms)
 {
-    double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + ms / 1e3;
+    double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + ms / 1e3 / SPLIT;
     while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end)
         continue;
 }

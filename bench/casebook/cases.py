@@ -1,6 +1,7 @@
 """Each fault: the finding that it should get first, and how its program is started."""
 
 import re
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,15 @@ class Case:
     def source(self) -> Path:
         return Path(__file__).resolve().with_name(f"{self.program}.c")
 
+    @property
+    def is_about_waiting(self) -> bool:
+        return self.program == "mpi_waiting" or self.scene in ("barriers", "late_flag", "held_lock", "static_memory")
+
+    def compile(self, program: Path, *flags: str) -> None:
+        if not program.exists():
+            compiler = "oshcc" if self.program == "shmem" else "mpicc.openmpi"
+            subprocess.run([compiler, "-g", "-O1", "-fopenmp", *flags, self.source, "-o", program], check=True)
+
     def is_at_line(self, site: str | None) -> bool:
         """A fault in how the job is started has no line."""
         lines = enumerate(self.source.read_text().splitlines(), 1)
@@ -32,10 +42,15 @@ class Case:
         return bool(self.of_the_fault) or site in [f"{self.source.name}:{at}" for at in marked]
 
 
+ROOT = Path(__file__).resolve().parents[2]
+EXEC = ROOT / "build" / "openmpi" / "prefix" / "bin" / "pcntr-exec"
+ON_OWN_CORES = {"OMPI_MCA_hwloc_base_binding_policy": "core", "OMPI_MCA_mpi_yield_when_idle": "0"}
+
 _WAITS = {"PCNTR_WAITS": "1"}
 _PT2PT = "openmpi-pt2pt"
 _ANY_UCX = {"OMPI_MCA_opal_common_ucx_tls": "any", "OMPI_MCA_opal_common_ucx_devices": "any"}
 _TCP = {"UCX_TLS": "tcp,self"}
+_TWO_HOSTS = {"LAUNCH_HOSTS": "2"}
 _ONE_CPU = {"OMPI_MCA_hwloc_base_cpu_list": "0", "OMPI_MCA_hwloc_base_binding_policy": "core:overload-allowed"}
 
 
@@ -68,6 +83,7 @@ CASES = (
     _shmem("wait-for-progress", "static_memory"),
     Case("lock-contention", "mpi_waiting", "held_lock"),
     _shmem("lock-contention", "held_lock"),
+    Case("slow-host", "mpi_waiting", "all_slower", environment=_TWO_HOSTS),
     Case("uneven-work", "mpi_waiting", "reduction"),
     Case("uneven-work", "mpi_waiting", "late_send"),
     _shmem("uneven-work", "barriers"),
@@ -82,6 +98,7 @@ CASES = (
     _recorded("early-transfer", "large_put", _PT2PT),
     _recorded("early-wait", "early_wait"),
     _recorded("late-complete", "late_complete"),
+    Case("network-latency", "mpi_waiting", "balanced", environment=_TWO_HOSTS, of_the_fault={"HOST_DELAY": "2"}),
     Case("file-io", "mpi_code", "sync_each"),
     Case("file-io", "mpi_code", "print_each"),
     Case("idle-threads", "mpi_code", "serial", pes=1, environment={"OMPI_MCA_hwloc_base_binding_policy": "none"}),

@@ -208,6 +208,26 @@ static void balanced(void)
     }
 }
 
+static __attribute__((noinline)) void assemble(double slowness)
+{
+    work(12 * slowness);
+}
+
+static __attribute__((noinline)) void solve(double slowness)
+{
+    work(18 * slowness);
+}
+
+static void all_slower(void)
+{
+    double slowness = faulty && me == pes - 1 ? 1.8 : 1;
+    for (int step = 0; step < 2 * STEPS; step++) {
+        assemble(slowness);
+        solve(slowness);
+        MPI_Barrier(MPI_COMM_WORLD); /* site: all_slower */
+    }
+}
+
 static void deadlock(void)
 {
     alarm(3);
@@ -226,7 +246,7 @@ int main(int argc, char **argv)
         {"late_send", late_send},     {"late_post", late_post},         {"early_wait", early_wait},
         {"busy_target", busy_target}, {"late_complete", late_complete}, {"busy_sender", busy_sender},
         {"held_lock", held_lock},     {"balanced", balanced},           {"deadlock", deadlock},
-        {"large_put", large_put},
+        {"large_put", large_put},     {"all_slower", all_slower},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);

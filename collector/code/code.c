@@ -22,7 +22,8 @@ static const char *const doing_names[] = {
     [PCNTR_DOING_RUNNING] = "running"};
 
 PCNTR_DECLARE_TABLE(code, {.name = "time_ns"}, {.name = "pe"}, {.name = "thread"}, {.name = "site"},
-                    {"doing", PCNTR_NAME, .names = doing_names}, {.name = "frame"}, {.name = "others"});
+                    {"doing", PCNTR_NAME, .names = doing_names}, {.name = "frame"}, {.name = "others"},
+                    {.name = "instant"});
 
 const struct pcntr_table *const pcntr_code_table = &code_table;
 
@@ -31,10 +32,11 @@ static const char *refusal;
 static struct pcntr_thread_identity init_thread;
 static bool has_thread;
 static uint64_t due_deadline; /* 0 if no sample is due */
+static uint64_t due_id;
 
 /* These belong to the code thread while `is_busy`, and else to the collector. */
 static bool is_busy;
-static uint64_t deadline;
+static uint64_t deadline, instant_id;
 static bool is_overdue;
 static struct choice {
     struct pcntr_thread_identity identity;
@@ -98,7 +100,7 @@ static void add_row(const struct pcntr_target *target)
         PCNTR_ADD_ROW(&ready, code, deadline, (uint64_t)pcntr_process.pe,
                       target->thread ? target->thread->id : PCNTR_UNKNOWN,
                       target->site ? target->site->id : PCNTR_UNKNOWN, target->doing, pcntr_path_id(&target->path),
-                      target->other_threads);
+                      target->other_threads, instant_id);
 }
 
 static void sample_targets(void)
@@ -157,7 +159,7 @@ void pcntr_code_stop(void)
     has_thread = false;
 }
 
-void pcntr_code_note_snapshot(struct pcntr_slots slots, uint64_t instant, uint64_t late_ns)
+void pcntr_code_note_snapshot(struct pcntr_slots slots, uint64_t instant, uint64_t id, uint64_t late_ns)
 {
     /* It settles where a tenth of the wake-ups are prompter. */
     static uint64_t usual_late_ns = OVERDUE;
@@ -166,6 +168,7 @@ void pcntr_code_note_snapshot(struct pcntr_slots slots, uint64_t instant, uint64
         pcntr_next_sample(slots, instant - 1, pcntr_code_interval(slots, cpu_ns_per_sample, instant)) != instant)
         return;
     due_deadline = instant;
+    due_id = id;
     is_overdue = late_ns > usual_late_ns + OVERDUE;
 }
 
@@ -193,6 +196,7 @@ void pcntr_code_hand_over(void)
     if (!due_deadline)
         return;
     deadline = due_deadline;
+    instant_id = due_id;
     due_deadline = 0;
     choose_threads();
     PCNTR_STORE(is_busy, true);

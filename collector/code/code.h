@@ -17,7 +17,7 @@ void pcntr_code_start(void);
 void pcntr_code_stop(void);
 
 /* Notes a snapshot, which may be due for a sample. The next call starts that. */
-void pcntr_code_note_snapshot(struct pcntr_slots slots, uint64_t deadline, uint64_t late_ns);
+void pcntr_code_note_snapshot(struct pcntr_slots slots, uint64_t deadline, uint64_t id, uint64_t late_ns);
 void pcntr_code_hand_over(void);
 
 /* Moves the rows that are ready. */

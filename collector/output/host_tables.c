@@ -14,11 +14,11 @@ static const char *const messages_columns[] = {
     "completed_receive", "bytes_received",
 };
 static const char *const events_columns[] = {
-    "time_ns",      "pe",          TABLE_COLUMN,     "phase",        "sampling",
-    "thread",       "call",        "site",           "since_ns",     "moved_ns",
-    "closeup",      "end_ns",      "opening_site",   "opening_call", "closing_site",
-    "closing_call", "new_sites",   "stretch_ns",     "communicator", "unexpected",
-    "posted",       "issued_send", "completed_send", "bytes_sent",   "unsized_sends",
+    "time_ns",       "pe",           TABLE_COLUMN,   "phase",        "sampling",       "thread",
+    "call",          "site",         "since_ns",     "moved_ns",     "closeup",        "end_ns",
+    "opening_site",  "opening_call", "closing_site", "closing_call", "new_sites",      "stretch_ns",
+    "communicator",  "unexpected",   "posted",       "issued_send",  "completed_send", "bytes_sent",
+    "unsized_sends", "trip",         "id",
 };
 
 static const struct file {

@@ -6,6 +6,7 @@
 #include "core/examine.h"
 #include "core/other_tools.h"
 #include "core/phase.h"
+#include "core/trips.h"
 
 enum { MOST_SITES = 8192, LONGEST_ORDER = 256, ROUNDS_IN_ORDER = 4 };
 
@@ -151,5 +152,6 @@ struct pcntr_thread *pcntr_enter(const struct pcntr_call *call, uintptr_t addres
     if (!pcntr_call_has(call, PCNTR_CALL_TRANSFERS))
         pcntr_site_count_call(site);
     PCNTR_STORE(thread->marker, (uintptr_t)site);
+    pcntr_trip_may_begin(thread, site);
     return thread;
 }

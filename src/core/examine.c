@@ -132,20 +132,14 @@ static void note_context(struct pcntr_site *site, struct pcntr_name name)
     }
 }
 
-static bool has_pending(const struct pcntr_shard *shard, enum pcntr_direction direction)
-{
-    uint64_t completed = PCNTR_LOAD(shard->returned[direction]) + PCNTR_LOAD(shard->completed[direction]);
-    return PCNTR_LOAD(shard->handle) != PCNTR_NO_HANDLE && pcntr_ahead(pcntr_shard_issued(shard, direction), completed);
-}
-
 /* On any of the thread's contexts, since a pipeline can alternate between two; on this one alone if it has many. */
 static bool thread_has_pending(const struct pcntr_shard *current, enum pcntr_direction direction)
 {
     const struct pcntr_map *shards = &current->thread->shards;
-    bool pending = has_pending(current, direction);
+    bool pending = pcntr_shard_has_pending(current, direction);
     if (shards->size > 1 && shards->mask < MOST_SHARD_CELLS_SEARCHED)
         for (size_t at = 0; !pending && at <= shards->mask; at++)
-            pending = shards->cells[at].value && has_pending(shards->cells[at].value, direction);
+            pending = shards->cells[at].value && pcntr_shard_has_pending(shards->cells[at].value, direction);
     return pending;
 }
 

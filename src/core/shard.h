@@ -153,6 +153,12 @@ PCNTR_INLINE uint64_t pcntr_shard_issued(const struct pcntr_shard *shard, enum p
     return issued;
 }
 
+PCNTR_INLINE bool pcntr_shard_has_pending(const struct pcntr_shard *shard, enum pcntr_direction direction)
+{
+    uint64_t completed = PCNTR_LOAD(shard->returned[direction]) + PCNTR_LOAD(shard->completed[direction]);
+    return PCNTR_LOAD(shard->handle) != PCNTR_NO_HANDLE && pcntr_ahead(pcntr_shard_issued(shard, direction), completed);
+}
+
 /* Whether a completing call of that reach would find nothing to do. */
 static inline bool pcntr_shard_is_settled(const struct pcntr_shard *shard, enum pcntr_reach reach)
 {

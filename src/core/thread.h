@@ -23,12 +23,29 @@ struct pcntr_stretch {
     const struct pcntr_site *before;
 };
 
+/* What is being timed; see trips.h. */
+struct pcntr_trips {
+    const struct pcntr_site *site; /* with the number of its `call`, the one that began at `began_ns` */
+    uint64_t call;
+    uint64_t began_ns;
+
+    uint64_t meeting; /* the id of the collective that the thread is in, or 0 */
+    int part;
+    bool is_of_all;
+    uint64_t payload_bytes; /* its site's, before it */
+
+    const struct pcntr_shard *shard; /* of the transfer that is followed, or NULL */
+    enum pcntr_direction direction;
+    int target;
+    uint64_t issued_ns;
+};
+
 /* Never freed: when a thread exits, the next new one takes its state over. */
 struct pcntr_thread {
     uintptr_t marker;                 /* the site that it is in, or with PCNTR_HAS_LEFT the one that it last left */
     struct pcntr_wait_log *waits;     /* NULL without PCNTR_WAITS */
     bool in_closeup;                  /* when it last looked */
-    bool is_watched;                  /* that, or a wait log, batches or an outer call: wrappers test all at once */
+    bool is_watched;                  /* that, a wait log, batches, a trip or an outer call: all in one test */
     struct pcntr_batches *batches;    /* those that it is following */
     int64_t untimed_flushes;          /* how many empty ones may yet take the shortcut; see waits/waits.h */
     struct pcntr_map shards;          /* by handle */
@@ -51,6 +68,7 @@ struct pcntr_thread {
     struct pcntr_thread_identity identity;
     bool is_asked;                 /* see pcntr_ask_for_next_call */
     struct pcntr_stretch answered; /* only the thread touches it while it is asked */
+    struct pcntr_trips trips;
 };
 
 /* All that there have been at once, newest first. */
@@ -72,7 +90,8 @@ struct pcntr_thread *pcntr_attach(void);
 
 PCNTR_INLINE void pcntr_update_watch(struct pcntr_thread *thread)
 {
-    thread->is_watched = thread->in_closeup || thread->waits || thread->batches || thread->outer_call;
+    thread->is_watched =
+        thread->in_closeup || thread->waits || thread->batches || thread->trips.shard || thread->outer_call;
 }
 
 PCNTR_INLINE void pcntr_leave(struct pcntr_thread *thread)

@@ -1,7 +1,8 @@
 #include "core/transfer.h"
-#include "core/batches.h"
 
+#include "core/batches.h"
 #include "core/examine.h"
+#include "core/trips.h"
 
 struct pcntr_route pcntr_count_transfer(struct pcntr_thread *thread, uintptr_t handle, int rank,
                                         enum pcntr_direction direction, uint64_t bytes)
@@ -15,6 +16,8 @@ struct pcntr_route pcntr_count_transfer(struct pcntr_thread *thread, uintptr_t h
         pcntr_shard_set_detour(shard, PCNTR_DETOUR_IDLE, false);
     /* There is no site if a callback inside the call made a transfer of its own, which marked the thread as outside. */
     if (site) {
+        if (pcntr_may_span_hosts)
+            pcntr_follow_transfer(thread, shard, rank, direction, bytes);
         PCNTR_STORE(site->shard, shard);
         pcntr_site_count_transfer(site, shard, rank, bytes);
     }

@@ -1,6 +1,7 @@
 #include "mpi/collectives.h"
 
 #include "base/memory.h"
+#include "core/trips.h"
 #include "mpi/library.h"
 #include "mpi/neighbours.h"
 #include "mpi/thread.h"
@@ -74,12 +75,25 @@ void pcntr_mpi_collective_awaited(struct pcntr_thread *thread, const struct pcnt
     await(thread, collective);
 }
 
+static void time_meeting(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective,
+                         enum pcntr_mpi_flow flow, int root)
+{
+    const struct pcntr_mpi_communicator *communicator = collective->communicator;
+    if (!collective->need.key || communicator->is_inter || flow == PCNTR_SOME || flow == PCNTR_NEIGHBOURS)
+        return;
+    enum pcntr_role with_root = (flow == PCNTR_FROM_ROOT) == (root == communicator->rank) ? PCNTR_GIVES : PCNTR_NEEDS;
+    pcntr_meeting_begins(thread, collective->need.key, collective->need.step, communicator->peers->size,
+                         flow == PCNTR_ALL ? PCNTR_MEETS : with_root);
+}
+
 struct pcntr_mpi_collective pcntr_mpi_meet(struct pcntr_thread *thread, MPI_Comm handle, enum pcntr_mpi_flow flow,
                                            int root)
 {
     pcntr_begin_needs(thread);
     struct pcntr_mpi_collective collective = begin(handle, flow, root);
     await(thread, &collective);
+    if (PCNTR_UNLIKELY(pcntr_may_span_hosts))
+        time_meeting(thread, &collective, flow, root);
     return collective;
 }
 

@@ -128,6 +128,23 @@ void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int ra
     pcntr_mpi_message_drop(&message);
 }
 
+/* Tags can reorder messages, and then the two ends do not pair. */
+static uint64_t trip_id(uint64_t key, int sender, int receiver, uint64_t step, int tag)
+{
+    uint64_t channel = pcntr_hash(pcntr_hash(key, 0), (uint64_t)sender << 32 | (uint32_t)receiver);
+    return pcntr_hash(pcntr_hash(channel, (uint32_t)tag), step) >> 16;
+}
+
+static __attribute__((noinline)) void time_send(const struct pcntr_thread *thread,
+                                                const struct pcntr_mpi_message *message)
+{
+    const struct pcntr_site *site = pcntr_current_site(thread);
+    bool is_sent =
+        message->stepped_early || !site || pcntr_call_has(site->call, PCNTR_CALL_LOCAL | PCNTR_CALL_NONBLOCKING);
+    pcntr_note_send(trip_id(message->key, pcntr_process.pe, message->pe, message->step, message->tag),
+                    is_sent ? pcntr_trip_began_ns(thread) : pcntr_now());
+}
+
 void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_message *message)
 {
     struct pcntr_tally *tally = message->counts ? pcntr_tally_of(thread, message->communicator, message->pe) : NULL;
@@ -142,6 +159,8 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))
         publish(PCNTR_EVENT_REQUEST_BEGIN, message, message->pe, message->bytes);
     pcntr_mpi_watch_queues();
+    if (pcntr_times_step(message->step) && message->side == PCNTR_SEND)
+        time_send(thread, message);
     if (PCNTR_UNLIKELY(thread->waits))
         record_beginning(thread, message);
 }
@@ -182,13 +201,16 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
             count_wildcard(message, PCNTR_WILDCARDS_LOST);
     }
     struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
+    uint64_t step = message->step;
     if (tally) {
         pcntr_add(&tally->counts[message->side].completed, 1);
         pcntr_add(&tally->counts[message->side].bytes, bytes);
         pcntr_tally_moved(tally);
         if (message->any_source_of)
-            take_step(tally, message->key, PCNTR_RECEIVE);
+            step = take_step(tally, message->key, PCNTR_RECEIVE);
     }
+    if (pcntr_times_step(step) && received)
+        pcntr_note_receive(thread, trip_id(message->key, pe, pcntr_process.pe, step, tag), bytes);
     if (has_size)
         pcntr_payload_count(message->payload, bytes, pcntr_mpi_threads_run_at_once);
     else

@@ -3,6 +3,7 @@
 #define PCNTR_MPI_MESSAGES_H
 
 #include "core/events.h"
+#include "core/trips.h"
 #include "mpi/bounds.h"
 #include "mpi/communicators.h"
 #include "mpi/datatypes.h"
@@ -58,6 +59,8 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
 /* Adds what the message needs from its peer to the thread's needs. */
 PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
 {
+    if (message->side == PCNTR_RECEIVE && pcntr_times_step(message->step))
+        pcntr_trip_begins(thread);
     if (message->step)
         pcntr_needs_add(&thread->needs, pcntr_message_need(message->key, message->pe, message->side, message->step));
     else if (message->any_source_of)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "core/trips.h"
 #include "mpi/groups.h"
 #include "mpi/library.h"
 
@@ -118,9 +119,12 @@ void pcntr_window_meets(struct pcntr_thread *thread, struct pcntr_context *windo
 {
     struct pcntr_window_steps *own = steps_of(window);
     pcntr_begin_needs(thread);
-    if (own)
-        pcntr_needs_add(&thread->needs, (struct pcntr_need){own->key + MEETINGS, pcntr_take_step(&own->steps[MEETINGS]),
-                                                            PCNTR_NO_PE, kind});
+    if (!own)
+        return;
+    struct pcntr_need need = {own->key + MEETINGS, pcntr_take_step(&own->steps[MEETINGS]), PCNTR_NO_PE, kind};
+    pcntr_needs_add(&thread->needs, need);
+    if (pcntr_may_span_hosts && kind == PCNTR_NEEDS_STEP)
+        pcntr_meeting_begins(thread, need.key, need.step, window->group->size, PCNTR_MEETS);
 }
 
 void pcntr_window_posted(struct pcntr_context *window, MPI_Group origins)

@@ -6,6 +6,7 @@
 #include "collector/lifecycle.h"
 #include "core/batches.h"
 #include "core/examine.h"
+#include "core/trips.h"
 #include "mpi/callbacks.h"
 #include "mpi/exchanges.h"
 #include "mpi/files.h"

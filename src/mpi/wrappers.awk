@@ -129,7 +129,7 @@ function entry_with_shortcuts(    forwarding)
 }
 
 # The table's code is compiled twice, so that PCNTR_WAITS, close-ups, batches and callbacks cost one branch in all.
-function wrap_call(before, succeeded, after, first,    rest)
+function wrap_call(before, succeeded, after, first, sizes_vary,    rest)
 {
     rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
     printf "PCNTR_INLINE int run_%s(%s, bool timed)\n{\n", name, rest
@@ -139,11 +139,12 @@ function wrap_call(before, succeeded, after, first,    rest)
     statement("if (timed) pcntr_waits_return(thread)")
     if (succeeded != "")
         statement("if (result == MPI_SUCCESS) { " succeeded "; }")
+    end_meeting(sizes_vary)
     statement(after)
     end_body("")
     printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
     printf "    int returned = run_%s(%s, real, thread, thread->waits);\n", name, arguments
-    end_batches()
+    end_synchronization()
     print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
     begin_body("inline", "pcntr_mpi_enter", first)
     printf "    if (PCNTR_UNLIKELY(thread->is_watched))\n        return timed_%s(%s, real, thread);\n", name, arguments
@@ -173,7 +174,7 @@ function wrap_collective(row,    before, bytes, sized, succeeded)
         succeeded = (bytes == "" ? "" : "if (" sized ") pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), " \
             bytes ", false); ") "if (timed) pcntr_mpi_met(thread, " \
             (field[row, 6] == "" ? "PCNTR_ROW_COLLECTIVE" : field[row, 6]) ", &collective)"
-    wrap_call(before, succeeded, "")
+    wrap_call(before, succeeded, "", "", bytes ~ /VARIED/)
 }
 
 # After the arguments come the error code and the length of each string.

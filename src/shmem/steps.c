@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/modules.h"
+#include "core/trips.h"
 #include "shmem/compat.h"
 
 /* Keep these keys apart from each other and from those of MPI. */
@@ -107,6 +108,11 @@ void pcntr_shmem_meet(struct pcntr_thread *thread, struct pcntr_shmem_set set, i
     }
     struct pcntr_need need = {steps->counter.key, take_step(steps), PCNTR_NO_PE, PCNTR_NEEDS_STEP};
     int root_pe = root >= 0 && root < set.size ? set.first + root * set.stride : PCNTR_NO_PE;
+    if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && root != PCNTR_SOME) {
+        enum pcntr_role in_broadcast = root_pe == pcntr_process.pe ? PCNTR_GIVES : PCNTR_NEEDS;
+        pcntr_meeting_begins(thread, need.key, need.step, set.size,
+                             root == PCNTR_EVERYONE ? PCNTR_MEETS : in_broadcast);
+    }
     if (root == PCNTR_SOME || root_pe == pcntr_process.pe)
         need.kind = PCNTR_MAY_NEED_STEP;
     else

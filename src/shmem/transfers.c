@@ -1,5 +1,7 @@
 #include "shmem/transfers.h"
 
+#include "core/trips.h"
+
 struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintptr_t caller,
                                            struct pcntr_shmem_transfer transfer)
 {
@@ -23,6 +25,7 @@ void pcntr_shmem_return(struct pcntr_shmem_issue issue, enum pcntr_direction dir
     if (!issue.thread)
         return;
     pcntr_shmem_return_fast(issue.thread, issue.shard, direction, blocking && issue.shard);
+    pcntr_transfer_may_end(issue.thread);
     pcntr_closeup_return(issue.thread);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/batches.h"
 #include "core/examine.h"
+#include "core/trips.h"
 #include "shmem/transfers.h"
 #include "shmem/waits.h"
 

@@ -112,13 +112,14 @@ function run_call(row, timed)
     forward_if_defined()
     if (timed)
         print "    if (thread->waits) pcntr_waits_return(thread);"
+    end_meeting(name ~ /_collect/)
     if (field[row, 5] != "")
         print "    " expand(field[row, 5]) ";"
     if (timed && field[row, 6] != "")
         print "    if (thread->waits) { " expand(field[row, 6]) "; }"
     print "    pcntr_leave(thread);"
     if (timed)
-        end_batches()
+        end_synchronization()
     if (timed)
         print "    pcntr_closeup_return(thread);"
     print "    return" (returns == "void" ? ";" : " result;")

@@ -120,10 +120,10 @@ def test_heartbeats_while_nothing_moves(one_mpi, script, out):
     job = one_mpi.watch(out, 1, script, *words("put 1 flush sleep 2600 signal"))
     calls = pd.read_csv(job.directory / "pe-000000.calls.csv")
     idle = (calls.time_ns - calls.moved_ns) / 1e9
-    doublings = [int(seconds).bit_length() for seconds in idle if seconds >= 1]
-    # There is at most one for each doubling, and then the provisional row.
-    assert doublings[:-1] == sorted(set(doublings[:-1])) and max(doublings) >= 2
-    assert 2 <= len(doublings) <= len(calls) <= 2 + max(doublings)
+    beats = [int(seconds) for seconds in idle if seconds >= 1]
+    # There is at most one for each second, and then the provisional row.
+    assert beats[:-1] == sorted(set(beats[:-1])) and max(beats) >= 2
+    assert 2 <= len(beats) <= len(calls) <= 2 + max(beats)
 
 
 def test_wrong_settings_get_one_warning_each_and_the_default(one_mpi, script, out):

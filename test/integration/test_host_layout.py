@@ -74,7 +74,7 @@ def test_all_files_are_made_at_the_start_and_hold_every_table(out, tmp_path):
         rows = rows_of(out, table.suffix) if name in OWN_FILES else events[events.table == name]
         if name in OWN_FILES:
             assert tuple(rows.columns) == (*table.columns, "whole")
-        assert set(table.columns) <= set(rows.columns) and (len(rows) or name == "sends")
+        assert set(table.columns) <= set(rows.columns) and (len(rows) or name in ("sends", "trips"))
         assert rows.drop(columns=[*table.columns, "table", "whole"], errors="ignore").isna().all(axis=None)
         for pe in range(3):
             expected = job.run.metadata(pe)["tables"].get(table.suffix, {"rows": 0})["rows"]

@@ -39,6 +39,8 @@ def test_a_job_writes_every_table_as_its_schema_says(out):
     openmpi.watch(out, 2, openmpi.compile("mpi_script.c", linked=True), *steps, options=["--waits"])
     over_ucx = Runtime("openmpi-ucx-sm").watch(out.parent / "ucx", 2, openmpi.compile("mpi_ring.c"), 1)
     shutil.copy(over_ucx.directory / "pe-000000.sends.csv", out)
+    spread = openmpi.watch(out.parent / "hosts", 2, openmpi.compile("mpi_ring.c"), 1, env={"LAUNCH_HOSTS": "2"})
+    shutil.copy(spread.directory / "pe-000000.trips.csv", out)
     assert {path.name for path in out.glob("pe-000000.*.csv")} == {f"pe-000000.{of.suffix}" for of in schema.TABLES}
     for table in schema.TABLES:
         rows = pd.read_csv(out / f"pe-000000.{table.suffix}")

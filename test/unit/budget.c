@@ -205,7 +205,7 @@ static void pes_that_start_apart_and_differ_in_cost_wake_together(void **unused)
         uint64_t fine = pcntr_auto_interval((struct pcntr_load){.cpu_ns_per_wakeup = cost}, now);
         uint64_t coarse = pcntr_auto_interval((struct pcntr_load){.cpu_ns_per_wakeup = 3 * cost}, now);
         struct pcntr_slots early = {PCNTR_FINEST_INTERVAL, PCNTR_FINEST_INTERVAL, early_start}, late = early;
-        late.start_realtime_ns = late_start;
+        late.start_ns = late_start;
         uint64_t deadline = pcntr_next_sample(late, now, coarse);
         assert_in_range(deadline, now + 1, now + 2 * coarse);
         uint64_t same_instant = deadline + late_start - early_start;

@@ -18,6 +18,7 @@ from pcntr.analyses import (
     damage,
     edges,
     findings,
+    hosts,
     imbalance,
     matrix,
     messages,
@@ -255,7 +256,7 @@ class Run(Source):
         for view in self.views():
             frame = view.samples.frame(schema.SAMPLES.columns, schema.SAMPLES.required)
             frame = frame.sort_values("time_ns", kind="stable", ignore_index=True)
-            instants = frame["time_ns"].to_numpy() + view.offset_ns
+            instants = view.files.on_time_line(frame["time_ns"].to_numpy())
             frame = frame.assign(time=instants / 1e9)[view.windows.contain(instants)]
             context = self.selection.context
             frames.append(frame if context is None else frame[frame["context"] == context])
@@ -301,6 +302,14 @@ class Run(Source):
         is what other PEs waited meanwhile. `where` narrows the run, as in `select`.
         """
         return functions.functions(self.select(**where))
+
+    def clocks(self) -> pd.DataFrame:
+        """Returns a DataFrame with a row per `host`, whatever the selection.
+
+        `offset_seconds` is how far its real-time clock was ahead of the first host's when the run began, to within
+        `error_seconds`. It also has the clock's `drift_ppm`, and the `latency_seconds` to the other hosts.
+        """
+        return hosts.clocks(self)
 
     def stacks(self, **where: Unpack[Where]) -> pd.DataFrame:
         """Returns a DataFrame with each sampled call `path` of each `pe` and `thread`, from `start` to `end`.

@@ -11,7 +11,7 @@ from pcntr.analyses import sites as site_table
 from pcntr.analyses.code.outside import Activities, Outside
 from pcntr.analyses.damage import lacking
 from pcntr.analyses.edges import edges
-from pcntr.analyses.waiting import NONE, UNKNOWN, WAITS, Waiting
+from pcntr.analyses.waiting import NETWORK, NONE, UNKNOWN, WAITS, Waiting
 from pcntr.analyses.waiting.links import speakers_of
 from pcntr.analyses.waiting.reasons import DOUBTS
 from pcntr.analyses.waiting.steps import cells
@@ -44,6 +44,8 @@ class Account:
     waiting_share: float | None
     unknown_share: float | None
     network_share: float | None
+    crossing_share: float | None
+    """The share of the time in calls that need a PE on another host, whatever that time is spent on."""
     init_seconds: float | None
     finalize_seconds: float | None
     """These two stand beside `seconds`, and are those of the PE that took longest."""
@@ -82,7 +84,9 @@ def _waits(rows: pd.DataFrame) -> pd.DataFrame:
     return frame.sort_values("seconds", ascending=False, ignore_index=True)
 
 
-def _sites(source: Source, rows: pd.DataFrame, lines: pd.DataFrame, pes: pd.DataFrame) -> pd.DataFrame:
+def _sites(
+    source: Source, rows: pd.DataFrame, lines: pd.DataFrame, across: pd.DataFrame, pes: pd.DataFrame
+) -> pd.DataFrame:
     count, frame = max(len(pes), 1), site_table.sites(source)
     where = pd.MultiIndex.from_frame(frame[_LINE].astype(object))
 
@@ -92,6 +96,7 @@ def _sites(source: Source, rows: pd.DataFrame, lines: pd.DataFrame, pes: pd.Data
 
     waits, doubts = rows[rows["reason"].isin(WAITS)], rows[rows["reason"] == UNKNOWN]
     seconds, waiting, unknown = (per_line(of, of["seconds"]) / count for of in (rows, waits, doubts))
+    network, unmeasured = rows[rows["reason"] == NETWORK], across[across["latency"].isna()]
     is_unjudged = ((unknown > 0) & (unknown >= seconds * (1 - 1e-9))).fillna(False)
     causes = waits[waits["cause_pe"] != NONE].groupby([*_LINE, "cause_pe"], as_index=False)[["seconds"]].sum()
     causes = causes[causes["seconds"] >= NOTABLE_SHARE * causes.groupby(_LINE)["seconds"].transform("max")]
@@ -102,13 +107,14 @@ def _sites(source: Source, rows: pd.DataFrame, lines: pd.DataFrame, pes: pd.Data
         waiting_seconds=waiting.mask(is_unjudged),
         waiting_error=(per_line(waits, waits["error"] ** 2) ** 0.5 / count).mask(is_unjudged),
         unknown_seconds=unknown,
-        network_seconds=seconds * (0 if len(source.hosts) <= 1 else pd.NA),
+        network_seconds=(per_line(network, network["seconds"]) / count).mask(
+            per_line(unmeasured, unmeasured["seconds"]) > 0
+        ),
         calls=frame["calls"],
         bytes=frame["bytes"],
         wakeups=per_line(lines.assign(site=lines["line"]), lines["wakeups"]).fillna(0),
         waits_for=pd.Series([waits_for.get(line, []) for line in where], dtype=object),
     )
-    frame["network_seconds"] = frame["network_seconds"].astype("Float64")
     return frame.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -156,7 +162,7 @@ def _notes(table: Waiting, rows: pd.DataFrame, wakeups: float, whole: float) -> 
         part = format_share(min(unknown["seconds"].sum() / whole, 1))
         yield f"For {part} of the time, most of it in {call} at {site}, it is unknown whether PEs were waiting: {why}."
     if rows["seconds"][rows["method"] == "site times"].sum() >= NOTABLE_SHARE**2 * whole > 0:
-        why = "the hosts' clocks may differ" if table.timeline.finalize.pes["clock"].any() else "too few PEs were seen"
+        why = "the hosts' clocks may differ" if table.timeline.sees_all else "too few PEs were seen"
         why = why if len(table.timeline.states) else "the run has no snapshots"
         yield f"Where PEs meet, some waiting is found by comparing their times in the call, because {why}."
 
@@ -167,13 +173,16 @@ def account(source: Source) -> Account:
 
 def _account(source: Source) -> Account:
     table = source.on_all_pes().derived(Waiting)
-    rows, lines, pes = (of[of["pe"].isin(source.present)] for of in (table.rows, table.lines, table.pes))
+    rows, lines, across, pes = (
+        of[of["pe"].isin(source.present)] for of in (table.rows, table.lines, table.across, table.pes)
+    )
     waits, wakeups = rows[rows["reason"].isin(WAITS)], source.derived(Charges).digest.wakeups
     whole, timed = float(pes["seconds"].sum()), pes.dropna()
     unknown = float(rows["seconds"][rows["reason"] == UNKNOWN].sum())
     by_method = waits[waits["method"] != ""].groupby("method")["seconds"].sum()
     method = str(by_method.idxmax()) if len(by_method) else "snapshots" if len(table.states) else None
     is_judged = wakeups > 0 and (not unknown or (rows["reason"] != UNKNOWN).any())
+    is_placed = wakeups > 0 and (table.timeline.sees_all or not table.timeline.hosts.are_several)
     without_sites = lacking(source, schema.SITES_SUFFIX)
     notes = list(_notes(table, rows, wakeups, whole))
     guessed = [line for line in source.derived(Charges).lines() if line.estimated and not line.has_timed_stacks]
@@ -195,7 +204,10 @@ def _account(source: Source) -> Account:
         library_share=share(float(timed["library_seconds"].sum()), float(timed["seconds"].sum())),
         waiting_share=share(float(waiting.sum()), whole) if is_judged and not lost else None,
         unknown_share=share(unknown, whole) if wakeups else None,
-        network_share=0.0 if wakeups and len(source.hosts) <= 1 else None,
+        network_share=share(float(rows["seconds"][rows["reason"] == NETWORK].sum()), whole)
+        if is_placed and not across["latency"].isna().any()
+        else None,
+        crossing_share=share(float(across["seconds"].sum()), whole) if is_placed else None,
         init_seconds=_longest(around["init_seconds"]),
         finalize_seconds=_longest(around["finalize_seconds"]),
         efficiency=None if without_sites else _efficiency(pes),
@@ -203,7 +215,7 @@ def _account(source: Source) -> Account:
         unplaced_share=source.derived(Activities).unplaced_share,
         method=method,
         notes=notes,
-        sites=_sites(source, rows, lines, pes[~pes["pe"].isin(without_sites)]),
+        sites=_sites(source, rows, lines, across, pes[~pes["pe"].isin(without_sites)]),
         waits=_waits(waits),
         stretches=_stretches(table, pes),
         pes=pes.assign(waiting_seconds=waiting.array).merge(around, on="pe", how="left"),

@@ -56,7 +56,7 @@ class DamageDigest(GroupDigest):
                 files.problems.add(f"{schema.SITES_SUFFIX}: {problem}")
         written_ns = files.sites.time_ns
         if written_ns is not None and not pe.metadata.finished:
-            written_ns += files.offset_ns
+            written_ns = files.on_time_line(written_ns)
             if pe.end_ns - written_ns > _SAME_WRITE_NS:
                 self.lags[pe.pe] = pe.end_ns - written_ns, written_ns
         for problem in files.problems:

@@ -49,7 +49,7 @@ class EdgesDigest(Digest):
             times, _, no_cpu_ns, pcntr_ns = np.array(cpus.readings, np.int64).T
             # The program also waited for what pcntr did before the first reading.
             pcntr_ns[0] = 0
-            selected = np.diff(pe.windows.ns_before(times + pe.files.offset_ns)) / np.diff(times)
+            selected = np.diff(pe.windows.ns_before(pe.files.on_time_line(times))) / np.diff(times)
             no_cpu, own = (float(np.diff(ns).clip(0) @ selected) / 1e9 for ns in (no_cpu_ns, pcntr_ns))
             self.pcntr_seconds[pe.pe] = own
         init, finalize = _seconds(metadata.init), _seconds(metadata.finalize)

@@ -121,7 +121,7 @@ def _selected(pe: PEView, table: Table) -> Ints:
         return np.empty(0, np.int64)
     if pe.selection.is_whole_time:
         return np.arange(table.rows)
-    return np.flatnonzero(pe.windows.contain(table.signed("time_ns") + pe.files.offset_ns))
+    return np.flatnonzero(pe.windows.contain(pe.files.on_time_line(table.signed("time_ns"))))
 
 
 def why_not_kept(source: Source) -> str | None:
@@ -146,7 +146,7 @@ def queue_depths(pe: PEView) -> tuple[Ints, Ints]:
     steps = np.empty_like(depths)
     for code in np.unique(codes):
         steps[:, codes == code] = np.diff(depths[:, codes == code], prepend=0)
-    time = table.signed("time_ns")[order] + pe.files.offset_ns
+    time = pe.files.on_time_line(table.signed("time_ns")[order])
     kept = np.isin(order, _selected(pe, table))
     kept[:-1] &= time[:-1] != time[1:]
     return time[kept], steps.cumsum(axis=1)[:, kept]

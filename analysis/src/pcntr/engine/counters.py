@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcntr.format import schema
+from pcntr.format.pe import PEFiles
 from pcntr.format.table import Table
 
 Ints = NDArray[np.int64]
@@ -44,7 +45,7 @@ class Windows:
 class Timing(Protocol):
     """What `Counters` needs to know of a PE. `PEView` defines these."""
 
-    offset_ns: int
+    files: PEFiles
 
     @property
     def end_ns(self) -> int: ...
@@ -61,6 +62,14 @@ def firsts_of(*keys: NDArray[Any]) -> Mask:
     for key in keys[1:]:
         first[1:] |= key[1:] != key[:-1]
     return first
+
+
+def on_time_line(pes: Sequence[PEFiles], counts: Ints, times: Ints) -> Ints:
+    """For so many instants of each PE, one after the other."""
+    if all(files.clock is None for files in pes):
+        return np.asarray(times + np.repeat([files.offset_ns for files in pes], counts), np.int64)
+    parts = np.split(times, np.cumsum(counts)[:-1])
+    return np.concatenate([files.on_time_line(part) for files, part in zip(pes, parts, strict=True)])
 
 
 def differences(values: NDArray[Any], firsts: Ints) -> NDArray[Any]:
@@ -96,7 +105,7 @@ class Counters:
         self.contexts = [table.labels["context"][code] for code in codes[self.firsts].tolist()]
         self.pe_contexts: Ints = self.firsts.searchsorted(self.pe_firsts)
         """By PE, the index of its first context."""
-        self.time: Ints = table.signed("time_ns")[picked] + self.per_row([pe.offset_ns for pe in timings])
+        self.time = on_time_line([pe.files for pe in timings], self._rows_by_pe, table.signed("time_ns")[picked])
         self.values: Counts = np.empty((len(ROW), len(rows)), np.uint64)
         self.known: Mask = np.ones((len(ROW), len(self.firsts)), bool)
         """For each column and context, whether it has a value in its last row, or for a peak in any."""

@@ -82,7 +82,8 @@ class Digester:
         """
         if pe not in self._listing.files:
             raise SelectionError(f"the run has no files of PE {pe}; it has {format_pes(self._listing.files)}")
-        return open_pe(pe, self.pes, self.overview.offsets_ns.get(pe, 0), self._listing.files[pe])
+        line = self.overview.time_line
+        return open_pe(pe, self.pes, line.offsets_ns.get(pe, 0), self._listing.files[pe], line.clock_of(pe))
 
     def view(self, pe: int) -> PEView:
         """One PE, narrowed to the selection."""

@@ -74,5 +74,5 @@ def _peers_lost(pe: PEView, sampled: int | None) -> bool:
         counters = pe.counters("call")
         assert counters
         steps = counters.steps[[ROW["issued_write"], ROW["issued_read"]]]
-        sampled = int(steps[:, counters.time <= pe.offset_ns + written_ns].sum())
+        sampled = int(steps[:, counters.time <= pe.files.on_time_line(written_ns)].sum())
     return 0 < (sampled - int((peers.numbers["writes"] + peers.numbers["reads"]).sum())) % 2**64 < 2**63

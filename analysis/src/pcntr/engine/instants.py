@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from pcntr.engine.counters import Ints, firsts_of
+from pcntr.engine.counters import Ints, firsts_of, on_time_line
 from pcntr.engine.group import stacked
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
@@ -36,9 +36,9 @@ class Numbering(Generic[T]):
 class Instants:
     """The rows of some PEs' table that thinning leaves, by PE, time and thread. An owner is an index into `pes`."""
 
-    def __init__(self, pes: list[PEView], zeros: Ints, kind: TableSchema, *beside: TableSchema) -> None:
-        """`zeros` are the PEs' starts on the real-time clock. The tables `beside` count towards the memory."""
-        self.pes, self.zeros = pes, zeros
+    def __init__(self, pes: list[PEView], kind: TableSchema, *beside: TableSchema) -> None:
+        """The PEs have an anchor. The tables `beside` count towards the memory."""
+        self.pes = pes
         self.numbers: Ints = np.array([pe.pe for pe in pes])
         self.table, owners = stacked([pe.files.table(kind) for pe in pes])
         self.all_owners = owners
@@ -47,19 +47,25 @@ class Instants:
         # A PE that must drop more than another still keeps only snapshots that the other keeps.
         masks = np.array([(1 << max((rows - 1) // most_rows, 0).bit_length()) - 1 for rows in sizes])
         times = self.table.signed("time_ns")
-        rows = np.flatnonzero(_scrambled(times + zeros[owners]) & masks[owners] == 0)
+        zeros = np.array([anchor.realtime_ns if (anchor := pe.metadata.anchor()) else 0 for pe in pes])
+        ids = np.where(self.table.is_empty("instant"), times + zeros[owners], self.table.signed("instant"))
+        rows = np.flatnonzero(_scrambled(ids) & masks[owners] == 0)
         self.rows: Ints = rows[np.lexsort((self.table.signed("thread")[rows], times[rows], owners[rows]))]
-        self.owners, self.times = owners[self.rows], times[self.rows]
+        self.owners, self.ids = owners[self.rows], ids[self.rows]
+        """An id is the same on the PEs that woke together."""
+        self.times = on_time_line(
+            [pe.files for pe in pes], np.bincount(self.owners, minlength=len(pes)), times[self.rows]
+        )
         self.starts_instant = firsts_of(self.owners, self.times)
         self.instants, self.instant_owners = self.times[self.starts_instant], self.owners[self.starts_instant]
-        """The instants of each PE, in its own time."""
+        """The instants of each PE, on the run's time line."""
         spans = pairwise(self.instant_owners.searchsorted(np.arange(len(pes) + 1)).tolist())
         self.by_pe = [(pe, slice(*span)) for pe, span in zip(pes, spans, strict=True) if span[0] < span[1]]
         """Each PE that has any, and its part of `instants`."""
 
     def stretches(self) -> tuple[Ints, Ints]:
         """Each instant stands for the time up to halfway to its neighbours, but for none in which sampling paused."""
-        instants = self.instants + np.array([pe.offset_ns for pe in self.pes])[self.instant_owners]
+        instants = self.instants
         halfway = (instants[1:] + instants[:-1]) // 2
         starts, ends = np.append(0, halfway), np.append(halfway, 0)
         for pe, own in self.by_pe:
@@ -78,7 +84,7 @@ class Instants:
         places = []
         for pe, own in self.by_pe:
             edges, ids = pe.phase_changes()
-            places.append(edges.searchsorted(self.instants[own] + pe.offset_ns) + len(numbers))
+            places.append(edges.searchsorted(self.instants[own]) + len(numbers))
             numbers += [numbering.of(pe.metadata.phase_paths.get(phase, ())) for phase in (0, *ids.tolist())]
         return np.array(numbers)[np.concatenate(places)]
 

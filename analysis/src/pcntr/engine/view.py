@@ -64,7 +64,7 @@ class PEView:
             kinds = [schema.SAMPLES] if self.metadata.finished else [schema.SAMPLES, schema.CALLS, schema.PHASES]
             ends = [int(self.files.table(kind).signed("time_ns").max(initial=0)) for kind in kinds]
             stated = self.metadata.end_ns if self.metadata.finished else self.files.sites.time_ns
-            self._end_ns = self.files.offset_ns + max(*ends, stated or 0)
+            self._end_ns = self.files.on_time_line(max(*ends, stated or 0))
         return self._end_ns
 
     def includes_phase(self, phase_id: int) -> bool:
@@ -78,7 +78,7 @@ class PEView:
         """The instants at which a stretch ends and another starts, and the phase id from each on."""
         table = self.files.table(schema.PHASES)
         order = (times := table.signed("time_ns")).argsort(kind="stable")
-        return np.minimum(times[order] + self.offset_ns, self.end_ns), table.signed("phase")[order]
+        return np.minimum(self.files.on_time_line(times[order]), self.end_ns), table.signed("phase")[order]
 
     def _spans(self) -> tuple[Ints, Ints, Ints, Mask]:
         table = self.files.table(schema.PHASES)

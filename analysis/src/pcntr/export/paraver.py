@@ -189,7 +189,7 @@ def _write_records(file: BinaryIO, records: Ints) -> None:
 
 
 def _header(run: Run, end: int, threads: Ints) -> str:
-    date = time.strftime("%d/%m/%Y at %H:%M", time.localtime((run.overview.start_realtime_ns or 0) // 10**9))
+    date = time.strftime("%d/%m/%Y at %H:%M", time.localtime((run.overview.time_line.start_realtime_ns or 0) // 10**9))
     hosts, host_of = run.overview.host_numbers()
     cpus = ",".join(str(int(count)) for count in np.bincount(host_of, threads))
     tasks = ",".join(f"{count}:{host + 1}" for count, host in zip(threads.tolist(), host_of.tolist(), strict=True))

@@ -103,7 +103,7 @@ def _file_rows(view: PEView, kind: schema.TableSchema) -> pa.Table:
             counter = name in (*schema.SAMPLE_VALUES, *schema.PEER_VALUES, *messages.COUNTERS)
             columns[name] = pa.array(table.numbers[name] if counter else table.signed(name), mask=table.empty.get(name))
     if "time_ns" in columns:
-        instants = table.signed("time_ns") + view.files.offset_ns
+        instants = view.files.on_time_line(table.signed("time_ns"))
         columns["time"] = pa.array(instants / 1e9)
         keep &= view.windows.contain(instants)
     if "context" in columns and (context := view.selection.context) is not None:
@@ -124,7 +124,7 @@ def _pes(run: Run) -> pd.DataFrame:
     times = run.times()
     return times.assign(
         host=times["pe"].map(run.overview.hosts).astype("string"),
-        start=times["pe"].map(run.overview.offsets_ns).astype("Float64") / 1e9,
+        start=times["pe"].map(run.overview.time_line.offsets_ns).astype("Float64") / 1e9,
     )
 
 

@@ -152,7 +152,7 @@ def _message_levels(view: PEView) -> Iterator[Level]:
         return
     table = view.files.table(schema.MESSAGES)
     order = np.argsort(table.signed("time_ns"), kind="stable")
-    time = table.signed("time_ns")[order] + view.files.offset_ns
+    time = view.files.on_time_line(table.signed("time_ns")[order])
     for column, name in _TWO_SIDED.items() if table.rows else ():
         yield Level(name, time, np.cumsum(table.signed(column)[order]))
     if view.files.path(schema.QUEUES.suffix):
@@ -194,12 +194,12 @@ def _standing_calls(view: PEView) -> Iterator[Span]:
     if not view.files.path(schema.CALLS.suffix):
         return
     rows = view.files.frame(schema.CALLS).dropna(subset=["call", "since_ns"])
-    offset = view.files.offset_ns
+    placed = view.files.on_time_line
     last = rows.drop_duplicates(["thread", "since_ns"], keep="last")
     for thread, call, since, seen in zip(
         *(last[name] for name in ("thread", "call", "since_ns", "time_ns")), strict=True
     ):
-        yield Span(STANDING_CALL, int(thread), int(since) + offset, int(seen) + offset, call, {})
+        yield Span(STANDING_CALL, int(thread), placed(int(since)), placed(int(seen)), call, {})
 
 
 def _waits(instances: pd.DataFrame) -> Iterator[Span]:

@@ -25,6 +25,10 @@ def _always(_files: "PEFiles", _table: Table) -> bool:
     return True
 
 
+def _times_trips(files: "PEFiles", _table: Table) -> bool:
+    return files.metadata.times_trips
+
+
 def _beside(*columns: str) -> Witness:
     return lambda _, table: not all(table.is_empty(column).all() for column in columns)
 
@@ -113,9 +117,11 @@ _WITNESSES: dict[schema.TableSchema, dict[str, Witness]] = {
         "peer": _needs_one_peer,
         "key": _beside("step"),
         "step": _beside("key"),
+        "instant": _times_trips,
     },
     schema.CODE: {
         "thread": _beside("site"),
+        "instant": _times_trips,
         "frame": lambda files, table: files.sites.frames.path(1) is not None,
     },
     schema.STEPS: {"steps": lambda _, table: _repeats(table.numbers["key"])},  # A counter ends only once.
@@ -124,6 +130,7 @@ _WITNESSES: dict[schema.TableSchema, dict[str, Witness]] = {
         "closing_call": _beside("closing_site"),
         **dict.fromkeys(("new_sites", "stretch_ns"), _always),
     },
+    schema.TRIPS: {"end_ns": lambda _, table: set(table.labels["trip"]) != {"send"}},
     schema.WAITS: {
         "thread": _always,
         "site": lambda files, table: bool(files.sites.sites) and _in_events(*_TIMED, "signal", "send")(files, table),

@@ -9,6 +9,7 @@ import numpy as np
 
 from pcntr.errors import RunError
 from pcntr.format import records, schema
+from pcntr.format.clock import HostClock
 from pcntr.format.hosts import Host
 from pcntr.format.metadata import checked_metadata
 from pcntr.format.pe import PEFiles
@@ -23,9 +24,9 @@ CUT_SHORT = "a row is cut short and was left out"
 _KINDS = {kind.suffix: kind for kind in schema.TABLES}
 
 
-def open_pe(pe: int, pes: int, offset_ns: int, folders: dict[str, str]) -> PEFiles:
+def open_pe(pe: int, pes: int, offset_ns: int, folders: dict[str, str], clock: HostClock | None = None) -> PEFiles:
     """`folders` is the PE's entry in a listing, of either layout."""
-    return (HostPEFiles if isinstance(folders, Host) else PEFiles)(pe, pes, offset_ns, folders)
+    return (HostPEFiles if isinstance(folders, Host) else PEFiles)(pe, pes, offset_ns, folders, clock)
 
 
 class HostPEFiles(PEFiles):

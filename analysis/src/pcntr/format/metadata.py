@@ -28,6 +28,11 @@ class Anchor(NamedTuple):
     monotonic_ns: int
     realtime_ns: int
 
+    @property
+    def skew_ns(self) -> int:
+        """It changes only when the real-time clock is set."""
+        return self.realtime_ns - self.monotonic_ns
+
 
 class CounterSource(NamedTuple):
     """Where a counter of a layer comes from, how exact it is, and why if it is not."""
@@ -161,6 +166,11 @@ class Metadata:
         if monotonic is None or realtime is None:
             return None
         return Anchor(str(clock.get("domain") or self.host), monotonic, realtime)
+
+    @property
+    def times_trips(self) -> bool:
+        """Whether it wrote the trips table, as a PE does that may be one of several hosts'."""
+        return mapping(self.raw.get("clock")).get("trips") is True
 
     @property
     def command(self) -> list[str]:

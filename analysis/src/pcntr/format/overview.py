@@ -1,8 +1,7 @@
 """What the metadata of all PEs says about a run as a whole."""
 
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -14,8 +13,9 @@ from pcntr.errors import RunError
 from pcntr.format import schema
 from pcntr.format.host_pe import open_pe, read_together
 from pcntr.format.listing import Listing
-from pcntr.format.metadata import Anchor, CounterSource, LeftOut, Metadata
+from pcntr.format.metadata import CounterSource, Edge, LeftOut, Metadata
 from pcntr.format.pe import PEFiles, read_ahead
+from pcntr.format.time_line import Batch, MapBatches, Start, TimeLine, time_line
 from pcntr.format.values import count
 from pcntr.units import format_pes
 
@@ -35,9 +35,7 @@ class Overview:
     command: list[str] = field(default_factory=list)
     runtimes: list[str] = field(default_factory=list)
     pe_word: str = "PE"
-    start_realtime_ns: int | None = None
-    offsets_ns: dict[int, int] = field(default_factory=dict)
-    """Where each PE's start lies on the run's time line, which begins with the first PE to start."""
+    time_line: TimeLine = field(default_factory=TimeLine)
     hosts: dict[int, str] = field(default_factory=dict)
     unfinished: list[int] = field(default_factory=list)
     in_finalize: list[int] = field(default_factory=list)
@@ -67,26 +65,21 @@ class Finalizes:
     """A launcher may kill the other PEs once one has exited, just as they leave finalize. That is a normal end."""
 
     def __init__(self) -> None:
-        self._first_return_ns: int | None = None
-        self._last_seen: dict[int, tuple[str, int]] = {}
+        self._last_seen: dict[int, tuple[Edge, int]] = {}
 
     def add(self, pe: int, metadata: Metadata) -> None:
-        edge, written = metadata.finalize, metadata.anchor("last")
-        if edge is None or written is None:
-            return
-        if edge.returned:
-            self._first_return_ns = min(self._first_return_ns or written.realtime_ns, written.realtime_ns)
-        else:
-            self._last_seen[pe] = edge.call, written.realtime_ns
+        edge, start, written = metadata.finalize, metadata.anchor(), metadata.anchor("last")
+        if edge and start and written:
+            self._last_seen[pe] = edge, written.monotonic_ns - start.monotonic_ns
 
     def merge(self, other: "Finalizes") -> None:
-        self._first_return_ns = min(filter(None, (self._first_return_ns, other._first_return_ns)), default=None)
         self._last_seen |= other._last_seen
 
-    def unreturned(self) -> dict[int, str]:
+    def unreturned(self, line: TimeLine) -> dict[int, str]:
         """Each PE with its call. Once a PE has returned, only those count that were seen in it well after that."""
-        after = 0 if self._first_return_ns is None else self._first_return_ns + _LAUNCHERS_DELAY_NS
-        return {pe: call for pe, (call, seen_ns) in self._last_seen.items() if seen_ns >= after}
+        seen = [(pe, edge, line.offsets_ns.get(pe, 0) + ns) for pe, (edge, ns) in self._last_seen.items()]
+        after = min((ns + _LAUNCHERS_DELAY_NS for _, edge, ns in seen if edge.returned), default=None)
+        return {pe: edge.call for pe, edge, ns in seen if not edge.returned and (after is None or ns >= after)}
 
 
 class _Described:
@@ -96,7 +89,7 @@ class _Described:
         self.overview = Overview()
         self.pes = 0
         """How many have metadata."""
-        self.anchors: dict[int, Anchor] = {}
+        self.starts: dict[int, Start] = {}
         self.notes: dict[str, list[int]] = defaultdict(list)
         self.phases: dict[tuple[str, ...], None] = {}
         self.sources: Counter[tuple[CounterSource, ...]] = Counter()
@@ -109,15 +102,12 @@ class _Described:
         self.overview.direct_access += other.overview.direct_access
         self.overview.merged_sites |= other.overview.merged_sites
         self.pes += other.pes
-        self.anchors |= other.anchors
+        self.starts |= other.starts
         for note, pes in other.notes.items():
             self.notes[note] += pes
         self.phases |= other.phases
         self.sources.update(other.sources)
         self.finalizes.merge(other.finalizes)
-
-
-Batch = Sequence[tuple[int, dict[str, str]]]
 
 
 def _with_metadata(batch: Batch) -> Iterator[PEFiles]:
@@ -148,14 +138,12 @@ def _describe(first: PEFiles | None, batch: Batch) -> _Described:
         sources = (first.metadata if alike else metadata).sources
         own.sources[sources] += 1
         own.overview.cut_reasons |= dict.fromkeys(metadata.cut_reasons(sources))
-        if anchor := metadata.anchor():
-            own.anchors[pe] = anchor
+        if start := Start.of(metadata):
+            own.starts[pe] = start
     return own
 
 
-def read_overview(
-    listing: Listing, map_batches: Callable[[Callable[[Batch], _Described], list[Batch]], Iterable[_Described]] = map
-) -> Overview:
+def read_overview(listing: Listing, map_batches: MapBatches = map) -> Overview:
     """`map_batches` may work on several batches of PEs at once, but must keep their order."""
     listed = sorted(listing.files.items())
     first = next((files for pe, folders in listed if (files := open_pe(pe, 0, 0, folders)).metadata.exists), None)
@@ -175,8 +163,8 @@ def read_overview(
     for group, pes in whole.sources.items():
         for source in group:
             overview.sources[source] = overview.sources.get(source, 0) + pes
-    overview.start_realtime_ns, overview.offsets_ns = _align(whole.anchors)
-    for pe, call in whole.finalizes.unreturned().items():
+    overview.time_line = time_line(whole.starts, listing.files, map_batches)
+    for pe, call in whole.finalizes.unreturned(overview.time_line).items():
         overview.in_finalize.append(pe)
         whole.notes[f"did not return from {call} (killed, or still in it); the counts are final"].append(pe)
     overview.complete = whole.pes == overview.pes and not overview.unfinished and not overview.in_finalize
@@ -224,17 +212,6 @@ def _job_size(first: PEFiles, seen: int) -> int:
             f"files of different runs are mixed: {first.path('json')} says {pes} PEs, but PE {seen - 1} is here"
         )
     return pes
-
-
-def _align(anchors: dict[int, Anchor]) -> tuple[int | None, dict[int, int]]:
-    """Within a clock domain the monotonic clock orders the PEs; the real-time clock only places each domain."""
-    skews: dict[str, list[int]] = defaultdict(list)
-    for anchor in anchors.values():
-        skews[anchor.domain].append(anchor.realtime_ns - anchor.monotonic_ns)
-    skew = {domain: statistics.median_low(values) for domain, values in skews.items()}
-    starts = {pe: anchor.monotonic_ns + skew[anchor.domain] for pe, anchor in anchors.items()}
-    origin = min(starts.values(), default=None)
-    return origin, {pe: min(start - (origin or 0), schema.MAX_TIME_NS) for pe, start in starts.items()}
 
 
 def _warnings(overview: Overview, listing: Listing, notes: dict[str, list[int]]) -> list[str]:

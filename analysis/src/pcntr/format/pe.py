@@ -5,12 +5,15 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pcntr.errors import RunError
 from pcntr.format import schema
+from pcntr.format.clock import HostClock
 from pcntr.format.emptied import emptied_columns
 from pcntr.format.files import read_bytes, read_object, reading
 from pcntr.format.metadata import Metadata, read_pe_metadata
@@ -22,22 +25,34 @@ from pcntr.units import format_pes
 
 _PES_AHEAD = 8
 _MOST_BYTES_TOGETHER = 1 << 22
+_Times = TypeVar("_Times", int, NDArray[np.int64])
 
 
 @dataclass
 class PEFiles:
-    """Times in the files count from this PE's own start; add `offset_ns` for the run's time line."""
+    """Times in the files count from this PE's own start, which is at `offset_ns` on the run's time line."""
 
     pe: int
     pes: int
     offset_ns: int
     folders: dict[str, str]
+    clock: HostClock | None = None
+    """None in a run on one host."""
     problems: set[str] = field(default_factory=set)
     """Damage met while reading, each starting with the suffix of the file."""
     _tables: dict[str, Table] = field(default_factory=dict)
     _checked: dict[str, Table] = field(default_factory=dict)
     _metadata: Metadata | None = None
     _sites: SitesFile | None = None
+
+    def on_time_line(self, times: _Times) -> _Times:
+        """Instants of the PE's files, on the run's time line."""
+        placed = times + self.offset_ns
+        if self.clock is None or len(self.clock.times) == 1:
+            return placed
+        drifted = np.rint(self.clock.correction(placed) - self.clock.correction(self.offset_ns)).astype(np.int64)
+        placed += int(drifted) if isinstance(placed, int) else drifted
+        return placed
 
     def path(self, suffix: str) -> str | None:
         folder = self.folders.get(suffix)
@@ -189,4 +204,4 @@ def read_ahead(pes: Sequence[PEFiles], *suffixes: str) -> Iterator[PEFiles]:
     for ahead, files in enumerate(pes, _PES_AHEAD):
         if ahead < len(pes):
             pes[ahead].prefetch(*suffixes)
-        yield type(files)(files.pe, files.pes, files.offset_ns, files.folders)
+        yield type(files)(files.pe, files.pes, files.offset_ns, files.folders, files.clock)

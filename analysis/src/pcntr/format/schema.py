@@ -108,14 +108,14 @@ WAITS = TableSchema(
 )
 STATES = TableSchema(
     "states.csv",
-    ("time_ns", "pe", "late_ns", "thread", "inside", "site", "calls", "need", "peer", "key", "step", "next"),
+    ("time_ns", "pe", "late_ns", "thread", "inside", "site", "calls", "need", "peer", "key", "step", "next", "instant"),
     text=("need",),
     required=("time_ns", "pe", "late_ns", "thread", "inside", "calls"),
 )
 NEEDS = ("step", "posted", "maybe_step", "lock", "maybe_lock", "anyone", "progress", "unknown", "retry")
 CODE = TableSchema(
     "code.csv",
-    ("time_ns", "pe", "thread", "site", "doing", "frame", "others"),
+    ("time_ns", "pe", "thread", "site", "doing", "frame", "others", "instant"),
     text=("doing",),
     required=("time_ns", "pe", "doing"),
 )
@@ -138,7 +138,26 @@ EXCHANGES = TableSchema(
 )
 SEND_COUNTERS = ("issued_send", "completed_send", "bytes_sent", "unsized_sends")
 SENDS = TableSchema("sends.csv", ("time_ns", "pe", *SEND_COUNTERS), text=(), required=("time_ns", "pe", "issued_send"))
-TABLES = (SAMPLES, PEERS, PHASES, CALLS, MESSAGES, QUEUES, WAITS, CLOSEUPS, EXCHANGES, STATES, STEPS, SENDS, CODE)
+TRIPS = TableSchema(
+    "trips.csv", ("time_ns", "pe", "end_ns", "trip", "id"), text=("trip",), required=("time_ns", "pe", "trip", "id")
+)
+TRIP_KINDS = ("small_meeting", "meeting", "send", "small_receive", "receive", "round_trip")
+TABLES = (
+    SAMPLES,
+    PEERS,
+    PHASES,
+    CALLS,
+    MESSAGES,
+    QUEUES,
+    WAITS,
+    CLOSEUPS,
+    EXCHANGES,
+    STATES,
+    STEPS,
+    SENDS,
+    CODE,
+    TRIPS,
+)
 """Every kind of CSV file in a run."""
 
 METADATA_SUFFIX = "json"
@@ -150,7 +169,7 @@ REPORT_FILE = "report.html"
 
 WHOLE = "whole"
 """The last column of a file that a host shares. A row that was cut short has no value in it."""
-_EVENT_TABLES = (PHASES, CALLS, EXCHANGES, QUEUES, SENDS)
+_EVENT_TABLES = (PHASES, CALLS, EXCHANGES, QUEUES, SENDS, TRIPS)
 EVENTS = TableSchema(
     "events.csv",
     (*dict.fromkeys(("time_ns", "pe", "table", *(name for kind in _EVENT_TABLES for name in kind.columns))), WHOLE),

@@ -1,6 +1,5 @@
 """The present state of a job, from the files that it is writing. Each look reads only what has changed."""
 
-import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -115,7 +114,7 @@ class Follower:
         self._phase = 0
         self._last_ns = 0
 
-    def look(self, folders: dict[str, str], now_ns: int | None = None) -> Status:
+    def read(self, folders: dict[str, str]) -> None:
         self._files = files = open_pe(self.pe, 0, 0, folders)
         if (changed := [stamp(files.path(of)) for of in (schema.METADATA_SUFFIX, schema.INIT_SUFFIX)]) != self._stamp:
             self.metadata, self._stamp = files.metadata, changed
@@ -132,7 +131,11 @@ class Follower:
                 self._sent.add(table)
             else:
                 self._phase = int(table.signed("phase")[-1])
-        return self._status(time.time_ns() if now_ns is None else now_ns)
+
+    @property
+    def pulse(self) -> Pulse | None:
+        moved = int(self._calls.signed("moved_ns").max()) if self._calls else self._last_ns
+        return Pulse.of(self.metadata, self._last_ns, moved)
 
     def site_keys(self) -> dict[int | None, SiteKey]:
         return {site.id: site.key for site in self._files.sites.sites}
@@ -156,7 +159,8 @@ class Follower:
         first = max(int(np.searchsorted(times, times[-1] - SECOND, side="right")) - 1, 0)
         self._times, self._sums = times[first:].copy(), sums[:, first:].copy()
 
-    def _status(self, now_ns: int) -> Status:
+    def status(self, now_ns: int) -> Status:
+        """As of the last `read`. `now_ns` is on the clock of its `pulse`."""
         metadata, anchor = self.metadata, self.metadata.anchor()
         now = now_ns - anchor.realtime_ns if anchor else self._last_ns
         if metadata.unreturned:
@@ -182,9 +186,9 @@ class Follower:
         return status
 
     def _seconds_in(self, edge: Edge, state: str, now_ns: int) -> float:
-        written = self.metadata.anchor("last")
+        pulse = self.pulse
         goes_on = not edge.returned and state in ALIVE
-        return (edge.ns + (max(now_ns - written.realtime_ns, 0) if written and goes_on else 0)) / SECOND
+        return (edge.ns + (max(now_ns - pulse.written_ns, 0) if pulse and goes_on else 0)) / SECOND
 
     def _site_of(self, call: str) -> int | None:
         if (table := self._calls) is None or call not in table.labels["call"]:
@@ -229,6 +233,5 @@ class Follower:
                 status.state = "waiting"
 
     def _is_silent(self, now_ns: int) -> bool:
-        moved = int(self._calls.signed("moved_ns").max()) if self._calls else self._last_ns
-        pulse = Pulse.of(self.metadata, self._last_ns, moved)
+        pulse = self.pulse
         return pulse is None or (now_ns - pulse.written_ns >= WRITE_SLACK_NS and pulse.has_stopped(now_ns))

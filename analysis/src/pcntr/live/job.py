@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import time
 from collections import Counter
 from typing import Any
 
@@ -11,10 +12,15 @@ from pcntr.errors import RunError, SelectionError
 from pcntr.format import schema
 from pcntr.format.listing import Listing, list_run
 from pcntr.format.overview import Finalizes
+from pcntr.format.pulse import present_times
 from pcntr.format.sites import SiteKey
+from pcntr.format.time_line import Start, TimeLine, time_line
 from pcntr.live.follower import ALIVE, Follower, Status
 from pcntr.run import Run
 from pcntr.units import format_pes
+
+_TIME_PER_MEASURING = 50
+"""The clocks are measured again and again, in at most one part in so many of the time."""
 
 
 def _may_be_stuck(status: Status) -> bool:
@@ -34,6 +40,7 @@ class Job:
     def _follow(self, run_id: str | None) -> None:
         self._run_id = run_id
         self._followers: dict[int, Follower] = {}
+        self._line, self._line_is_due = TimeLine(), 0.0
         self._keys: dict[tuple[int, int | None], SiteKey] = {}
         self._names: dict[SiteKey, str] = {}
         self._stall: tuple[str, list[dict[str, Any]]] = ("", [])
@@ -51,7 +58,7 @@ class Job:
         pes = [pe for pe in sorted(listing.files) if self._wanted is None or any(pe in one for one in self._wanted)]
         if not pes:
             raise SelectionError(f"the run has none of the PEs asked for; it has {format_pes(listing.files)}")
-        statuses = [self._follower(pe).look(listing.files[pe]) for pe in pes]
+        statuses = self._statuses(listing, pes)
         metadata = max((self._followers[pe].metadata for pe in pes), key=lambda of: of.exists)
         size = metadata.pes or max(listing.files) + 1
         self._let_finalize_end(statuses)
@@ -74,6 +81,18 @@ class Job:
             "status": [self._row(status) for status in statuses],
         }
 
+    def _statuses(self, listing: Listing, pes: list[int]) -> list[Status]:
+        for pe in pes:
+            self._follower(pe).read(listing.files[pe])
+        starts = {pe: start for pe in pes if (start := Start.of(self._followers[pe].metadata))}
+        if starts.keys() != self._line.offsets_ns.keys() or time.monotonic() > self._line_is_due:
+            began = time.monotonic()
+            self._line = time_line(starts, listing.files)
+            self._line_is_due = time.monotonic() + _TIME_PER_MEASURING * (time.monotonic() - began)
+        pulses = {pe: pulse for pe in pes if (pulse := self._followers[pe].pulse)}
+        nows = present_times(pulses, self._line, time.time_ns())
+        return [self._followers[pe].status(nows.get(pe, 0)) for pe in pes]
+
     def _follower(self, pe: int) -> Follower:
         if pe not in self._followers:
             self._followers[pe] = Follower(pe)
@@ -84,7 +103,7 @@ class Job:
         finalizes = Finalizes()
         for pe, follower in self._followers.items():
             finalizes.add(pe, follower.metadata)
-        stuck = finalizes.unreturned()
+        stuck = finalizes.unreturned(self._line)
         for status in statuses:
             if status.state == "silent" and self._followers[status.pe].metadata.finished and status.pe not in stuck:
                 status.state, status.calls = "finished", []

@@ -12,6 +12,7 @@ from pcntr.analyses.account import Efficiency
 from pcntr.analyses.code.functions import why_no_function_lines
 from pcntr.analyses.code.outside import Activities, Outside
 from pcntr.analyses.findings import Finding
+from pcntr.analyses.hosts import Crossing, crossing
 from pcntr.analyses.totals import COLUMNS, why_unavailable
 from pcntr.callsites.names import why_no_lines
 from pcntr.engine.frames import records, share
@@ -100,6 +101,7 @@ class AccountResults:
     waiting_share: float | None
     unknown_share: float | None
     network_share: float | None
+    crossing_share: float | None
     init_seconds: float | None
     finalize_seconds: float | None
     efficiency: Efficiency | None
@@ -139,6 +141,9 @@ class Results:
     pe_word: str
     """`rank` or `PE`."""
     hosts: list[str]
+    clocks: list[Row]
+    """The rows of `Run.clocks`."""
+    crossing: Crossing
     start_realtime_ns: int | None
     selection: Selection
     complete: bool
@@ -236,7 +241,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         pes=run.pes,
         pe_word=run.pe_word,
         hosts=run.hosts[: len(set(overview.hosts.values()))],
-        start_realtime_ns=overview.start_realtime_ns,
+        start_realtime_ns=overview.time_line.start_realtime_ns,
         selection=run.selection,
         complete=run.complete,
         has_all_pes=not damage.absent(run),
@@ -251,6 +256,8 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         selection_notes=selection_notes(run),
         time=_time(run),
         account=_account(run),
+        clocks=records(run.clocks()),
+        crossing=crossing(run),
         functions=records(run.functions()),
         code_notes=list(run.derived(Activities).notes()),
         why_no_function_lines=why_no_function_lines(run),

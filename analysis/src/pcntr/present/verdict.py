@@ -35,9 +35,13 @@ def library_time(of: Results) -> str | None:
         return f"{text}."
     waiting = min(sum(site["waiting_seconds"] or 0 for site in account.sites) / account.seconds, inside)
     unknown = min(account.unknown_share or 0, inside - waiting) if of.has_all_sites else inside - waiting
+    network = sum(site["network_seconds"] or 0 for site in account.sites) / account.seconds
+    network = min(network, inside - waiting - unknown)
+    or_network = " or on the network" * (account.network_share is None and len(of.clocks) > 1)
     parts = {
         f"waiting for other {of.pe_word}s": waiting,
-        "in the calls' own work": inside - waiting - unknown,
+        "on the network": network,
+        f"in the calls' own work{or_network}": inside - waiting - unknown - network,
         "that may be either waiting or work": unknown,
     }
     named = {words: share for words, share in parts.items() if share >= _LEAST_PART_NAMED * inside}
@@ -121,19 +125,19 @@ def moved(of: Results) -> str | None:
 
 
 def dearest_sites(of: Results) -> list[Row]:
-    """The first rows of the account's sites, with `site`, `waiting`, `waits_for` and `unknown` as text."""
+    """The first rows of the account's sites, with `site`, `waiting`, `waits_for`, `network` and `unknown` as text."""
     dear = [site for site in of.account.sites if (site["share"] or 0) >= _LEAST_SHARE_LISTED][:SITES_LISTED]
     return [
         site
         | {"site": labelled(site["site"], of.site_labels), "waiting": _waiting(site)}
         | {"waits_for": format_pes(site["waits_for"], 3, of.pe_word) if site["waits_for"] else ""}
-        | {
-            "unknown": format_seconds(part)
-            if (part := site["unknown_seconds"]) > _LEAST_PART_NAMED * site["seconds"]
-            else ""
-        }
+        | {name: _if_notable(site[f"{name}_seconds"], site["seconds"]) for name in ("network", "unknown")}
         for site in dear
     ]
+
+
+def _if_notable(part: float | None, seconds: float) -> str:
+    return format_seconds(part) if part and part > _LEAST_PART_NAMED * seconds else ""
 
 
 def path_of(finding: Finding) -> str:

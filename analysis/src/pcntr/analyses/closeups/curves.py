@@ -159,7 +159,7 @@ def latencies(source: Source, layer: str) -> pd.DataFrame:
 
 def _latencies(view: PEView, counters: Counters) -> list[tuple[int, str, str, float, float]]:
     start = _first_transfer(view)
-    instants = np.unique(view.samples.signed("time_ns")) + view.files.offset_ns
+    instants = view.files.on_time_line(np.unique(view.samples.signed("time_ns")))
     rows = []
     for place, (first, last) in enumerate(zip(counters.firsts, [*counters.firsts[1:], None], strict=True)):
         time = counters.time[first:last]

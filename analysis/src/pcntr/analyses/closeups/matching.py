@@ -102,8 +102,8 @@ def _exchanges(pe: PEView, sites: dict[int, Site]) -> Iterator[tuple[Site, int, 
         exchange.whole = closing is not None and from_its_start
         exchange.warm_up = row["new_sites"] > 0
         start, end = row["time_ns"], max(row["end_ns"], last_ns)
-        offset = pe.files.offset_ns
-        share = Share(row["closeup"], start + offset, max(last_ns - start, 0), end + offset, max(row["stretch_ns"], 0))
+        placed = pe.files.on_time_line
+        share = Share(row["closeup"], placed(start), max(last_ns - start, 0), placed(end), max(row["stretch_ns"], 0))
         exchange.shares[pe.pe] = share
         yield (closing, row["closing_call"], exchange) if closing else (opening, row["opening_call"], exchange)
 

@@ -102,7 +102,7 @@ def _under(code: Code, rows: pd.DataFrame, function: str) -> "pd.Series[bool]":
 
 def _is_sure(rows: pd.DataFrame, chosen: "pd.Series[bool]") -> bool:
     """PEs are sampled at the same instants, so what they do together adds no error."""
-    differences = (rows["excess"] * chosen).groupby(rows["deadline"]).sum()
+    differences = (rows["excess"] * chosen).groupby(rows["instant"]).sum()
     return bool(differences.sum() >= _STANDARD_ERRORS * np.sqrt((differences**2).sum()) > 0)
 
 

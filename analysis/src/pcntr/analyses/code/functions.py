@@ -79,7 +79,9 @@ class Code:
         """The `seconds` that all others waited while each `pe` was in each `path`."""
         states, whole_run = self.waiting.states, self.waiting.timeline.states
         waiters = states[states["cause"] != NONE]
-        awaited = waiters[["deadline"]].assign(pe=cells(whole_run, "pe", waiters["cause"])).value_counts()
+        awaited = pd.DataFrame(
+            {name: cells(whole_run, name, waiters["cause"]) for name in ("pe", "time")}
+        ).value_counts()
         rows = self.rows.merge(awaited.rename("waiters").reset_index())
         rows = (rows["seconds"] * rows["waiters"]).groupby([rows["pe"], rows["path"]]).sum().reset_index(name="part")
         caused = self.waits_for_code.groupby("cause_pe")["seconds"].sum().reindex(rows["pe"], fill_value=0.0)

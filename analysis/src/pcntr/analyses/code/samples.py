@@ -21,7 +21,7 @@ from pcntr.format.sites import SiteKey
 CALL, COMPUTING, KERNEL, FILE, RUNNING, WAITING, SLEEPING = range(len(schema.DOINGS))
 """Of several threads outside the library, the one whose doing comes first speaks for the PE."""
 
-_COLUMNS = ("deadline", "pe", "thread", "start", "end", "phase", "doing", "site", "path", "others")
+_COLUMNS = ("instant", "time", "pe", "thread", "start", "end", "phase", "doing", "site", "path", "others")
 
 
 class CodeDigest(GroupDigest):
@@ -40,10 +40,9 @@ class CodeDigest(GroupDigest):
         if group.selection != Selection():
             return
         self.refusals.update(filter(None, (pe.metadata.code_refusal for pe in group.views if pe.metadata.exists)))
-        anchors = {pe: at for pe in group.views if pe.files.table(schema.CODE).rows and (at := pe.metadata.anchor())}
-        if not anchors:
+        if not (pes := [pe for pe in group.views if pe.files.table(schema.CODE).rows and pe.metadata.anchor()]):
             return
-        of = Instants(list(anchors), np.array([anchor.realtime_ns for anchor in anchors.values()]), schema.CODE)
+        of = Instants(pes, schema.CODE)
         if not len(of.rows):
             return
         table, instant = of.table, np.cumsum(of.starts_instant) - 1
@@ -57,7 +56,7 @@ class CodeDigest(GroupDigest):
             self._renumber(pe, sites[first:after], paths[first:after])
         starts, ends = of.stretches()
         columns = (
-            *(of.times + of.zeros[of.owners], of.numbers[of.owners], or_none(table, "thread")[of.rows]),
+            *(of.ids, of.times, of.numbers[of.owners], or_none(table, "thread")[of.rows]),
             *(starts[instant], ends[instant], of.phases(self.phases)[instant], doings[table.codes["doing"][of.rows]]),
             *(sites, paths, or_none(table, "others")[of.rows]),
         )
@@ -111,12 +110,10 @@ class Samples:
         )
         self.outside = rows[rows["doing"] != CALL].assign(beside=False)
         if rows["thread"].nunique() > 1:
-            beside = (rows["doing"] == CALL).groupby([rows["pe"], rows["deadline"]]).transform("any")
+            beside = (rows["doing"] == CALL).groupby([rows["pe"], rows["time"]]).transform("any")
             rows = rows.assign(beside=beside)[(rows["doing"] != CALL) & (~beside | (rows["doing"] < WAITING))]
-            rows = rows[rows["doing"] == rows.groupby(["pe", "deadline"])["doing"].transform("min")]
-            self.outside = rows.assign(
-                seconds=rows["seconds"] / rows.groupby(["pe", "deadline"])["pe"].transform("size")
-            )
+            rows = rows[rows["doing"] == rows.groupby(["pe", "time"])["doing"].transform("min")]
+            self.outside = rows.assign(seconds=rows["seconds"] / rows.groupby(["pe", "time"])["pe"].transform("size"))
 
     @property
     def interval_seconds(self) -> float | None:

@@ -16,7 +16,7 @@ from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.thresholds import LEAST_SECONDS
 from pcntr.analyses.waiting import NONE
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.analyses.waiting.roots import ROOT
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.callsites.lines import Line

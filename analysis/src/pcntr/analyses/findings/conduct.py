@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcntr.analyses.findings.thresholds import FLAG_BYTES, SEVERAL
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.engine.counters import ROW
 from pcntr.engine.view import PEView
 from pcntr.format import schema
@@ -30,7 +30,7 @@ class Conduct:
         self._pe, self._now_ns = pe, now_ns
         self._sites = {site.id: site for site in pe.files.sites.sites}
         self._states = pe.files.table(schema.STATES)
-        self._times = self._states.signed("time_ns") + pe.files.offset_ns
+        self._times = pe.files.on_time_line(self._states.signed("time_ns"))
 
     def _rows_at(self, sites: list[Site]) -> np.ndarray:
         known = ~self._states.is_empty("site")
@@ -89,7 +89,7 @@ class Conduct:
         since_ns = max(
             int(counters.time[writes | (size > FLAG_BYTES * reads)].max(initial=0)),
             *(
-                int(files.table(kind).signed("time_ns").max(initial=0)) + files.offset_ns
+                files.on_time_line(int(files.table(kind).signed("time_ns").max(initial=0)))
                 for kind in (schema.MESSAGES, schema.PHASES)
             ),
             self._last_call_ns([site for site in self._sites.values() if site.traits.transfers and site.id not in ids]),

@@ -19,7 +19,7 @@ from pcntr.analyses.findings.middleware_advice import advice_through
 from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
-from pcntr.analyses.waiting import OWN, UNKNOWN, WAITS, Waiting
+from pcntr.analyses.waiting import NETWORK, OWN, UNKNOWN, WAITS, Waiting
 from pcntr.calibration import Calibration, transfer_kind
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
 from pcntr.callsites.paths import Frame, Naming, callers_of
@@ -28,7 +28,7 @@ from pcntr.engine.view import original
 from pcntr.format.sites import SiteKey
 from pcntr.units import reworded
 
-_KNOWN = (*WAITS, OWN)
+_KNOWN = (*WAITS, OWN, NETWORK)
 
 
 class Facts:
@@ -150,7 +150,8 @@ class Facts:
         return self._time(lines, reasons, as_root=True)
 
     def own_time(self, *lines: Line) -> Cost:
-        return self.time_from(*lines, reasons=[OWN])
+        """With that on the network, which fewer calls would save as well."""
+        return self.time_from(*lines, reasons=[OWN, NETWORK])
 
     def transfer_time(self, line: Line, *, to_self: bool = False) -> Cost:
         """The own time of a transfer and its share of the calls that complete it. By default, only for other PEs."""
@@ -160,7 +161,7 @@ class Facts:
     def cost_outside(self, rows: pd.DataFrame) -> Cost:
         """The cost of some of `code_rows`, on the average PE that has samples."""
         seconds = rows["seconds"] / max(len(set(self.code.pes.tolist()).intersection(self.source.present)), 1)
-        return Cost(float(seconds.sum()), float((seconds.groupby(rows["deadline"]).sum() ** 2).sum()))
+        return Cost(float(seconds.sum()), float((seconds.groupby(rows["instant"]).sum() ** 2).sum()))
 
     def unclaimed(self, cost: Cost) -> Cost:
         """What the findings of earlier tiers have left of a cost."""

@@ -8,10 +8,19 @@ from pcntr.callsites.paths import Frame
 MAJOR, NOTE = "major", "note"
 
 IDS = (
-    *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "uneven-work"),
-    *("wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete", "wait-at-fence", "early-fence"),
+    *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "slow-host"),
+    *(
+        "uneven-work",
+        "wait-for-signal",
+        "late-post",
+        "early-transfer",
+        "early-wait",
+        "late-complete",
+        "wait-at-fence",
+        "early-fence",
+    ),
     *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
-    *("file-io", "idle-threads"),
+    *("network-latency", "file-io", "idle-threads"),
     *("noncontiguous", "window-churn", "window-setup", "unexpected-queue", "hot-target", "load-imbalance"),
     *(
         "blocking-exchange",

@@ -13,8 +13,9 @@ from pcntr.engine.digest import Digest
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format import schema
-from pcntr.format.pulse import Pulse
+from pcntr.format.pulse import Pulse, present_times
 from pcntr.format.sites import SiteKey
+from pcntr.format.time_line import TimeLine
 
 LEAST_NS = 1_000_000_000
 INIT, RUN, FINALIZE = "init", "run", "finalize"
@@ -98,7 +99,9 @@ class StallDigest(Digest):
 
     def _add_calls(self, pe: PEView) -> None:
         table, ended_by = pe.files.table(schema.CALLS), pe.metadata.ended_by
-        times, since, moved = (table.signed(name) + pe.files.offset_ns for name in ("time_ns", "since_ns", "moved_ns"))
+        times, since, moved = (
+            pe.files.on_time_line(table.signed(name)) for name in ("time_ns", "since_ns", "moved_ns")
+        )
         now = int(times.max())
         last_moved = now if "moved_ns" in table.empty else int(moved.max())
         quiet_ns = now - last_moved
@@ -117,7 +120,7 @@ class StallDigest(Digest):
                 stuck[thread] = StuckThread(pe.pe, thread, key, int(since[row]) / 1e9, int(now - since[row]) / 1e9)
         if stuck:
             self.threads[RUN] += stuck.values()
-            # A stuck PE writes after 1, 2, 4, … seconds and at any new call, so it was stuck until its next write.
+            # A stuck PE writes at any new call, and at the latest when it has stood for twice as long.
             silence = 0 if ended_by else now - int(moved.max())
             self.stuck_until_ns = max(self.stuck_until_ns, now + silence)
             self.pending.append(_pending(pe))
@@ -170,7 +173,7 @@ def _span(digest: StallDigest, stage: str, threads: list[StuckThread]) -> tuple[
     return since, min(digest.stuck_until_ns, digest.end_ns) / 1e9 - since
 
 
-def _may_go_on(digest: StallDigest, stage: str, threads: list[StuckThread], seconds: float) -> bool:
+def _may_go_on(digest: StallDigest, line: TimeLine, stage: str, threads: list[StuckThread], seconds: float) -> bool:
     """Whether the job still runs, and may only be waiting for something slow."""
     slow = digest.computing | {pe for pe, poll in digest.polls.items() if poll.target != pe}
     if stage == FINALIZE:
@@ -178,8 +181,8 @@ def _may_go_on(digest: StallDigest, stage: str, threads: list[StuckThread], seco
         slow |= digest.pulses.keys() - digest.polls.keys() - {thread.pe for thread in threads}
     if seconds < _PATIENCE.get(stage, 0):
         slow |= {thread.pe for thread in threads}
-    now_ns = time.time_ns()
-    return any(not digest.pulses[pe].has_stopped(now_ns) for pe in slow & digest.pulses.keys())
+    nows = present_times(digest.pulses, line, time.time_ns())
+    return any(not digest.pulses[pe].has_stopped(nows[pe]) for pe in slow & digest.pulses.keys())
 
 
 def find_stall(source: Source) -> Stall | None:
@@ -194,7 +197,7 @@ def find_stall(source: Source) -> Stall | None:
         return None
     threads = digest.threads[stage]
     since, seconds = _span(digest, stage, threads)
-    if seconds <= digest.least_ns / 1e9 or _may_go_on(digest, stage, threads, seconds):
+    if seconds <= digest.least_ns / 1e9 or _may_go_on(digest, overview.time_line, stage, threads, seconds):
         return None
     stuck = {thread.pe for thread in threads}
     places = dict.fromkeys(range(source.pes), "left no files") | digest.last_seen

@@ -1,7 +1,19 @@
 """Says of every second in a call whether it is waiting, own cost or unknown. docs/account.md has the method."""
 
-from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, OWN, PROGRESS, SIGNAL, UNKNOWN, WAITS
+from pcntr.analyses.waiting.reasons import LATE, LOCK, NETWORK, NONE, OWN, PROGRESS, SIGNAL, UNKNOWN, WAITS
 from pcntr.analyses.waiting.snapshots import SnapshotsDigest
 from pcntr.analyses.waiting.table import Waiting
 
-__all__ = ["LATE", "LOCK", "NONE", "OWN", "PROGRESS", "SIGNAL", "UNKNOWN", "WAITS", "SnapshotsDigest", "Waiting"]
+__all__ = [
+    "LATE",
+    "LOCK",
+    "NETWORK",
+    "NONE",
+    "OWN",
+    "PROGRESS",
+    "SIGNAL",
+    "UNKNOWN",
+    "WAITS",
+    "SnapshotsDigest",
+    "Waiting",
+]

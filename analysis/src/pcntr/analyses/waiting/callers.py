@@ -7,7 +7,6 @@ import pandas as pd
 
 from pcntr.analyses.code.samples import CALL, Samples
 from pcntr.analyses.waiting.reasons import NONE
-from pcntr.analyses.waiting.snapshots import THREAD
 from pcntr.callsites.lines import Charges
 from pcntr.callsites.source import Source
 from pcntr.format.sites import SiteKey
@@ -41,7 +40,7 @@ def _sampled(source: Source, states: pd.DataFrame, numbers: Mapping[SiteKey, int
     rows = rows.assign(
         key=rows["site"], site=np.array([*(numbers.get(key, NONE) for key in samples.sites), NONE])[rows["site"]]
     )
-    rows = rows.merge(states[[*THREAD, "site"]].assign(waits=states["own_reason"] != NONE))
+    rows = rows.merge(states[["time", "pe", "thread", "site"]].assign(waits=states["own_reason"] != NONE))
     paths = rows[["key", "path"]].drop_duplicates()
     stacks = [(samples.sites[key], samples.paths[path].stack) for key, path in paths.itertuples(index=False)]
     names = [places.of(*of).name if source.selection.includes_stack(*of) else "" for of in stacks]

@@ -5,8 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.waiting.reasons import BRIEF_NS, CODE, COPY_NS_PER_BYTE, NEVER, NONE, ROUND_TRIP_NS, WAITS
+from pcntr.analyses.waiting.reasons import (
+    BRIEF_NS,
+    CODE,
+    COPY_NS_PER_BYTE,
+    FRACTION,
+    NEVER,
+    NONE,
+    ROUND_TRIP_NS,
+    TOGETHER_NS,
+    WAITS,
+)
 from pcntr.analyses.waiting.snapshots import THREAD
+from pcntr.analyses.waiting.spread import Spread
 from pcntr.analyses.waiting.steps import Steps, cells, nearest, turns
 from pcntr.analyses.waiting.wildcards import with_wildcards
 from pcntr.callsites.lines import NEARLY_ALL
@@ -16,12 +27,6 @@ from pcntr.format import schema
 LATE, PROGRESS, LOCK, SIGNAL = map(CODE.__getitem__, WAITS)
 _STEP, _POSTED, _MAYBE_STEP, _LOCK, _MAYBE_LOCK, _ANYONE, _PROGRESS, _UNKNOWN, *_ = range(len(schema.NEEDS))
 _EVERY_PE = -1
-_TOGETHER_NS = 100_000
-"""Two PEs' wake-ups make one snapshot if they lie this close, or close compared with the length of the call."""
-_CLOCKS_AGREE_NS = 10_000_000
-"""Snapshots on two hosts are trusted only for calls that are long beside the error of synchronized clocks."""
-FRACTION = 0.25
-"""What is small beside a whole: the skew of a snapshot beside a call, a call beside an absence, or exceptions."""
 
 
 def speakers_of(states: pd.DataFrame) -> pd.DataFrame:
@@ -51,9 +56,15 @@ class Links:
     """
 
     def __init__(
-        self, states: pd.DataFrame, needs: pd.DataFrame, steps: Steps, targets: pd.DataFrame, pes: pd.DataFrame
+        self,
+        states: pd.DataFrame,
+        needs: pd.DataFrame,
+        steps: Steps,
+        targets: pd.DataFrame,
+        pes: pd.DataFrame,
+        spread: Spread,
     ):
-        self._states, self._steps, self._pes = states, steps, pes
+        self._states, self._steps, self._pes, self._spread = states, steps, pes, spread
         self._speakers = speakers_of(states)[["deadline", "pe"]]
         self._index = pd.MultiIndex.from_frame(self._speakers)
         self.doubts = np.full(len(states), CODE["own"])
@@ -91,6 +102,7 @@ class Links:
             ],
             ignore_index=True,
         )
+        self._spread.note_targets(needs, silent["row"][states["completes"].to_numpy()[silent["row"]]], targets)
         need, row = needs["need"], needs["row"].to_numpy()
         self.doubts[row[(need == _UNKNOWN) & is_slow[row]]] = CODE["untracked"]
         can_hold = {
@@ -122,8 +134,11 @@ class Links:
         until = self._of("over", blocker)
         wanted = np.where(reason == LATE, pairs["step"], count + 1)
         until[counted] = self._steps.reached(peer[counted], key[counted], wanted[counted])
-        missing = (blocker == NONE) & (peer != NONE) & (deadline < end) & (holds | (reason == LOCK))
-        return pairs.assign(blocker=blocker, holds=holds, until=np.minimum(until, end), missing=missing)
+        is_unseen = (blocker == NONE) & (peer != NONE) & (deadline < end)
+        missing = is_unseen & (holds | (reason == LOCK))
+        return pairs.assign(
+            blocker=blocker, holds=holds, until=np.minimum(until, end), missing=missing, is_unseen=is_unseen
+        )
 
     def _members(self, asks: pd.DataFrame) -> pd.DataFrame:
         """Names the `peer` among all PEs that have the key: the last to do its part before the call was over."""
@@ -131,13 +146,17 @@ class Links:
         asks = asks.assign(group=asks.groupby(columns).ngroup())
         counters = pd.concat([self._steps.table[["key", "pe"]], self._pes.reset_index()[["pe"]].assign(key=_EVERY_PE)])
         counters = counters.drop_duplicates().rename(columns={"pe": "peer"})
-        members = self._look(asks[["group", *columns]].drop_duplicates("group").merge(counters))
+        groups = asks[["group", *columns]].drop_duplicates("group")
+        groups = groups[self._spread.have_company(groups, counters[counters["peer"].map(self._pes["is_seen"])])]
+        members = self._look(groups.merge(counters))
 
         row, counts = asks["row"].to_numpy(), (asks["reason"] != PROGRESS).to_numpy()
         lacking = members.groupby("group")["missing"].mean().reindex(asks["group"]).to_numpy() > 1 - NEARLY_ALL
         self.doubts[row[lacking]] = NONE
-        clocks = self._pes["clock"].reindex(counters["peer"]).groupby(counters["key"].to_numpy()).nunique()
-        apart = counts & (clocks.reindex(asks["key"]).to_numpy() > 1) & (self._of("length", row) < _CLOCKS_AGREE_NS)
+        apart = (
+            self._spread.members_apart(asks, groups, members[members["peer"].map(self._pes["is_seen"])], counters)
+            & counts
+        )
         self.doubts[row[apart]] = CODE["clocks"]
         unseen_until = self._pes["deadline"][~self._pes["is_seen"]].to_numpy().max(initial=0)
         self.doubts[row[counts & (asks["deadline"] < unseen_until)]] = CODE["absent"]
@@ -180,7 +199,7 @@ class Links:
     def _links(self, asks: pd.DataFrame) -> pd.DataFrame:
         pairs = self._look(asks)
         row, blocker, length = pairs["row"].to_numpy(), pairs["blocker"].to_numpy(), self._of("length", pairs["row"])
-        peer, own = (self._pes.reindex(pairs[name]) for name in ("peer", "pe"))
+        peer = self._pes.reindex(pairs["peer"])
         signal = (pairs["reason"] == SIGNAL).to_numpy()
         last_seen = np.append(self._speakers.index, NONE)[
             nearest(self._speakers, pe=peer.index, deadline=pairs["until"] - 1)
@@ -196,11 +215,12 @@ class Links:
 
         skew = np.abs(self._of("late", row) - self._of("late", blocker))
         lasted = np.maximum(length, _time_unmet(pairs, holds & (self._of("polls", row) == 1)))
-        is_skewed = holds & (blocker != NONE) & (skew > np.maximum(lasted * FRACTION, _TOGETHER_NS))
+        is_skewed = holds & (blocker != NONE) & (skew > np.maximum(lasted * FRACTION, TOGETHER_NS))
         self.doubts[row[pairs["missing"] | is_skewed]] = NONE
         # Whether a PE is often away for long does not depend on the clocks, and that a flag is awaited does not either.
-        apart = (peer["clock"].to_numpy() != own["clock"].to_numpy()) & (length < _CLOCKS_AGREE_NS) & (blocker != NONE)
-        self.doubts[row[apart & ~signal & (holds | (pairs["reason"] != PROGRESS))]] = CODE["clocks"]
+        apart = self._spread.pairs_apart(pairs) & peer["is_seen"].eq(True).to_numpy()
+        matters = pairs["holds"] & (holds | pairs["missing"]) | (pairs["reason"] != PROGRESS)
+        self.doubts[row[apart & ~signal & matters]] = CODE["clocks"]
         self.doubts[row[pairs["doubt"].eq(True)]] = CODE["untracked"]
         self.doubts[row[is_absent]] = CODE["absent"]
         pairs["blocker"] = np.where(apart, NONE, blocker)

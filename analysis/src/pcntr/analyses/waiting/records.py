@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, PROGRESS, SIGNAL, UNKNOWN
+from pcntr.analyses.waiting.reasons import FRACTION, LATE, LOCK, NONE, PROGRESS, SIGNAL, UNKNOWN
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.analyses.waits.result import Waits
 
@@ -54,8 +54,8 @@ def _summed(found: Waits) -> pd.DataFrame:
     rows = (
         sums.reset_index().astype(dict.fromkeys(texts, "object")).fillna(dict.fromkeys(texts, "") | {"cause_pe": NONE})
     )
-    # Every wait can be off by the error of the clocks.
-    rows["seconds"] = (rows["seconds"] - rows["count"] * (found.clock_error or 0)).clip(lower=0)
+    # Waits that are not much longer than the error of the clocks may be made of it. The snapshots judge those.
+    rows = rows[rows["count"] * found.usual_clock_error <= FRACTION * rows["seconds"]].reset_index(drop=True)
     parts, whole = rows[rows["pattern"].isin(list(PART_OF))].replace({"pattern": PART_OF}), ["pattern", *PLACE]
     rows["seconds"] *= 1 - _part(seconds_at(parts, rows, whole), seconds_at(rows, rows, whole))
     reasons = rows["pattern"].map(lambda pattern: _REASONS.get(pattern, LATE))

@@ -35,10 +35,12 @@ def with_roots(table: pd.DataFrame, outside: "pd.Series[float]") -> pd.DataFrame
             0, 1
         )
         by_root = losses.groupby(["pe", *ROOT], as_index=False)[["seconds"]].sum()
+        # One PE's own cost in a call is often another's in the matching call, so the kind of loss is chosen first.
+        by_reason = by_root.groupby(["pe", "root_reason"])["seconds"].transform("sum")
+        by_reason -= by_root.groupby("root_reason")["seconds"].transform("sum") / len(outside)
         by_root["seconds"] -= by_root.groupby(ROOT)["seconds"].transform("sum") / len(outside)
-        root = (
-            by_root.sort_values("seconds").drop_duplicates("pe", keep="last").set_index("pe").reindex(late["cause_pe"])
-        )
+        ranked = by_root.assign(by_reason=by_reason).sort_values(["by_reason", "seconds"])
+        root = ranked.drop_duplicates("pe", keep="last").set_index("pe").reindex(late["cause_pe"])
         moved = _scaled(late, part).assign(follows=True, measured=0.0, count=0, snapshots=0)
         moved[ROOT] = root[ROOT].to_numpy()
         table = pd.concat(

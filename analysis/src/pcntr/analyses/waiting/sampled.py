@@ -19,7 +19,9 @@ def shares(times: pd.DataFrame, states: pd.DataFrame, whole_run: pd.DataFrame, l
         **{name: cells(whole_run, column, seen["cause"]) for name, column in _CAUSE.items()},
     )
     keys = [*_SITE, "reason", "own_reason", "direct", *_CAUSE, "is_brief"]
-    split = seen.groupby(keys, as_index=False).agg(weight=("weight", "sum"), snapshots=("weight", "size"))
+    split = seen.groupby(keys, as_index=False).agg(
+        weight=("weight", "sum"), snapshots=("weight", "size"), blur=("blur", "mean")
+    )
     split["part"] = split["weight"] / split.groupby(_SITE)["weight"].transform("sum")
     split = times.merge(split, how="left").fillna({"part": 1.0, "snapshots": 0, "direct": True, "is_brief": False})
     split = split.fillna(dict.fromkeys(("reason", "own_reason", *_CAUSE), NONE)).assign(method="snapshots")
@@ -27,7 +29,8 @@ def shares(times: pd.DataFrame, states: pd.DataFrame, whole_run: pd.DataFrame, l
     split["seconds"] *= split["part"]
     # Both the site's time and this part of it rest on samples.
     spread = (1 - split["part"]) / split["snapshots"].clip(1) + (1 - split["run_share"]) / split["wakeups"].clip(1)
-    split["error"] = split["seconds"] * np.sqrt(spread.clip(0))
+    # The clocks' error is a bound, which is about two standard errors.
+    split["error"] = split["seconds"] * np.sqrt(spread.clip(0) + (split["blur"].fillna(0) / 2) ** 2)
     return _without_disturbance(split)
 
 
@@ -65,7 +68,7 @@ def _without_disturbance(split: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_site_times(split: pd.DataFrame, seconds_on_all_pes: float) -> pd.DataFrame:
-    """Narrows the unknown where snapshots cannot judge a call that several PEs make, by comparing their times in it.
+    """For runs that lack some PE's snapshots, or whose hosts woke by their own clocks: compares times in a call.
 
     In a meeting, what a PE has beyond the least is waiting for that one. Any other waiting needs a PE to be elsewhere.
     """

@@ -15,7 +15,6 @@ from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format import schema
 from pcntr.format.calls import Traits
-from pcntr.format.metadata import Anchor
 from pcntr.format.sites import Site, SiteKey
 
 _MOST_PARTNERS = 32
@@ -24,16 +23,17 @@ _FIRST_SITE = 1
 THREAD = ["deadline", "pe", "thread"]
 """The columns that name one thread in one snapshot."""
 COLUMNS = {
-    "states": (*THREAD, "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
+    "states": (*THREAD, "instant", "doubt", "start", "end", "late", "phase", "inside", "id", "calls", "site", "next",
                "mean_ns", "mean_bytes", "finds", "counts_finds"),
-    "needs": (*THREAD, "need", "peer", "key", "step"),
-    "steps": ("deadline", "pe", "key", "steps"),
+    "needs": (*THREAD, "nth", "need", "peer", "key", "step"),
+    "steps": ("deadline", "pe", "nth", "key", "steps"),
     "targets": ("pe", "peer", "writes"),
 }  # fmt: skip
-"""A `deadline` is on the real-time clock, and equal on all PEs of a snapshot. `start` and `end` bound the part of
-the time line that a state stands for. `id` is the PE's own number for a site, and `site` an index into `sites`.
-A poll `finds` unless it is known never to have, and its `mean_ns` is the time from one find to the next. A PE with too
-many `targets` to list has the one `peer` NONE."""
+"""A `deadline` is on the run's time line, to within the `doubt` of its host's clock. The PEs of one snapshot have the
+same `instant`, and `nth` numbers a PE's own. `start` and `end` bound the part of the time line that a state stands for.
+`id` is the PE's own number for a site, and `site` an index into `sites`. A poll `finds` unless it is known never to
+have, and its `mean_ns` is the time from one find to the next. A PE with too many `targets` to list has the one `peer`
+NONE."""
 
 
 class SiteOf(NamedTuple):
@@ -43,12 +43,9 @@ class SiteOf(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """How a PE ended. Times are on the run's time line, and `zero` is that line's start on the PE's real-time clock."""
+    """How a PE ended. Times are on the run's time line."""
 
     pe: int
-    clock: str
-    zero: int
-    start: int
     end: int
     is_final: bool
     finalize: tuple[SiteOf, int, tuple[str, ...]] | None
@@ -73,12 +70,11 @@ class SnapshotsDigest(GroupDigest):
     def add_group(self, group: PEGroup) -> None:
         if group.selection != Selection():
             return
-        anchors = {pe: of for pe in group.views if (of := pe.metadata.anchor())}
-        self.endings += [_ending(pe, anchor) for pe, anchor in anchors.items()]
-        if not (anchors := {pe: anchor for pe, anchor in anchors.items() if _has_snapshots(pe)}):
+        started = [pe for pe in group.views if pe.metadata.anchor()]
+        self.endings += map(_ending, started)
+        if not (pes := list(filter(_has_snapshots, started))):
             return
-        zeros = np.array([anchor.realtime_ns for anchor in anchors.values()])
-        snapshots = Instants(list(anchors), zeros, schema.STATES, schema.STEPS)
+        snapshots = Instants(pes, schema.STATES, schema.STEPS)
         if not len(snapshots.rows):
             return
         self._add_states(snapshots)
@@ -106,7 +102,7 @@ class SnapshotsDigest(GroupDigest):
         which_site[by_site] = np.cumsum(is_new) - 1
         self._keep(
             "states",
-            *(of.times[first] + of.zeros[owners], of.numbers[owners], table.signed("thread")[rows]),
+            *(of.times[first], of.numbers[owners], table.signed("thread")[rows], of.ids[first], _doubts(of)[instant]),
             *(starts[instant], ends[instant], table.signed("late_ns")[rows], of.phases(self.phases)[instant]),
             *(table.signed("inside")[rows] != 0, ids, table.signed("calls")[rows], *sites[which_site].T),
         )
@@ -132,11 +128,13 @@ class SnapshotsDigest(GroupDigest):
         table = of.table
         known = [schema.NEEDS.index(label) if label in schema.NEEDS else NONE for label in table.labels["need"]]
         needs = np.array(known, np.int64)[table.codes["need"][of.rows]]
+        nth = np.cumsum(of.starts_instant) - 1 - of.instant_owners.searchsorted(of.owners)
         rows, owners = of.rows[needs != NONE], of.owners[needs != NONE]
         self._keep(
             "needs",
-            *(table.signed("time_ns")[rows] + of.zeros[owners], of.numbers[owners], table.signed("thread")[rows]),
+            *(of.times[needs != NONE], of.numbers[owners], table.signed("thread")[rows]),
             *(
+                nth[needs != NONE],
                 needs[needs != NONE],
                 or_none(table, "peer")[rows],
                 table.signed("key")[rows],
@@ -153,7 +151,8 @@ class SnapshotsDigest(GroupDigest):
         order = np.lexsort((table.signed("time_ns"), table.signed("key"), owners))
         keys, gains = table.signed("key")[order], or_none(table, "steps")[order]
         spans = [own for _, own in of.by_pe]
-        at = [of.instants[span].searchsorted(own.signed("time_ns")) for span, own in zip(spans, tables, strict=True)]
+        placed = [pe.files.on_time_line(own.signed("time_ns")) for (pe, _), own in zip(of.by_pe, tables, strict=True)]
+        at = [of.instants[span].searchsorted(times) for span, times in zip(spans, placed, strict=True)]
         firsts, afters = np.array([(span.start, span.stop) for span in spans])[owners].T
         instant = np.concatenate(at)[order] + firsts
         is_new_key = firsts_of(owners, keys)
@@ -162,8 +161,9 @@ class SnapshotsDigest(GroupDigest):
         totals = np.where(gains == NONE, NEVER, so_far - before)
         last = np.append(firsts_of(owners, keys, instant, gains == NONE)[1:], True)
         owner = of.instant_owners[firsts[last]]
-        times = np.where(instant < afters, of.instants[np.minimum(instant, afters - 1)], table.signed("time_ns")[order])
-        self._keep("steps", times[last] + of.zeros[owner], of.numbers[owner], keys[last], totals[last])
+        times = np.where(instant < afters, of.instants[np.minimum(instant, afters - 1)], np.concatenate(placed)[order])
+        nth = np.minimum(instant, afters - 1) - firsts
+        self._keep("steps", times[last], of.numbers[owner], nth[last], keys[last], totals[last])
 
     def _add_targets(self, pes: list[PEView]) -> None:
         table, owners = stacked([pe.files.table(schema.PEERS) for pe in pes])
@@ -199,18 +199,25 @@ def _next_calls(of: Instants) -> Ints:
     return np.asarray(pd.Series(or_none(of.table, "next")).groupby(stretch).transform("max"), np.int64)
 
 
+def _doubts(of: Instants) -> Ints:
+    doubts = np.zeros(len(of.instants), np.int64)
+    for pe, own in of.by_pe:
+        if pe.files.clock:
+            doubts[own] = pe.files.clock.doubt(of.instants[own])
+    return doubts
+
+
 def _site_of(site: Site) -> SiteOf:
     return SiteOf(site.key, site.kind, site.traits)
 
 
-def _ending(pe: PEView, anchor: Anchor) -> Ending:
+def _ending(pe: PEView) -> Ending:
     finalize, metadata = None, pe.metadata
     sites = [site for site in pe.files.sites.sites if site.traits.ends]
     if sites and metadata.ended_by == "finalize" and pe.sampled_windows.ends.max(initial=0) == pe.end_ns:
         last = max(sites, key=lambda site: site.id or 0)
         finalize = _site_of(last), last.thread, metadata.phase_paths.get(last.phase, ())
-    zero = anchor.realtime_ns - pe.offset_ns
-    return Ending(pe.pe, anchor.domain, zero, pe.offset_ns, pe.end_ns, metadata.end_ns is not None, finalize)
+    return Ending(pe.pe, pe.end_ns, metadata.end_ns is not None, finalize)
 
 
 def _has_snapshots(pe: PEView) -> bool:

@@ -12,7 +12,8 @@ from pcntr.analyses.code.samples import Samples
 from pcntr.analyses.damage import lacking
 from pcntr.analyses.waiting import sampled
 from pcntr.analyses.waiting.callers import by_line
-from pcntr.analyses.waiting.reasons import CODE, DOUBTS, NONE, OWN, REASONS, UNKNOWN
+from pcntr.analyses.waiting.network import crossings, on_network
+from pcntr.analyses.waiting.reasons import CODE, DOUBTS, NETWORK, NONE, OWN, REASONS, UNKNOWN
 from pcntr.analyses.waiting.records import PLACE, seconds_at, with_records
 from pcntr.analyses.waiting.roots import with_roots
 from pcntr.analyses.waiting.timeline import Timeline
@@ -36,9 +37,9 @@ _EMPTY: dict[str, Any] = {
 class Waiting:
     """Get it with `source.on_all_pes().derived(Waiting)`, since the cause of a wait can be on any PE.
 
-    `rows` splits the `seconds` of each `pe` in each `site` and `call` by `reason`: one of `WAITS`, `OWN`, or `UNKNOWN`
-    with a `doubt`. A wait has the columns of `Account.waits`, and the `pattern` and `count` of its records. `variance`
-    is that of the seconds as a count of samples. `roots.with_roots` adds where the time was first lost.
+    `rows` splits the `seconds` of each `pe` in each `site` and `call` by `reason`: one of `WAITS`, `OWN`, `NETWORK`, or
+    `UNKNOWN` with a `doubt`. A wait has the columns of `Account.waits`, and the `pattern` and `count` of its records.
+    `variance` is that of the seconds as a count of samples. `roots.with_roots` adds where the time was first lost.
     """
 
     def __init__(self, source: Source) -> None:
@@ -70,6 +71,11 @@ class Waiting:
         """Each PE's `seconds`, `library_seconds` and `useful_seconds`, at all sites whichever are selected."""
         self.outside = (self.pes["seconds"] - self.pes["library_seconds"]).astype("float64").set_axis(self.pes["pe"])
         """By PE. Unlike the useful seconds, these include sleep."""
+        hosts = self.timeline.hosts
+        self.across = crossings(self.lines, self.states if hosts.are_several else self.states[:0], hosts)
+        """The calls that need another host."""
+        if len(self.across):
+            rows = _with_network(rows, on_network(rows, self.across, self.outside, len(source.hosts)))
         self.rows = with_roots(rows, self.outside)
 
     def names(self, numbers: Any, site: str, call: str) -> dict[str, np.ndarray]:
@@ -158,7 +164,8 @@ class Waiting:
         )
         times["wakeups"] = times["wakeups"].mask(times["ends"], np.inf)
         split = sampled.shares(times, self.states, self.timeline.states, self.timeline.finalize.last_pe)
-        if not self._source.selection.has_time_range and not lacking(self._source, schema.SITES_SUFFIX):
+        needs_them = self._source.overview.time_line.is_older or not self.timeline.sees_all
+        if needs_them and not self._source.selection.has_time_range and not lacking(self._source, schema.SITES_SUFFIX):
             split = sampled.by_site_times(split, float(pes["seconds"].sum()))
         whole_site = times.set_index(["pe", "site"])["seconds"].reindex(pd.MultiIndex.from_frame(split[["pe", "site"]]))
         split["variance"] = np.maximum(split["error"] ** 2, split["seconds"] * whole_site.to_numpy() / split["wakeups"])
@@ -178,6 +185,14 @@ class Waiting:
             **self.names(rows["cause_site"], "cause_site", "cause_call"),
             **self.names(rows["cause_next"].mask(inside, NONE), "cause_next_site", "cause_next_call"),
         )
+
+
+def _with_network(rows: pd.DataFrame, part: np.ndarray) -> pd.DataFrame:
+    """A wait keeps its error, since what is taken out of it is no better known."""
+    moved = rows[[*PLACE, "meets"]].assign(seconds=rows["seconds"] * part, variance=rows["variance"] * part)
+    rows = rows.assign(**{name: rows[name] - moved[name] for name in ("seconds", "variance")})
+    moved = moved[part > 0].groupby([*PLACE, "meets"], as_index=False).sum().assign(reason=NETWORK)
+    return pd.concat([rows[rows["seconds"] > 1e-12], _complete(moved)], ignore_index=True)
 
 
 def _complete(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,19 +4,22 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.waiting.finalize import Finalize
-from pcntr.analyses.waiting.links import FRACTION, LATE, PROGRESS, Links
-from pcntr.analyses.waiting.reasons import CODE, NEVER, NONE
+from pcntr.analyses.waiting.hosts import Hosts
+from pcntr.analyses.waiting.links import LATE, PROGRESS, Links
+from pcntr.analyses.waiting.reasons import CODE, FRACTION, NEVER, NONE
 from pcntr.analyses.waiting.snapshots import THREAD, SnapshotsDigest
+from pcntr.analyses.waiting.spread import Spread
 from pcntr.analyses.waiting.steps import Steps, nearest, turns
+from pcntr.analyses.waiting.together import together
 from pcntr.callsites.lines import NEARLY_ALL
 from pcntr.callsites.source import Source
-from pcntr.engine.counters import Mask, firsts_of
+from pcntr.engine.counters import Ints, Mask, firsts_of
 from pcntr.format import schema
 
 _BARE_LOOP_NS = 30
 """A flag is tested so quickly that a loop which does nothing else spends most of its time between the tests."""
-_KEPT = ["pe", "thread", "deadline", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
-_KEPT += ["serves", "works", "spins"]
+_KEPT = ["pe", "thread", "deadline", "time", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
+_KEPT += ["serves", "works", "spins", "far", "must_hear", "blur"]
 
 
 class Timeline:
@@ -25,28 +28,35 @@ class Timeline:
     Of the `states` in a call, `reason` is an index into `REASONS`, or NONE if the snapshot shows nothing. For a wait it
     is that of the chain's last link, `own_reason` that of its first, and `cause` the row of the state at its end.
     A state `spins` if it waits between two polls of a loop that does nothing else; it then counts as `inside`.
+    `Spread` describes the columns of calls that need another host.
     """
 
     def __init__(self, source: Source) -> None:
         digest = source.digest(SnapshotsDigest)
-        self.finalize = Finalize(digest)
+        self.finalize = Finalize(
+            digest, all(clock.start_error is not None for clock in source.overview.time_line.clocks)
+        )
         self.sites, self.phases = self.finalize.sites, self.finalize.phases
-        states, needs, steps = self.finalize.as_snapshots(digest)
+        states, needs, steps = self.finalize.as_snapshots(together(digest))
         pes = self.finalize.pes.set_index("pe").reindex(range(source.pes), fill_value=NEVER)
         pes["is_seen"] = pes.index.isin(digest.frame("states")["pe"])
+        self.sees_all = bool(pes["is_seen"].all())
+        self.hosts = Hosts(source.overview.time_line, source.pes)
         retries = needs.loc[needs["need"] == schema.NEEDS.index("retry"), THREAD]
         states["retries"] = pd.MultiIndex.from_frame(states[THREAD]).isin(pd.MultiIndex.from_frame(retries))
         needs = needs.drop(retries.index)
         states, needs = _as_in_next_poll(self._with_traits(_with_spans(states)), needs)
-        links = Links(states, needs, Steps(steps), digest.frame("targets"), pes)
+        spread = Spread(states, self.hosts)
+        links = Links(states, needs, Steps(steps), digest.frame("targets"), pes, spread)
         chains = _follow_chains(len(states), _decisive(links.table))
-        reason = np.where(chains["reason"] != NONE, chains["reason"], links.doubts)
+        reason = _unless_others_tell(states, np.where(chains["reason"] != NONE, chains["reason"], links.doubts))
+        states = states.assign(far=spread.far, must_hear=spread.must_hear, blur=spread.blur)
         states["spins"] &= chains["reason"] != NONE
         states["inside"] += states["spins"]
         self.states = states[_KEPT].assign(**chains | {"reason": np.where(states["serves"], CODE["aside"], reason)})
 
     def _with_traits(self, states: pd.DataFrame) -> pd.DataFrame:
-        for name in ("local", "polls", "flag", "meets", "needs_targets"):
+        for name in ("local", "polls", "flag", "meets", "needs_targets", "completes"):
             states[name] = np.array([*(getattr(site.traits, name) for site in self.sites), False])[states["site"]]
         inside = states["inside"] != 0
         states["serves"], states["attended"] = False, inside
@@ -69,8 +79,8 @@ def _with_spans(states: pd.DataFrame) -> pd.DataFrame:
     span = np.cumsum(is_first) - 1
     first, after = first[span], np.append(first[1:], len(states))[span]
     goes_on = ~np.append(firsts_of(pe, thread), True)[after]
-    looked = deadline + states["late"].to_numpy()
-    seen = deadline[after - 1] - deadline[first]
+    time = states["time"].to_numpy()
+    looked, seen = time + states["late"].to_numpy(), time[after - 1] - time[first]
     at_site = [states["pe"], states["id"], states["retries"]]
     away = ((states["end"] - states["start"]) * (states["inside"] == 0)).groupby(at_site).transform("sum")
     mean = states["mean_ns"].where(
@@ -84,6 +94,15 @@ def _with_spans(states: pd.DataFrame) -> pd.DataFrame:
         is_long=seen > 0,
         length=np.maximum(seen, mean),
     )
+
+
+def _unless_others_tell(states: pd.DataFrame, reasons: Ints) -> Ints:
+    """States whose hosts woke too far apart show nothing, if enough like them were seen together."""
+    is_apart = pd.Series(reasons == CODE["clocks"])
+    if not is_apart.any():
+        return reasons
+    alike = [states[name] for name in ("pe", "site", "inside", "is_long")]
+    return np.where(is_apart & (is_apart.groupby(alike).transform("mean") <= 1 - FRACTION), NONE, reasons)
 
 
 def _serves(states: pd.DataFrame) -> "pd.Series[bool]":

@@ -8,7 +8,7 @@ from pcntr.analyses.waits.records import NONE, Records
 INSTANCE = ["key", "sequence"]
 
 
-def whole_instances(calls: pd.DataFrame) -> pd.DataFrame:
+def _whole_instances(calls: pd.DataFrame) -> pd.DataFrame:
     """The calls whose every participant has a record, numbered by `instance`."""
     groups = calls.groupby(INSTANCE, sort=False)
     whole = groups["pe"].transform("size") == calls["detail"]
@@ -33,7 +33,7 @@ def charge_collectives(records: Records, charges: FoundWaits) -> None:
 
 
 def _with_last_to_enter(calls: pd.DataFrame, charges: FoundWaits) -> pd.DataFrame:
-    whole = whole_instances(calls)
+    whole = _whole_instances(calls)
     charges.unmatched += len(calls) - len(whole)
     last = whole.loc[whole.groupby("instance", sort=False)["start"].idxmax()]
     return whole.merge(as_cause(last, "start", "instance"), on="instance")

@@ -11,6 +11,7 @@ from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Digest
 from pcntr.engine.view import PEView
 from pcntr.format import schema
+from pcntr.format.pe import PEFiles
 from pcntr.format.schema import WAITS
 from pcntr.format.sites import SiteKey
 from pcntr.format.table import Table
@@ -25,7 +26,6 @@ NONE = -1
 
 _COLUMNS = ("pe", "thread", "start", "end", "site", "key", "sequence", "peer", "detail")
 _LONGEST = ("longest_start", "longest_end", "longest_site")
-TIMES = ("start", "end", "longest_start", "longest_end")
 
 
 class WaitSite(NamedTuple):
@@ -38,7 +38,6 @@ class WaitSite(NamedTuple):
 @dataclass
 class PERecords:
     pe: int
-    domain: str
     stopped_ns: int | None
     contexts: dict[int, str]
     """The names of its windows, by their keys."""
@@ -70,18 +69,16 @@ def _column_names(event: str) -> tuple[str, ...]:
 
 
 def _read(pe: PEView) -> PERecords:
-    anchor = pe.metadata.anchor()
     stopped = pe.metadata.waits_stopped_ns
     records = PERecords(
         pe.pe,
-        anchor.domain if anchor else f"PE {pe.pe}",
-        None if stopped is None else stopped + pe.files.offset_ns,
+        None if stopped is None else pe.files.on_time_line(stopped),
         pe.metadata.window_names(),
     )
     table = pe.files.table(WAITS)
     sites = {site.id: site for site in pe.files.sites.sites if site.id}
     records.places = [WaitSite(site.key, pe.metadata.phase_paths.get(site.phase, ())) for site in sites.values()]
-    columns = _columns(table, pe.files.offset_ns, pd.Index(list(sites), dtype="uint64"))
+    columns = _columns(table, pe.files, pd.Index(list(sites), dtype="uint64"))
     for code, event in enumerate(table.labels["event"]):
         if event in EVENTS:
             rows = np.flatnonzero(table.codes["event"] == code)
@@ -95,7 +92,7 @@ def _read(pe: PEView) -> PERecords:
     return records
 
 
-def _columns(table: Table, offset_ns: int, site_ids: "pd.Index[int]") -> dict[str, Ints]:
+def _columns(table: Table, files: PEFiles, site_ids: "pd.Index[int]") -> dict[str, Ints]:
     def bounded(name: str) -> Ints:
         return np.minimum(table.numbers[name], schema.MAX_TIME_NS).astype(np.int64)
 
@@ -103,8 +100,9 @@ def _columns(table: Table, offset_ns: int, site_ids: "pd.Index[int]") -> dict[st
     for name in ("peer", "detail"):
         columns[name] = np.where(table.is_empty(name), NONE, bounded(name))
     for prefix in ("", "longest_"):
-        columns[f"{prefix}start"] = bounded(f"{prefix}time_ns") + offset_ns
-        columns[f"{prefix}end"] = columns[f"{prefix}start"] + bounded(f"{prefix}ns")
+        start = bounded(f"{prefix}time_ns")
+        columns[f"{prefix}start"] = files.on_time_line(start)
+        columns[f"{prefix}end"] = files.on_time_line(start + bounded(f"{prefix}ns"))
         columns[f"{prefix}site"] = site_ids.get_indexer(pd.Index(table.numbers[f"{prefix}site"])).astype(np.int64)
     return columns
 
@@ -112,7 +110,7 @@ def _columns(table: Table, offset_ns: int, site_ids: "pd.Index[int]") -> dict[st
 class Records:
     """`records[event]` has that event's rows of all PEs. Times are nanoseconds on the run's time line."""
 
-    def __init__(self, pes: list[PERecords]) -> None:
+    def __init__(self, pes: list[PERecords], slack_ns: int) -> None:
         self.pes = pes
         numbers: dict[WaitSite, int] = {}
         parts: dict[str, list[dict[str, Ints]]] = {event: [] for event in EVENTS}
@@ -123,7 +121,7 @@ class Records:
             pe.events = {}
         self.places = list(numbers)
         self.frames = {event: _join(event, parts.pop(event)) for event in EVENTS}
-        self.slack_ns = 0
+        self.slack_ns = slack_ns
         """How far two PEs' clocks can still be apart."""
 
     def __getitem__(self, event: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.waits import clocks, collectives, messages, neighbours, passive, senders
+from pcntr.analyses.waits import collectives, messages, neighbours, passive, senders
 from pcntr.analyses.waits.charges import PART_OF, PATTERNS, FoundWaits
 from pcntr.analyses.waits.records import NONE, Records, RecordsDigest, WaitSite
 from pcntr.callsites.names import site_names
@@ -40,6 +40,8 @@ class Waits:
     """The most, in seconds, that two PEs' clocks still differ: 0 on one host, None if unknown."""
     notes: tuple[str, ...] = ()
     """Sentences on what is missing or uncertain."""
+    usual_clock_error: float = 0.0
+    """What `clock_error` is for half of the run."""
 
     @property
     def available(self) -> bool:
@@ -90,9 +92,12 @@ def _totals(instances: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 class _Matched:
     def __init__(self, whole: Source, digest: RecordsDigest) -> None:
-        records = Records(digest.pes)
+        line = whole.overview.time_line
+        end_ns = max((int(of["end"].max(initial=0)) for pe in digest.pes for of in pe.events.values()), default=0)
+        self.clock_error, self.usual_clock_error = (line.error_ns(end_ns, pick) for pick in (np.max, np.median))
+        self.unaligned = [pe for pe, number in line.clock_numbers.items() if not line.clocks[number].is_measured]
+        records = Records(digest.pes, round(self.clock_error or 0))
         self.records = len(records)
-        self.clock_error, self.unaligned = clocks.align(records)
         charges = FoundWaits(records.slack_ns)
         collectives.charge_collectives(records, charges)
         neighbours.charge_neighbours(records, charges)
@@ -140,8 +145,8 @@ class _Matched:
             notes.append(f"{self.unmatched:,} calls are left out, because the record of a counterpart is missing")
         if self.unaligned:
             notes.append(
-                f"{format_pes(self.unaligned)} shared no barrier or window with the first host, so only the "
-                "real-time clock aligns them, and their waits are off by as much as that is"
+                f"{format_pes(self.unaligned)} shared no timed call with the first host, so their clocks are not "
+                "measured, and their waits are off by as much as those are"
             )
         return tuple(notes)
 
@@ -169,6 +174,7 @@ def waits(source: Source) -> Waits:
             capped=tuple(pe.pe for pe in matched.pes if pe.stopped_ns is not None),
             clock_error=None if matched.clock_error is None else matched.clock_error / 1e9,
             notes=matched.notes(),
+            usual_clock_error=(matched.usual_clock_error or 0) / 1e9,
         )
     return matched.selected[source.selection]
 

@@ -1,7 +1,7 @@
 """The sections on where the time went, and on who waited for whom."""
 
 from pcntr import plot
-from pcntr.present import verdict
+from pcntr.present import hosts, verdict
 from pcntr.present.details import Details
 from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Picture, Section, Text, table
 from pcntr.present.results import Results, Row
@@ -22,7 +22,8 @@ def account(of: Results, details: Details) -> Section:
         return section
     efficiency = verdict.efficiency(of)
     section.blocks.append(Text(opening, "verdict"))
-    section.blocks += [Text(sentence) for sentence in (verdict.outside(of), verdict.edges(of), efficiency) if sentence]
+    sentences = (verdict.outside(of), verdict.edges(of), efficiency, *hosts.sentences(of))
+    section.blocks += [Text(sentence) for sentence in sentences if sentence]
     if sites := verdict.dearest_sites(of):
         columns = [
             Column("site", "Dearest call sites", code=True),
@@ -33,6 +34,7 @@ def account(of: Results, details: Details) -> Section:
             Column("bytes", "Bytes", format_bytes),
             *([Column("waiting", "Time waiting")] if of.pes > 1 else []),
             Column("waits_for", "For"),
+            Column("network", "On the network"),
             Column("unknown", "Unknown"),
         ]
         rows = [site | {"bytes": site["bytes"] or NOT_APPLICABLE} for site in sites]

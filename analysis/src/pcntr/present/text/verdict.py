@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from pcntr.present import verdict
+from pcntr.present import hosts, verdict
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results
 from pcntr.present.text.columns import aligned
@@ -30,7 +30,8 @@ def verdict_lines(of: Results) -> Iterator[str]:
         yield from _wrapped(sentence or "")
     if efficiency:
         yield from _wrapped(verdict.USEFUL_TIME, 2)
-    yield from _wrapped(verdict.moved(of) or "")
+    for sentence in (verdict.moved(of), *hosts.sentences(of)):
+        yield from _wrapped(sentence or "")
 
 
 def sites_lines(of: Results) -> Iterator[str]:
@@ -46,6 +47,7 @@ def sites_lines(of: Results) -> Iterator[str]:
             "bytes": [format_bytes(site["bytes"]) if site["bytes"] else "" for site in sites],
             "time waiting": [site["waiting"] if of.pes > 1 else "" for site in sites],
             "for": [site["waits_for"] for site in sites],
+            "network": [site["network"] for site in sites],
             "unknown": [site["unknown"] for site in sites],
         }
         yield from _table(columns, "site", "call", "for")

@@ -9,10 +9,11 @@ from pcntr.analyses.findings.blame import Blame
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
+from pcntr.analyses.findings.rules.network_latency import in_a_sentence
 from pcntr.analyses.findings.rules.self_traffic import may_poll
 from pcntr.analyses.findings.thresholds import BATCH_BYTES, MANY, SEVERAL
-from pcntr.analyses.waiting import LATE, OWN, WAITS
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting import LATE, NETWORK, OWN, WAITS
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes, format_share, plural
 
@@ -62,10 +63,11 @@ def finding_for(facts: Facts, lines: list[Line], cost: Cost, more: str = "") -> 
         message += f", for {waits.who}." if waits.causes else "."
     elif size >= BATCH_BYTES and each and not (line.traits.nonblocking or line.traits.writes > line.traits.blocking):
         message += f" That is about {format_bytes(wording.rounded(size / each))}/s."
+    message += in_a_sentence(facts, lines[0])
     if line.only_reads:
         message += " They only read: their operation is MPI_NO_OP."
     evidence = {"calls": line.calls, "seconds_per_call": each, "mean_size": size or None, "waiting_share": waiting}
-    is_own = 2 * sum(part for pool, part in cost.claims.items() if pool.root_reason == OWN) >= cost.seconds
+    is_own = 2 * sum(part for pool, part in cost.claims.items() if pool.root_reason in (OWN, NETWORK)) >= cost.seconds
     advice = _own_advice(facts, line, size) if is_own and 2 * waiting < 1 else _waiting_advice(waits)
     return facts.finding("costly-call", lines[0], cost, message + more, advice, evidence, related=lines)
 

@@ -11,7 +11,7 @@ from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.thresholds import MUCH_BYTES, VERY_MANY
 from pcntr.analyses.imbalance import imbalance
 from pcntr.analyses.matrix import MatrixDigest
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import NEARLY_ALL, Floats, Line
 from pcntr.units import format_bytes, format_pes
 

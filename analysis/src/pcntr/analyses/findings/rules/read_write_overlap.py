@@ -6,7 +6,7 @@ from pcntr.analyses.closeups import Closeup, found, typical
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.thresholds import SMALL_BYTES
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.view import original
 

@@ -13,7 +13,7 @@ from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.thresholds import LEAST_SECONDS, MAJOR_SHARE
-from pcntr.analyses.waiting import NONE, OWN
+from pcntr.analyses.waiting import NETWORK, NONE, OWN
 from pcntr.callsites.lines import Line
 from pcntr.engine.frames import records
 from pcntr.units import format_pes, format_seconds, format_share, plural
@@ -66,7 +66,7 @@ def find(facts: Facts) -> Iterator[Finding]:
 def _time_in_calls(facts: Facts, lacked: "pd.Series[float]") -> Cost:
     """When a PE lacked a CPU is not known, so no finding may blame it for that much of its calls or its lateness."""
     table, lacked = facts.table, lacked.astype("float64")
-    is_own = table["reason"] == OWN
+    is_own = table["reason"].isin((OWN, NETWORK))
     seconds = lacked.reindex(table["pe"].where(is_own, table["cause_pe"]), fill_value=0.0).to_numpy()
     seconds = np.where(~is_own & (table["cause_pe"] == NONE), lacked.max(), seconds)
     # A transfer keeps its time: it gains from a change whether or not the PE had a CPU throughout.

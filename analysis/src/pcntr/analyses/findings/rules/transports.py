@@ -11,7 +11,7 @@ from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.thresholds import MANY, MUCH_BYTES
 from pcntr.analyses.totals import layers, totals
 from pcntr.analyses.transports import Network, Route, network
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.selection import Selection
 from pcntr.units import format_bytes, plural

@@ -11,7 +11,7 @@ from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.wait_for_signal import is_for_flag
 from pcntr.analyses.waiting import LATE, SIGNAL
-from pcntr.analyses.waiting.links import FRACTION
+from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.units import format_pes
 
 _BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."
@@ -86,6 +86,17 @@ def _recorded(facts: Facts, blame: Blame) -> Finding:
     )
 
 
+def _on_one_host(facts: Facts, blame: Blame) -> str:
+    hosts = facts.waiting.timeline.hosts
+    if not hosts.are_several or len(blame.causes) < 2:
+        return ""
+    number = int(hosts.of(blame.causes)[0])
+    if blame.causes != hosts.pes_of(number):
+        return ""
+    host = facts.source.overview.time_line.clocks[number].host
+    return f" These are all the PEs of {host}. If their work is equal to the others', that host is slow."
+
+
 def _uneven_work(facts: Facts, blame: Blame) -> Finding:
     late, early = (facts.waiting.outside.reindex(pes).mean() for pes in (blame.causes, blame.waiters))
     extra, culprit, place = float(late - early), blame.culprit, wording.between(*blame.late_stretch)
@@ -107,6 +118,7 @@ def _uneven_work(facts: Facts, blame: Blame) -> Finding:
         if math.isfinite(extra):
             message += " Over the whole run the late PEs work little or no longer than those that wait."
         advice = _EVEN_OUT
+    message += _on_one_host(facts, blame)
     advice = _BY_ACTIVITY.get(activity_of(culprit), advice) if culprit else advice
     evidence = blame.evidence | {
         "extra_seconds": extra if math.isfinite(extra) else None,
