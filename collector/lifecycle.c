@@ -115,6 +115,7 @@ static void begin(int pe, int pes)
     pcntr_process.start = pcntr_anchor_now();
     pcntr_init_edge.returned_ns = pcntr_process.start.monotonic_ns;
     pcntr_init_watch_stop();
+    pcntr_note_memory_at_start();
     pcntr_identify(&pcntr_identity, pe, pes);
     pcntr_waits_start();
     if (!pcntr_launched_on_one_host(pes))

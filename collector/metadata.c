@@ -1,5 +1,7 @@
 #include "collector/metadata.h"
 
+#include <sys/resource.h>
+
 #include "base/log.h"
 #include "base/safe_list.h"
 #include "base/settings.h"
@@ -14,6 +16,20 @@
 #include "core/trips.h"
 
 struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
+
+static uint64_t peak_bytes_at_start;
+
+static uint64_t peak_bytes(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_maxrss * 1024;
+}
+
+void pcntr_note_memory_at_start(void)
+{
+    peak_bytes_at_start = peak_bytes();
+}
 
 static void add_anchor(struct pcntr_document *metadata, const char *key, struct pcntr_anchor anchor)
 {
@@ -216,6 +232,7 @@ void pcntr_describe_init(struct pcntr_document *metadata, const struct pcntr_ide
 void pcntr_describe_run(struct pcntr_document *metadata, const struct pcntr_progress *progress)
 {
     add_identity(metadata);
+    pcntr_doc_number(metadata, "gained_bytes", pcntr_ahead(peak_bytes(), peak_bytes_at_start));
     pcntr_lock();
     add_progress(metadata, progress);
     add_list(metadata, "runtimes", add_runtimes);

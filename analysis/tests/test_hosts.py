@@ -90,6 +90,15 @@ def test_a_host_is_reached_through_another_by_messages(tmp_path):
     assert summarize(run)["clocks"][3] == dict.fromkeys(run.clocks().columns) | {"host": "host3"}
 
 
+def test_a_message_that_waited_for_its_connection_does_not_move_the_clock(tmp_path):
+    made = spread(HandmadeRun(tmp_path, 2), [0, SECOND])
+    made[0].row(schema.TRIPS, time_ns=MS, trip="send", id=99)
+    made[1].row(schema.TRIPS, time_ns=MS, end_ns=11 * MS, trip="small_receive", id=99)
+    for number in range(8):
+        meet(made, number, [400 * MS + number * MS] * 2, 10 * US)
+    assert made.load().clocks()["offset_seconds"][1] == pytest.approx(1, abs=10e-6)
+
+
 def test_init_bounds_a_clock_that_nothing_else_measures(tmp_path, cli):
     made = spread(HandmadeRun(tmp_path, 3), [0, 2 * SECOND, 3 * MS])
     for pe in made:
@@ -166,11 +175,16 @@ def test_a_call_is_on_the_network_for_up_to_a_round_trip(tmp_path, latency_ns, f
     assert [(finding.id, finding.pes) for finding in run.findings()] == [(first, ())]
 
 
-@pytest.mark.parametrize(("force_ms", "first"), [(60, "slow-host"), (84, "uneven-work")], ids=["both", "one"])
-def test_a_host_is_slow_only_if_all_its_code_is(tmp_path, force_ms, first):
+@pytest.mark.parametrize(
+    ("force_ms", "megabytes", "first"),
+    [(60, 21, "slow-host"), (84, 20, "uneven-work"), (60, 40, "uneven-work")],
+    ids=["both functions", "one function", "more data"],
+)
+def test_a_host_is_slow_only_if_all_its_code_is_on_as_much_data(tmp_path, force_ms, megabytes, first):
     """PE 0 has 24 ms of one function and 16 of the other."""
     job = Sampled(tmp_path, 2).works(0, range(24), "force").works(0, range(24, 40), "update")
     job.works(1, range(force_ms), "force").works(1, range(force_ms, 100), "update").waits_until(0, range(40, 100), 1)
+    job.run[0].metadata["gained_bytes"], job.run[1].metadata["gained_bytes"] = 20 << 20, megabytes << 20
     finding = across(job).findings()[0]
     assert (finding.id, finding.pes) == (first, (1,))
     assert ("the slow host host1" in finding.message) == (first == "slow-host")

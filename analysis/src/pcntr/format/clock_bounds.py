@@ -41,7 +41,10 @@ def _together(calls: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 
 def pairs_of(calls: pd.DataFrame, errors: "pd.Series[float]") -> pd.DataFrame:
-    """For the hosts without one of `errors`: at each `time` the correction is from `low` to `high`, and `likely`."""
+    """For the hosts without one of `errors`: at each `time` the correction is from `low` to `high`, and `likely`.
+
+    If that comes from a message which its receiver waited for, `received` is how long it waited.
+    """
     is_known = calls["host"].isin(errors.index)
     known = _together(calls[is_known].assign(error=calls["host"].map(errors)), ["id"])
     own = calls[~is_known].merge(known.add_suffix("_there"), left_on="id", right_index=True)
@@ -59,6 +62,7 @@ def pairs_of(calls: pd.DataFrame, errors: "pd.Series[float]") -> pd.DataFrame:
     )
     low, high = (pairs[side].where(pairs[f"{side}_took"] > _WAITING_RECEIVE_NS) for side in ("low", "high"))
     pairs["likely"] = (own["exit_there"] - own["exit"]).where(own["meets"], low.fillna(high))
+    pairs["received"] = took.max(axis=1).where(~own["meets"] & pairs["likely"].notna())
     return pairs.dropna(subset=["low", "high"], how="all").sort_values(["host", "time"], ignore_index=True)
 
 
@@ -73,7 +77,7 @@ def stretches_of(pairs: pd.DataFrame) -> pd.DataFrame:
     has_small = pairs["likely"].mask(pairs["is_large"]).notna().groupby(pairs["number"]).transform("any")
     pairs["likely"] = pairs["count"] = pairs["likely"].mask(has_small & pairs["is_large"])
     is_used = pairs["likely"].notna() | pairs["likely"].isna().groupby(pairs["number"]).transform("all")
-    sums = dict.fromkeys(("time", "likely", "least", "least_small"), "median")
+    sums = dict.fromkeys(("time", "likely", "least", "least_small", "received"), "median")
     sums |= {"host": "first", "count": "count", "inherited": "max", "low": "max", "high": "min"}
     stretches = pairs.assign(time=pairs["time"].where(is_used)).groupby("number").agg(sums)
     stretches["likely"] = stretches["likely"].fillna((stretches["low"] + stretches["high"]) / 2)

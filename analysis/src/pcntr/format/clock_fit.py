@@ -99,6 +99,8 @@ def _knots(stretches: pd.DataFrame, latencies: "pd.Series[float]", shown: "pd.Se
     near, far = distances.min(axis=1).clip(upper=stretches["least"]), distances.max(axis=1, skipna=False)
     unseen = latency.where(host.isin(shown.index), _USUAL_LATENCY_NS)
     error = (2 * near).clip(unseen).fillna(-half) + stretches["scatter"]
+    # A single message may have been on its way all that time, as while a connection is made.
+    error = error.clip(stretches["received"].where(stretches["count"] < _ENOUGH_PAIRS))
     error = error.mask(stretches["count"] == 0, far).clip(upper=far).fillna(0).abs() + stretches["inherited"]
     doubt = error.where(stretches["count"] < _ENOUGH_PAIRS, 0)
     drifted = _MOST_DRIFT * stretches["time"]

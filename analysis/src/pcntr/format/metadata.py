@@ -168,6 +168,11 @@ class Metadata:
         return Anchor(str(clock.get("domain") or self.host), monotonic, realtime)
 
     @property
+    def gained_bytes(self) -> int | None:
+        """What the peak of its resident memory has gained since init."""
+        return count(self.raw.get("gained_bytes"), 2**62)
+
+    @property
     def times_trips(self) -> bool:
         """Whether it wrote the trips table, as a PE does that may be one of several hosts'."""
         return mapping(self.raw.get("clock")).get("trips") is True

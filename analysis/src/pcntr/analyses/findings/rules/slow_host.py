@@ -13,6 +13,8 @@ from pcntr.analyses.waiting import LATE, NONE, SIGNAL
 from pcntr.units import format_pes
 
 _MOST_MORE_BYTES = 1.1
+_MEMORY_NOISE_BYTES = 1 << 20
+_MOST_PES_COMPARED = 64
 
 
 def find(facts: Facts) -> Iterator[Finding]:
@@ -25,22 +27,22 @@ def find(facts: Facts) -> Iterator[Finding]:
     if number == NONE:
         return
     blame, pes = Blame(facts, late[caused == number]), hosts.pes_of(number)
-    if not (found := slowdown(facts.code, pes)) or not blame.causes or not blame.is_large or _moves_more(facts, pes):
+    if not (found := slowdown(facts.code, pes)) or not blame.causes or not blame.is_large:
+        return
+    if _moves_more(facts, pes) or _holds_more(facts, pes, found.factor):
         return
     host = facts.source.overview.time_line.clocks[number].host
     places = f", in {wording.listed(found.functions)} alike" if len(found.functions) > 1 else ", in each of its parts"
     message = (
         f"{blame.describe(f'for the slow host {host}')} There, on {format_pes(pes)}, the same code takes "
-        f"{wording.about(found.factor)} times as long as on the other hosts{places}."
+        f"{wording.about(found.factor)} times as long as on the other hosts{places}. "
+        "Neither the memory nor the traffic there shows more data."
     )
     advice = (
         f"Run without {host}, and have it checked: its clock rate, its cooling, its memory, and what else runs there."
     )
     if len(pes) == 1:
-        message += " No other PE is on that host, so this one may also have a larger share of all the data."
-        advice = (
-            f"Swap the hosts' order. If PE {pes[0]} is still the slow one, give it less data. If not, r{advice[1:]}"
-        )
+        advice = f"To be sure, swap the hosts' order. If the lateness stays with {host}, r{advice[1:]}"
     evidence = blame.evidence | {"slowdown": found.factor}
     yield facts.finding("slow-host", blame.line, blame.cost, message, advice, evidence, pes=pes)
 
@@ -49,3 +51,16 @@ def _moves_more(facts: Facts, pes: list[int]) -> bool:
     moved = facts.waiting.lines.groupby("pe")["bytes"].sum()
     is_there = np.isin(moved.index, pes)
     return bool(moved[is_there].mean() > _MOST_MORE_BYTES * moved[~is_there].max())
+
+
+def _holds_more(facts: Facts, pes: list[int], factor: float) -> bool:
+    """A PE with a larger share of the problem is slower in all its code too. Also true if that is unknown."""
+    everyone = facts.source.on_all_pes().present
+    medians = []
+    for group in (np.intersect1d(everyone, pes), np.setdiff1d(everyone, pes)):
+        some = group[:: len(group) // _MOST_PES_COMPARED + 1].tolist()
+        if not (gained := [size for pe in some if (size := facts.source.files(pe).metadata.gained_bytes) is not None]):
+            return True
+        medians.append(np.median(gained))
+    # Much of a PE's memory does not grow with its share.
+    return bool(medians[0] > medians[1] * factor**0.25 + _MEMORY_NOISE_BYTES)
