@@ -190,6 +190,14 @@ def test_a_host_is_slow_only_if_all_its_code_is_on_as_much_data(tmp_path, force_
     assert ("the slow host host1" in finding.message) == (first == "slow-host")
 
 
+@pytest.mark.parametrize(("doing", "force_ms"), [("call", 100), ("computing", 80)])
+def test_a_host_is_not_slow_in_code_that_the_others_have_too_few_samples_of(tmp_path, doing, force_ms):
+    job = Sampled(tmp_path, 2).works(0, range(2), "update", doing).works(0, range(2, 40), None)
+    job.works(1, range(force_ms), "force").works(1, range(force_ms, 100), "update").waits_until(0, range(40, 100), 1)
+    job.run[0].metadata["gained_bytes"] = job.run[1].metadata["gained_bytes"] = 0
+    assert across(job).findings()[0].id == "uneven-work"
+
+
 @pytest.mark.parametrize("wrong", [0, 1])
 @pytest.mark.parametrize(("offset", "step"), [(600, 0), (-600, 0), (-600, 600)])
 def test_top_goes_by_the_clock_by_which_the_job_is_alive(tmp_path, wrong, offset, step):

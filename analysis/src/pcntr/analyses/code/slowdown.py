@@ -43,7 +43,7 @@ def slowdown(code: Code, slow: list[int]) -> Slowdown | None:
     rest = rows[rows["part"] != (parts["there"] - parts["others"]).idxmax()]
     excess = (rest["there"] - rest["others"]).groupby(rest["instant"]).sum()
     expected = (factor - 1) * rest["others"].sum()
-    is_like_the_whole = rest["others"].sum() >= _LEAST_REST * parts["others"].sum() and excess.sum() >= expected / 2
+    is_like_the_whole = rest["others"].sum() >= _LEAST_REST * by_pe[~is_slow].mean() and excess.sum() >= expected / 2
     if not is_like_the_whole or excess.sum() < _STANDARD_ERRORS * np.sqrt((excess**2).sum()):
         return None
     dear = parts[parts["there"] >= _LEAST_REST / 2 * parts["there"].sum()].sort_values("there", ascending=False)
