@@ -200,6 +200,14 @@ def test_all_time_outside_is_in_a_function_or_unplaced(tmp_path, seed):
     assert (functions["self_seconds"] <= functions["seconds"] + 1e-12).all() and (functions["share"] <= 1 + 1e-9).all()
 
 
+@pytest.mark.parametrize("doing", ["call", "kernel", "running"])
+def test_a_pe_whose_samples_all_lack_a_stack_is_whole(tmp_path, doing):
+    job = Sampled(tmp_path, 1).works(0, range(1), None, doing)
+    job.run[0].sites["frames"] = [[0, 0x1000, 0, 4]]
+    run = job.load()
+    assert (run.complete, run.warnings) == (True, [])
+
+
 @pytest.mark.parametrize("frame", [[0, 1, 1, 0], [9, 1, 0, 0], [0, "x", 0, 0], [0, 1, -1, 0], [0], None, [[], 1, 0, 0]])
 def test_a_damaged_frame_costs_only_its_paths(tmp_path, frame):
     job = uneven(tmp_path)

@@ -119,11 +119,7 @@ _WITNESSES: dict[schema.TableSchema, dict[str, Witness]] = {
         "step": _beside("key"),
         "instant": _times_trips,
     },
-    schema.CODE: {
-        "thread": _beside("site"),
-        "instant": _times_trips,
-        "frame": lambda files, table: files.sites.frames.path(1) is not None,
-    },
+    schema.CODE: {"thread": _beside("site"), "instant": _times_trips},
     schema.STEPS: {"steps": lambda _, table: _repeats(table.numbers["key"])},  # A counter ends only once.
     schema.EXCHANGES: {
         "closing_site": _beside("closing_call"),
