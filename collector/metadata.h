@@ -13,10 +13,10 @@ struct pcntr_edge {
 };
 
 /* Lock held. */
+extern struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
+
 /* Call it when init has returned. The metadata has what the peak of resident memory has gained since. */
 void pcntr_note_memory_at_start(void);
-
-extern struct pcntr_edge pcntr_init_edge, pcntr_finalize_edge;
 
 struct pcntr_progress {
     bool finished;

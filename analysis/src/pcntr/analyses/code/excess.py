@@ -100,10 +100,14 @@ def _under(code: Code, rows: pd.DataFrame, function: str) -> "pd.Series[bool]":
     return rows["path"].isin(code.calls["path"][code.calls["function"] == function])
 
 
-def _is_sure(rows: pd.DataFrame, chosen: "pd.Series[bool]") -> bool:
+def exceeds_noise(excess: "pd.Series[float]", instants: "pd.Series[int]", standard_errors: float) -> bool:
     """PEs are sampled at the same instants, so what they do together adds no error."""
-    differences = (rows["excess"] * chosen).groupby(rows["instant"]).sum()
-    return bool(differences.sum() >= _STANDARD_ERRORS * np.sqrt((differences**2).sum()) > 0)
+    differences = excess.groupby(instants).sum()
+    return bool(differences.sum() >= standard_errors * np.sqrt((differences**2).sum()) > 0)
+
+
+def _is_sure(rows: pd.DataFrame, chosen: "pd.Series[bool]") -> bool:
+    return exceeds_noise(rows["excess"] * chosen, rows["instant"], _STANDARD_ERRORS)
 
 
 def frames_to(code: Code, rows: pd.DataFrame, function: str) -> tuple[Frame, ...]:

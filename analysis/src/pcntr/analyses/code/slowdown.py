@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.code.excess import exceeds_noise
 from pcntr.analyses.code.functions import Code
 from pcntr.analyses.code.samples import CALL
 
@@ -41,10 +42,10 @@ def slowdown(code: Code, slow: list[int]) -> Slowdown | None:
     parts = rows.groupby("part").agg({"there": "sum", "others": "sum", "function": "first"})
     # More work in one part makes as much lateness. Then the rest takes no longer.
     rest = rows[rows["part"] != (parts["there"] - parts["others"]).idxmax()]
-    excess = (rest["there"] - rest["others"]).groupby(rest["instant"]).sum()
+    excess = rest["there"] - rest["others"]
     expected = (factor - 1) * rest["others"].sum()
     is_like_the_whole = rest["others"].sum() >= _LEAST_REST * by_pe[~is_slow].mean() and excess.sum() >= expected / 2
-    if not is_like_the_whole or excess.sum() < _STANDARD_ERRORS * np.sqrt((excess**2).sum()):
+    if not is_like_the_whole or not exceeds_noise(excess, rest["instant"], _STANDARD_ERRORS):
         return None
     dear = parts[parts["there"] >= _LEAST_REST / 2 * parts["there"].sum()].sort_values("there", ascending=False)
     return Slowdown(float(factor), list(dict.fromkeys(filter(None, dear["function"]))))

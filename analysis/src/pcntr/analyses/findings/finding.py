@@ -9,16 +9,8 @@ MAJOR, NOTE = "major", "note"
 
 IDS = (
     *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "slow-host"),
-    *(
-        "uneven-work",
-        "wait-for-signal",
-        "late-post",
-        "early-transfer",
-        "early-wait",
-        "late-complete",
-        "wait-at-fence",
-        "early-fence",
-    ),
+    *("uneven-work", "wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete"),
+    *("wait-at-fence", "early-fence"),
     *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
     *("network-latency", "file-io", "idle-threads"),
     *("noncontiguous", "window-churn", "window-setup", "unexpected-queue", "hot-target", "load-imbalance"),

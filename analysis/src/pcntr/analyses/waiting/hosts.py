@@ -17,6 +17,7 @@ class Hosts:
 
     def __init__(self, line: TimeLine, pes: int) -> None:
         self.are_several = len(line.clocks) > 1
+        self.names = [clock.host for clock in line.clocks]
         self._numbers = np.full(pes + 1, NONE)
         self._numbers[list(line.clock_numbers)] = list(line.clock_numbers.values())
         latencies = np.array([np.nan if clock.latency is None else clock.latency for clock in line.clocks], float)

@@ -54,9 +54,9 @@ def _slow_hosts(facts: Facts) -> list[str]:
 
 
 def _between(facts: Facts, across: pd.DataFrame) -> str:
-    clocks = facts.source.overview.time_line.clocks
-    numbers = {*facts.waiting.timeline.hosts.of(across["pe"]).tolist(), *across["far"].tolist()}
-    names = [clock.host for number, clock in enumerate(clocks) if number in numbers or SEVERAL_HOSTS in numbers]
+    hosts = facts.waiting.timeline.hosts
+    numbers = {*hosts.of(across["pe"]).tolist(), *across["far"].tolist()}
+    names = [name for number, name in enumerate(hosts.names) if number in numbers or SEVERAL_HOSTS in numbers]
     slow = [host for host in _slow_hosts(facts) if host in names]
     if 0 < len(slow) < len(names) > 2 and len(slow) <= _MOST_HOSTS_NAMED:
         return f"between {wording.listed(slow)} and the other hosts"

@@ -31,7 +31,7 @@ def find(facts: Facts) -> Iterator[Finding]:
         return
     if _moves_more(facts, pes) or _holds_more(facts, pes, found.factor):
         return
-    host = facts.source.overview.time_line.clocks[number].host
+    host = hosts.names[number]
     places = f", in {wording.listed(found.functions)} alike" if len(found.functions) > 1 else ", in each of its parts"
     message = (
         f"{blame.describe(f'for the slow host {host}')} There, on {format_pes(pes)}, the same code takes "

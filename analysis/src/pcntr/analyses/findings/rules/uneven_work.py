@@ -93,8 +93,7 @@ def _on_one_host(facts: Facts, blame: Blame) -> str:
     number = int(hosts.of(blame.causes)[0])
     if blame.causes != hosts.pes_of(number):
         return ""
-    host = facts.source.overview.time_line.clocks[number].host
-    return f" These are all the PEs of {host}. If their work is equal to the others', that host is slow."
+    return f" These are all the PEs of {hosts.names[number]}. If their work is equal to the others', that host is slow."
 
 
 def _uneven_work(facts: Facts, blame: Blame) -> Finding:
