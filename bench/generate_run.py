@@ -21,7 +21,7 @@ import pyarrow.csv
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from host_layout import Output, write_host
+from host_layout import Output, in_pieces, write_host
 from pcntr import schema
 
 PATTERNS = ("stencil", "round-robin", "incast", "permuted", "random")
@@ -302,7 +302,7 @@ class MadeUpJob:
 
 def write_pe(directory: Path, output: Output) -> None:
     files = {kind.suffix: kind.header + b"\n" + body for kind, body in output.bodies.items() if body}
-    files[schema.METADATA_SUFFIX] = json.dumps(output.metadata).encode()
+    files[schema.METADATA_SUFFIX] = in_pieces(output.metadata, "\n").encode()
     files[schema.SITES_SUFFIX] = json.dumps(output.sites).encode()
     for suffix, content in files.items():
         (directory / schema.file_name(output.pe, suffix)).write_bytes(content)

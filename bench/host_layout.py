@@ -11,6 +11,21 @@ from typing import Any
 from pcntr import schema
 
 _SPARE_SHARE = 0.25
+_AFTER_BREAK = (
+    "clock",
+    "settings",
+    "modules",
+    "finished",
+    "collector",
+    "runtimes",
+    "counters",
+    "contexts",
+    "groups",
+    "phases",
+    "standstill",
+    "warnings",
+    "tables",
+)
 
 
 @dataclass
@@ -26,8 +41,19 @@ class Output:
     """The lines that follow those."""
 
 
-def slot(pe: int, part: str, version: int, value: object) -> bytes:
-    checked = json.dumps({"pe": pe, "part": part, "version": version, "value": value}, separators=(",", ":"))[1:]
+def in_pieces(document: dict[str, Any], between: str) -> str:
+    """As the C side writes it, with a break before some of the members."""
+    members = (json.dumps({key: value}, separators=(",", ":"))[1:-1] for key, value in document.items())
+    return (
+        "{"
+        + ",".join(between * (key in _AFTER_BREAK) + text for key, text in zip(document, members, strict=True))
+        + "}"
+    )
+
+
+def slot(pe: int, part: str, version: int, value: dict[str, Any] | None) -> bytes:
+    written = "null" if value is None else in_pieces(value, "\t")
+    checked = f'"pe":{pe},"part":"{part}","version":{version},"value":{written}}}'
     record = f'{{"crc32":"{zlib.crc32(checked.encode()):08x}",{checked}'
     return f"\n{record}\n{' ' * int(len(record) * _SPARE_SHARE)}".encode()
 

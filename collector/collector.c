@@ -17,6 +17,7 @@
 #include "collector/outbox.h"
 #include "collector/sampler.h"
 #include "collector/spare_core.h"
+#include "collector/standstill.h"
 #include "collector/writer.h"
 #include "core/phase.h"
 #include "core/process.h"
@@ -162,6 +163,7 @@ static void write_files(void *unused)
 
 static void begin_write(uint64_t earlier_cpu_ns)
 {
+    pcntr_standstill_prepare();
     pcntr_cpus_read(progress.ended_by);
     /* Making the directory, and writing wait records, cost the same at any interval. */
     bool drains = __atomic_exchange_n(&drain_requested, false, __ATOMIC_RELAXED);

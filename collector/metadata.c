@@ -10,6 +10,7 @@
 #include "collector/output/directory.h"
 #include "collector/output/output.h"
 #include "collector/sampler.h"
+#include "collector/standstill.h"
 #include "config.h"
 #include "core/context.h"
 #include "core/phase.h"
@@ -166,20 +167,8 @@ static void add_contexts(struct pcntr_document *metadata)
 
 static void add_groups(struct pcntr_document *metadata)
 {
-    PCNTR_EACH (group, pcntr_groups) {
-        pcntr_doc_object(metadata, NULL);
-        pcntr_doc_number(metadata, "size", (uint64_t)group->size);
-        if (group->members) {
-            pcntr_doc_list(metadata, "members");
-            for (int rank = 0; rank < group->size; rank++)
-                pcntr_doc_optional(metadata, NULL, group->members[rank] != PCNTR_NO_PE, (uint64_t)group->members[rank]);
-            pcntr_doc_end(metadata);
-        } else {
-            pcntr_doc_number(metadata, "first", (uint64_t)group->first);
-            pcntr_doc_signed(metadata, "stride", group->stride);
-        }
-        pcntr_doc_end(metadata);
-    }
+    PCNTR_EACH (group, pcntr_groups)
+        pcntr_describe_group(metadata, NULL, group);
 }
 
 static void add_phases(struct pcntr_document *metadata)
@@ -247,6 +236,7 @@ void pcntr_describe_run(struct pcntr_document *metadata, const struct pcntr_prog
             extension->add_metadata(metadata);
     }
     pcntr_unlock();
+    pcntr_describe_standstill(metadata);
     add_list(metadata, "left_out", add_omissions);
     add_list(metadata, "warnings", add_warnings);
     if (progress->ended_by) {

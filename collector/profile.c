@@ -146,7 +146,7 @@ static void add_stack(struct pcntr_document *document, const struct pcntr_stack 
     pcntr_doc_end(document);
 }
 
-static void add_traits(struct pcntr_document *document, const struct pcntr_call *call)
+void pcntr_describe_traits(struct pcntr_document *document, const struct pcntr_call *call)
 {
     pcntr_doc_list(document, "traits");
 #define PCNTR_TRAIT(name, word)                                                                                        \
@@ -169,7 +169,7 @@ static void add_site(struct pcntr_document *document, const struct pcntr_site *s
     pcntr_doc_number(document, "phase", site->phase);
     pcntr_doc_text(document, "call", site->call->name);
     pcntr_doc_text(document, "kind", site->call->kind);
-    add_traits(document, site->call);
+    pcntr_describe_traits(document, site->call);
     pcntr_doc_optional(document, "module", located, module);
     pcntr_doc_optional(document, "offset", located, offset);
     pcntr_doc_number(document, "calls", pcntr_site_calls(site));

@@ -4,6 +4,7 @@
 
 #include "base/document.h"
 #include "base/table.h"
+#include "core/call.h"
 
 extern const struct pcntr_table *const pcntr_peers_table;
 
@@ -18,5 +19,8 @@ void pcntr_describe_sites(struct pcntr_document *document);
 
 /* A number that changes whenever a call is made, a phase entered or a new frame sampled. Lock held. */
 uint64_t pcntr_activity(void);
+
+/* Adds the list `traits`. */
+void pcntr_describe_traits(struct pcntr_document *document, const struct pcntr_call *call);
 
 #endif

@@ -33,10 +33,16 @@ static bool written_paused;
 static bool missed_boundaries;              /* so a context may have moved and then gone to sleep unseen */
 static size_t charged_sizes[PCNTR_STREAMS]; /* how much of each stream's cells the budget has paid for */
 
+static void note_advance(uint64_t now)
+{
+    sampler->still_ns = pcntr_max(sampler->still_ns, now);
+    heartbeat_after_ns = PCNTR_SECOND;
+}
+
 void pcntr_sampler_note_movement(uint64_t now)
 {
     sampler->moved_ns = now;
-    heartbeat_after_ns = PCNTR_SECOND;
+    note_advance(now);
 }
 
 /* NULL if memory ran out. */
@@ -316,13 +322,26 @@ void pcntr_sampler_pause(bool paused, uint64_t now)
 
 uint64_t pcntr_sampler_heartbeat_time(void)
 {
-    return sampler->moved_ns + heartbeat_after_ns;
+    return sampler->still_ns + heartbeat_after_ns;
+}
+
+bool pcntr_sampler_was_lately_busy(uint64_t now)
+{
+    return now < sampler->still_ns + DOUBLING_FROM;
+}
+
+void pcntr_sampler_look(uint64_t now)
+{
+    pcntr_states_sample(now, 0);
+    refresh_all(now);
+    uint64_t advanced_ns = pcntr_states_advance(now);
+    if (advanced_ns)
+        note_advance(advanced_ns);
 }
 
 void pcntr_sampler_catch_up(uint64_t now)
 {
-    pcntr_states_sample(now, 0);
-    refresh_all(now);
+    pcntr_sampler_look(now);
     if (now < pcntr_sampler_heartbeat_time())
         return;
     while (now >= pcntr_sampler_heartbeat_time())

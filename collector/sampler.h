@@ -21,6 +21,7 @@ struct pcntr_sampler {
     struct pcntr_slots slots;
 
     uint64_t moved_ns;      /* when a counter last moved */
+    uint64_t still_ns;      /* that, or when a thread last advanced by a call */
     uint64_t forced_gap_ns; /* between the last two samples, if the budget made it longer than the interval */
     uint64_t wakeups;
     uint64_t total_rows;
@@ -52,11 +53,17 @@ void pcntr_sampler_pause(bool paused, uint64_t now);
 /* Something has happened that shows that the PE is not stuck. The heartbeats start over. */
 void pcntr_sampler_note_movement(uint64_t now);
 
-/* When the next heartbeat is due: rows of the calls table, for each second in which no counter has moved, and from
- * the eighth on for each doubling. */
+/* When the next heartbeat is due: rows of the calls table, for each second in which the PE has stood still, and
+ * from the eighth on for each doubling. */
 uint64_t pcntr_sampler_heartbeat_time(void);
 
-/* Before a write: reads the counters once more and takes the heartbeat if it is due. */
+/* Whether the heartbeats are still a second apart. */
+bool pcntr_sampler_was_lately_busy(uint64_t now);
+
+/* Reads the threads and the counters once more, between wake-ups. */
+void pcntr_sampler_look(uint64_t now);
+
+/* Before a write: does that, and takes the heartbeat if it is due. */
 void pcntr_sampler_catch_up(uint64_t now);
 
 /* Exchanges the rows of every stream for the emptied buffers of `taken`. */

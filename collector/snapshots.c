@@ -5,10 +5,17 @@
 
 enum { NEEDS_PROGRESS = PCNTR_NEED_KINDS, NEEDS_RETRY, MOST_ROWS_OF_A_CALL = 256 };
 
-static const char *const need_names[] = {
-    [PCNTR_NEEDS_STEP] = "step",       [PCNTR_NEEDS_POSTED] = "posted",      [PCNTR_MAY_NEED_STEP] = "maybe_step",
-    [PCNTR_NEEDS_LOCK] = "lock",       [PCNTR_MAY_NEED_LOCK] = "maybe_lock", [PCNTR_NEEDS_ANYONE] = "anyone",
-    [PCNTR_NEEDS_UNKNOWN] = "unknown", [NEEDS_PROGRESS] = "progress",        [NEEDS_RETRY] = "retry"};
+static const char *const need_names[] = {[PCNTR_NEEDS_STEP] = "step",
+                                         [PCNTR_NEEDS_POSTED] = "posted",
+                                         [PCNTR_MAY_NEED_STEP] = "maybe_step",
+                                         [PCNTR_NEEDS_LOCK] = "lock",
+                                         [PCNTR_MAY_NEED_LOCK] = "maybe_lock",
+                                         [PCNTR_NEEDS_ANYONE] = "anyone",
+                                         [PCNTR_NEEDS_SEND] = "posted",
+                                         [PCNTR_MAY_NEED_RECEIVE] = "maybe_step",
+                                         [PCNTR_NEEDS_UNKNOWN] = "unknown",
+                                         [NEEDS_PROGRESS] = "progress",
+                                         [NEEDS_RETRY] = "retry"};
 
 PCNTR_DECLARE_TABLE(states, {.name = "time_ns"}, {.name = "pe"}, {.name = "late_ns"}, {.name = "thread"},
                     {.name = "inside"}, {.name = "site"}, {.name = "calls"}, {"need", PCNTR_NAME, .names = need_names},
@@ -82,13 +89,6 @@ static void add_state(const struct snapshot *snapshot, uint32_t thread, const st
                   PCNTR_UNKNOWN, snapshot->id);
 }
 
-static int target_of(const struct pcntr_site *site)
-{
-    const struct pcntr_group *group = __atomic_load_n(&site->shard, __ATOMIC_RELAXED)->group;
-    int rank = PCNTR_LOAD(site->target);
-    return group && rank >= 0 && rank < group->size ? pcntr_group_pe(group, rank) : PCNTR_NO_PE;
-}
-
 /* Of several steps of one counter, only the last matters. Returns how many needs are left. */
 static uint32_t merge_needs(struct pcntr_need merged[MOST_ROWS_OF_A_CALL], const struct pcntr_site *site,
                             const struct pcntr_thread *thread)
@@ -113,17 +113,11 @@ static uint32_t merge_needs(struct pcntr_need merged[MOST_ROWS_OF_A_CALL], const
     return kept;
 }
 
-static bool follows_empty_poll(const struct pcntr_sighting *seen)
-{
-    return seen->site && pcntr_call_has(seen->site->call, PCNTR_CALL_POLLS) &&
-           PCNTR_LOAD(seen->site->last_found) < seen->calls;
-}
-
 /* A row for each thing that the thread's call needs, or one without a need. */
 static void add_thread(const struct snapshot *snapshot, struct pcntr_thread *thread, const struct pcntr_sighting *seen)
 {
     if (!seen->is_inside) {
-        add_state(snapshot, thread->id, seen, pcntr_if_known(follows_empty_poll(seen), NEEDS_RETRY),
+        add_state(snapshot, thread->id, seen, pcntr_if_known(pcntr_is_empty_poll(seen->site, seen->calls), NEEDS_RETRY),
                   (struct pcntr_need){.peer = PCNTR_NO_PE});
         ask(snapshot->rows, thread, seen);
         return;
@@ -132,7 +126,7 @@ static void add_thread(const struct snapshot *snapshot, struct pcntr_thread *thr
     uint32_t count = merge_needs(needs, seen->site, thread);
     for (uint32_t at = 0; at < count; at++)
         add_state(snapshot, thread->id, seen, needs[at].kind, needs[at]);
-    struct pcntr_need target = {.peer = target_of(seen->site)};
+    struct pcntr_need target = {.peer = pcntr_target_of(seen->site)};
     if (!count || target.peer != PCNTR_NO_PE)
         add_state(snapshot, thread->id, seen, pcntr_if_known(target.peer != PCNTR_NO_PE, NEEDS_PROGRESS), target);
 }

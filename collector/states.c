@@ -41,8 +41,11 @@ bool pcntr_states_sample(uint64_t now, uint64_t elapsed)
         uint64_t calls = site ? pcntr_site_calls(site) : 0;
         struct pcntr_sighting *seen = element(&sightings, thread->id, sizeof *seen);
         if (seen) {
-            bool goes_on = is_inside == seen->is_inside && (!is_inside || (site == seen->site && calls == seen->calls));
-            *seen = (struct pcntr_sighting){site, is_inside, calls, goes_on ? seen->since_ns : now};
+            bool is_same = is_inside == seen->is_inside && site == seen->site && calls == seen->calls;
+            bool goes_on = is_same || (!is_inside && !seen->is_inside);
+            *seen = (struct pcntr_sighting){
+                site,       is_inside,      calls, goes_on ? seen->since_ns : now, is_same ? seen->changed_ns : now,
+                seen->poll, seen->polled_ns};
         }
         uint64_t *site_ns = is_inside ? element(&site_times, site->id, sizeof *site_ns) : NULL;
         if (site_ns)
@@ -54,6 +57,56 @@ bool pcntr_states_sample(uint64_t now, uint64_t elapsed)
         phase_times[pcntr_current_phase] += elapsed;
     }
     return in_library;
+}
+
+bool pcntr_is_empty_poll(const struct pcntr_site *site, uint64_t calls)
+{
+    return site && pcntr_call_has(site->call, PCNTR_CALL_POLLS) && PCNTR_LOAD(site->last_found) < calls;
+}
+
+int pcntr_target_of(const struct pcntr_site *site)
+{
+    const struct pcntr_group *group = __atomic_load_n(&site->shard, __ATOMIC_RELAXED)->group;
+    int rank = PCNTR_LOAD(site->target);
+    return group && rank >= 0 && rank < group->size ? pcntr_group_pe(group, rank) : PCNTR_NO_PE;
+}
+
+static bool advances(const struct pcntr_site *site)
+{
+    uint32_t advancing = PCNTR_CALL_MEETS | PCNTR_CALL_FLAG | PCNTR_CALL_OPENS | PCNTR_CALL_CLOSES |
+                         PCNTR_CALL_MESSAGES | PCNTR_CALL_REQUESTS | PCNTR_CALL_IO | PCNTR_CALL_ENDS;
+    return pcntr_call_has(site->call, advancing) && !pcntr_call_has(site->call, PCNTR_CALL_POLLS);
+}
+
+static void look_at_poll(struct pcntr_site *site, uint64_t now)
+{
+    uint64_t calls = pcntr_site_calls(site);
+    struct pcntr_sighting *seen = element(&sightings, site->thread->id, sizeof *seen);
+    if (seen && calls != site->calls_looked_at && pcntr_is_empty_poll(site, calls)) {
+        seen->poll = site;
+        seen->polled_ns = now;
+    }
+    site->calls_looked_at = calls;
+}
+
+uint64_t pcntr_states_advance(uint64_t now)
+{
+    static uint64_t passages_before;
+    uint64_t passages = 0;
+    uint64_t changed_ns = 0;
+    PCNTR_EACH (site, pcntr_sites) {
+        passages += advances(site) ? 2 * pcntr_site_calls(site) : 0;
+        if (pcntr_call_has(site->call, PCNTR_CALL_POLLS))
+            look_at_poll(site, now);
+    }
+    PCNTR_EACH_LIVE_THREAD (thread) {
+        const struct pcntr_sighting *seen = pcntr_sighting_of(thread->id);
+        passages -= seen && seen->is_inside && advances(seen->site);
+        changed_ns = pcntr_max(changed_ns, seen ? seen->changed_ns : 0);
+    }
+    bool has_advanced = passages != passages_before;
+    passages_before = passages;
+    return has_advanced ? changed_ns : 0;
 }
 
 void pcntr_states_add_rows(struct pcntr_rows *rows, uint64_t now, uint64_t moved_ns)

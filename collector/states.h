@@ -11,7 +11,20 @@ struct pcntr_sighting {
     bool is_inside;
     uint64_t calls; /* made at that site, which tells one call from the next */
     uint64_t since_ns;
+    uint64_t changed_ns;           /* when it was first seen after entering or leaving its latest call */
+    const struct pcntr_site *poll; /* a test or probe that it was lately found to repeat in vain, and when */
+    uint64_t polled_ns;
 };
+
+/* Whether the site, which can be NULL, is a test or probe, and its call of that number has found nothing. */
+bool pcntr_is_empty_poll(const struct pcntr_site *site, uint64_t calls);
+
+/* The PE that its latest call was aimed at, or PCNTR_NO_PE. */
+int pcntr_target_of(const struct pcntr_site *site);
+
+/* If a thread has entered or left a call since this was last asked, when that was seen; else 0. Calls that a waiting
+ * loop can repeat without getting anywhere do not count, but its polls are noted. Lock held. */
+uint64_t pcntr_states_advance(uint64_t now);
 
 extern const struct pcntr_table *const pcntr_calls_table;
 

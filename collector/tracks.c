@@ -34,6 +34,7 @@ const struct pcntr_table *const pcntr_samples_table = &(const struct pcntr_table
     .name = "samples", .columns = samples_columns, .width = PCNTR_COUNT_OF(samples_columns)};
 
 struct pcntr_track *pcntr_unwritten_tracks;
+struct pcntr_sample pcntr_call_totals;
 
 static struct pcntr_track **unwritten_end = &pcntr_unwritten_tracks;
 static struct pcntr_map tracks;
@@ -73,6 +74,8 @@ bool pcntr_track_refresh(struct pcntr_track *track, struct pcntr_series *series)
     bool moved = memcmp(sample.counters, track->latest.counters, sizeof sample.counters) != 0;
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++)
         sample.peak[direction] = pcntr_max(sample.peak[direction], track->latest.peak[direction]);
+    for (int counter = 0; moved && series->layer == PCNTR_LAYER_CALL && counter < PCNTR_COUNTERS; counter++)
+        pcntr_call_totals.counters[counter] += sample.counters[counter] - track->latest.counters[counter];
     track->latest = sample;
     if (moved && !track->link) {
         track->link = unwritten_end;

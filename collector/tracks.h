@@ -19,6 +19,9 @@ extern const struct pcntr_table *const pcntr_samples_table;
 /* The tracks whose counters have moved since their last row, in the order in which they moved. */
 extern struct pcntr_track *pcntr_unwritten_tracks;
 
+/* The sums of the call layer's counters as last read, with those of the series that are gone. */
+extern struct pcntr_sample pcntr_call_totals;
+
 /* Makes one if the series has none. NULL if memory ran out. */
 struct pcntr_track *pcntr_track_of(const struct pcntr_series *series);
 

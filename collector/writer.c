@@ -14,6 +14,7 @@
 #include "collector/sampler.h"
 #include "collector/snapshots.h"
 #include "collector/spawned.h"
+#include "collector/standstill.h"
 #include "collector/states.h"
 #include "collector/tracks.h"
 #include "core/site.h"
@@ -33,6 +34,7 @@ static struct {
     struct pcntr_progress progress;
     bool is_last;
     bool replaces;
+    bool has_urgent_metadata;
     bool has_provisional_rows;
     bool has_peers;
 } task;
@@ -172,10 +174,11 @@ static void write_metadata(const struct pcntr_progress *progress)
         written_revision = revision;
 }
 
-/* A warning never waits. There are few. */
+/* A warning never waits, nor does a change of the standstill. There are few. */
 static bool metadata_is_due(void)
 {
-    return task.replaces ? metadata_is_stale() : PCNTR_LOAD(pcntr_warnings) != written_revision.warnings;
+    return task.replaces || task.has_urgent_metadata ? metadata_is_stale()
+                                                     : PCNTR_LOAD(pcntr_warnings) != written_revision.warnings;
 }
 
 /* A disk that is full at the start may have room later. */
@@ -249,10 +252,13 @@ void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool
     if (pcntr_sampler.on)
         pcntr_sampler_catch_up(now);
     pcntr_sampler_take_rows(taken);
+    enum pcntr_standstill_change standstill = pcntr_standstill_update(now, progress->finished && !pcntr_sampler.on);
     uint64_t activity = pcntr_activity();
     bool moved = everything || last_write_failed || pcntr_sampler.moved_ns != written_moved_ns;
-    task.has_provisional_rows =
-        moved || activity != written_activity || pcntr_sampler.has_heartbeat || taken[PCNTR_SAMPLES].cells.size;
+    /* A reader knows a PE that has died by the write that it missed. */
+    bool shows_life = !progress->ended_by && pcntr_sampler_was_lately_busy(now);
+    task.has_provisional_rows = moved || activity != written_activity || pcntr_sampler.has_heartbeat ||
+                                taken[PCNTR_SAMPLES].cells.size || shows_life;
     written_activity = activity;
     written_moved_ns = pcntr_sampler.moved_ns;
     sites_are_stale |= task.has_provisional_rows;
@@ -261,7 +267,8 @@ void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool
         take_provisional_rows(progress, now);
     task.progress = *progress;
     task.is_last = !pcntr_sampler.on;
-    task.replaces = replaces_documents(progress, now, everything);
+    task.replaces = replaces_documents(progress, now, everything || standstill == PCNTR_BEGINS_TO_STAND);
+    task.has_urgent_metadata = standstill != PCNTR_STANDS_AS_BEFORE || (task.has_urgent_metadata && last_write_failed);
     pcntr_text_clear(&sites.values);
     task.has_peers = task.replaces && take_documents(progress, now);
     pcntr_sampler.has_heartbeat = false;

@@ -1,11 +1,14 @@
 """Small run directories with exactly the rows that a test names."""
 
 import json
+import os
 import time
 
 import pcntr
 from generate_run import metadata
 from pcntr import schema
+from pcntr.analyses.hangs.scene import scene_of
+from pcntr.analyses.hangs.stalls import find_stall
 from pcntr.format.listing import list_run
 
 MS = 1_000_000
@@ -85,3 +88,22 @@ class HandmadeRun(list):
 def status_of(follower, directory, now_ns=None):
     follower.read(list_run(str(directory)).files[follower.pe])
     return follower.status(now_ns or time.time_ns())
+
+
+def with_cpus(pe, allowed, no_cpu_ms, threads=1, online=4, pcntr_ms=0, ms=1000):
+    pe.metadata["end_ns"] = pe.sites["time_ns"] = ms * MS
+    readings = [[0, 0, 0, 0], [ms * MS, (ms - no_cpu_ms) * MS, no_cpu_ms * MS, pcntr_ms * MS]]
+    pe.sites["cpus"] = {"online": online, "allowed": [allowed], "threads": threads, "readings": readings}
+
+
+def written(pe, ms, alive):
+    """Makes the PE's last write, `ms` into its run, happen now, in this process or in one that is gone."""
+    start = time.time_ns() - ms * MS
+    pe.metadata |= {"host": os.uname().nodename, "pid": os.getpid() if alive else 2**31}
+    pe.metadata["clock"]["start"]["realtime_ns"] = start
+    pe.metadata["clock"]["last"] = {name: ns + ms * MS for name, ns in pe.metadata["clock"]["start"].items()}
+
+
+def stall_of(run):
+    scene = scene_of(run)
+    return scene and find_stall(scene)

@@ -1,26 +1,17 @@
-"""Init, finalize, CPUs and stalls on hand-made runs. test/integration/test_edges.py has real ones."""
+"""Init, finalize and CPUs on hand-made runs. test/integration/test_edges.py has real ones."""
 
 import json
-import os
-import time
 
 import pandas as pd
 import pytest
-from handmade import MS
+from handmade import MS, stall_of, with_cpus, written
 
 from pcntr import schema
 from pcntr.analyses.edges import edges
-from pcntr.analyses.findings.stalls import find_stall
 from pcntr.format.listing import find_run
 from pcntr.live import Job
 
 SECOND = 1000 * MS
-
-
-def with_cpus(pe, allowed, no_cpu_ms, threads=1, online=4, pcntr_ms=0, ms=1000):
-    pe.metadata["end_ns"] = pe.sites["time_ns"] = ms * MS
-    readings = [[0, 0, 0, 0], [ms * MS, (ms - no_cpu_ms) * MS, no_cpu_ms * MS, pcntr_ms * MS]]
-    pe.sites["cpus"] = {"online": online, "allowed": [allowed], "threads": threads, "readings": readings}
 
 
 def shared_cpu(made):
@@ -94,14 +85,6 @@ def test_pes_that_only_wait_for_a_sleeper_would_gain_nothing(handmade):
     assert shared_cpu(made) is None
 
 
-def written(pe, ms, alive):
-    """Makes the PE's last write, `ms` into its run, happen now, in this process or in one that is gone."""
-    start = time.time_ns() - ms * MS
-    pe.metadata |= {"host": os.uname().nodename, "pid": os.getpid() if alive else 2**31}
-    pe.metadata["clock"]["start"]["realtime_ns"] = start
-    pe.metadata["clock"]["last"] = {name: ns + ms * MS for name, ns in pe.metadata["clock"]["start"].items()}
-
-
 def in_finalize(pe, ms, returned=False):
     pe.metadata["finalize"] = {"call": "shmem_finalize", "ns": ms * MS, "returned": returned}
     pe.metadata["clock"]["last"] = {name: ns + ms * MS for name, ns in pe.metadata["clock"]["last"].items()}
@@ -119,7 +102,7 @@ def test_a_pe_killed_as_the_job_leaves_finalize_is_no_fault(handmade, first_retu
         for instant in ("start", "last"):
             pe.metadata["clock"][instant]["realtime_ns"] -= 10**18
     run = made.load()
-    assert (run.complete, bool(run.warnings), bool(find_stall(run))) == (complete, not complete, stalled)
+    assert (run.complete, bool(run.warnings), bool(stall_of(run))) == (complete, not complete, stalled)
     assert (Job(made.directory).look()["states"] == {"finished": 2}) == complete
 
 
@@ -129,7 +112,7 @@ def test_a_running_job_gets_time_for_its_init(handmade, ms, alive, stalled):
     made[0].metadata |= {"finished": False, "ended_by": None, "end_ns": None}
     made[0].metadata["init"] = {"call": "shmem_init", "ns": ms * MS, "returned": False}
     written(made[0], 0, alive)
-    assert bool(find_stall(made.load())) == stalled
+    assert bool(stall_of(made.load())) == stalled
 
 
 def test_the_commands_read_a_run_that_never_left_init(handmade, cli, tmp_path):
@@ -147,68 +130,6 @@ def test_a_directory_that_only_an_init_claimed_holds_no_run(tmp_path):
     assert find_run(tmp_path, "ours") == []
     (tmp_path / "pe-000000.init.json").touch()
     assert find_run(tmp_path, "ours") == [tmp_path]
-
-
-def one_stuck(handmade, moved_ms, alive):
-    """PE 0 has stood in a barrier for 4 s, and PE 1 is outside the library."""
-    made = handmade(2)
-    for pe, call, moved in ((made[0], "shmem_barrier_all", 0), (made[1], None, moved_ms)):
-        pe.metadata |= {"finished": False, "ended_by": None, "end_ns": None}
-        pe.site("shmem_barrier_all", "barrier", bytes=0)
-        pe.row(schema.CALLS, time_ns=4 * SECOND, thread=0, call=call, site=call and 1, since_ns=0, moved_ns=moved * MS)
-        written(pe, 4000, alive)
-    return made
-
-
-@pytest.mark.parametrize(("alive", "stalled"), [(True, False), (False, True)])
-def test_a_pe_that_computes_may_yet_come(handmade, alive, stalled):
-    made = one_stuck(handmade, 0, alive)
-    with_cpus(made[1], [0, 0], no_cpu_ms=0, ms=4000)
-    assert bool(find_stall(made.load())) == stalled
-
-
-def test_collectives_among_the_others_are_progress(handmade):
-    made = one_stuck(handmade, 0, alive=False)
-    made[1].tables[schema.STATES] = []
-    for second in range(1, 5):
-        made[1].row(schema.STATES, time_ns=second * SECOND, late_ns=0, thread=0, inside=0, site=1, calls=10 * second)
-    assert find_stall(made.load()) is None
-
-
-@pytest.mark.parametrize(("later_calls", "stalled"), [(1, True), (2, False)])
-def test_snapshots_after_the_last_heartbeat_show_whether_a_pe_was_at_work(handmade, later_calls, stalled):
-    made = one_stuck(handmade, 0, alive=False)
-    made[0].tables[schema.CALLS][0]["time_ns"] = 2 * SECOND
-    made[1].tables[schema.CALLS][0]["time_ns"] = SECOND
-    made[1].tables[schema.STATES] = []
-    for ms, calls in ((4, 1), (1550, later_calls)):
-        made[1].row(schema.STATES, time_ns=ms * MS, late_ns=0, thread=0, inside=0, site=1, calls=calls)
-    stall = find_stall(made.load())
-    assert (stall and stall.elsewhere) == ({"outside the library": [1]} if stalled else None)
-
-
-@pytest.mark.parametrize(
-    ("site", "size", "writes", "alive", "stalled"),
-    [
-        ({"order": [1]}, 8, 0, True, True),
-        ({"order": [0], "atomic": True}, 8, 0, False, True),
-        ({"order": [0], "atomic": True}, 8, 0, True, False),
-        ({"order": [0]}, 8, 0, False, False),
-        ({"order": [0, 1], "atomic": True}, 8, 0, False, False),
-        ({"order": [1]}, 800, 0, False, False),
-        ({"order": [1]}, 8, 1, False, False),
-    ],
-)
-def test_only_small_reads_of_one_pe_are_polling(handmade, site, size, writes, alive, stalled):
-    made = one_stuck(handmade, 4000, alive)
-    call = "shmem_long_atomic_fetch" if site.get("atomic") else "shmem_long_g"
-    made[1].site(call, "read", offset=0x99, calls=400, bytes=400 * size, **site)
-    for second in range(1, 5):
-        made[1].sample(
-            1000 * second, issued_read=100 * second, bytes_read=100 * second * size, issued_write=writes * second
-        )
-    stall = find_stall(made.load())
-    assert (stall and list(stall.polls)) == ([1] if stalled else None)
 
 
 def test_top_shows_the_messages_of_an_mpi_program(handmade, cli):

@@ -7,8 +7,7 @@ from handmade import MS
 
 import pcntr
 from generate_run import generate
-from pcntr import calibration, schema
-from pcntr.analyses.findings.stalls import find_stall
+from pcntr import calibration
 from pcntr.analyses.findings.wording import nonblocking_form
 
 
@@ -93,47 +92,3 @@ def test_a_bad_calibration_is_an_error_only_if_asked_for(handmade, cli):
 def test_a_bad_pattern_is_refused(handmade, cli, pattern):
     refused = cli("summary", handmade().write(), "--skip-frames", pattern)
     assert refused.exit_code == 1 and "frame" in refused.output
-
-
-def heartbeat(pe, now_ms, moved_ms, call=None, since_ms=0):
-    pe.metadata |= {"finished": False, "ended_by": None, "end_ns": None}
-    pe.site(call or "shmem_quiet", "barrier", bytes=0)
-    times = {"time_ns": now_ms * MS, "since_ns": since_ms * MS, "moved_ns": moved_ms * MS}
-    pe.row(schema.CALLS, thread=0, call=call, site=1 if call else None, **times)
-
-
-def test_a_stall_names_who_is_not_there(handmade):
-    made = handmade(5)
-    heartbeat(made[0], 4000, 0, "shmem_barrier_all", since_ms=500)
-    heartbeat(made[1], 4000, 0)
-    heartbeat(made[2], 4000, 0, "shmem_long_test", since_ms=4000)
-    made.pop()
-    (finding,) = made.load().findings()
-    assert (finding.id, finding.site, finding.pes, finding.seconds) == (
-        "stalled",
-        "app+0x1234",
-        (0,),
-        pytest.approx(3.025),
-    )
-    assert finding.message.endswith(
-        "PE 1 (outside the library); PE 2 (in shmem_long_test); PE 3 (reached finalize); PE 4 (left no files)."
-    )
-
-
-@pytest.mark.parametrize(("moved_ms", "seconds"), [(5000, 2.0), (6500, None)])
-def test_a_stall_outlasts_the_stuck_pes_last_heartbeat(handmade, moved_ms, seconds):
-    made = handmade(2)
-    heartbeat(made[0], 4000, 0, "shmem_barrier_all")
-    heartbeat(made[1], 7000, moved_ms)
-    stall = find_stall(made.load())
-    assert (stall and stall.seconds) == seconds
-
-
-@pytest.mark.parametrize(("survivor_ms", "seconds"), [(4000, None), (5500, None), (8000, 4.3)])
-def test_a_pe_killed_while_busy_may_have_worked_until_its_next_write(handmade, survivor_ms, seconds):
-    made = handmade(2)
-    heartbeat(made[0], survivor_ms, 0, "shmem_long_wait_until")
-    heartbeat(made[1], 2700, 2690)
-    stall = find_stall(made.load())
-    assert (stall and round(stall.seconds, 3)) == seconds
-    assert not stall or stall.elsewhere == {"fell silent while at work, so it probably died": [1]}

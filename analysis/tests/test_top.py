@@ -107,7 +107,7 @@ def test_a_screen_keeps_the_pe_in_trouble(tmp_path):
     lines = [click.unstyle(line) for line in top_lines(Job(path).look(), height=16)]
     assert len(lines) <= 16
     assert lines[1].endswith("40 PEs: 1 ended, 39 finished")
-    assert [line.split()[:2] for line in lines[-2:]] == [["33", "ended"], ["and", "33"]]
+    assert [line.split()[:2] for line in lines[-2:]] == [["33", "ended"], ["and", "36"]]
 
 
 def test_the_command(cli, handmade, tmp_path):

@@ -38,7 +38,7 @@ def play(case: Case, variant: str, scratch: Path, busy: bool) -> Outcome:
         variables |= case.of_the_fault if variant == "faulty" else {}
         command = [ROOT / "scripts" / "launch", case.runtime, str(case.pes), EXEC, program, case.scene, variant]
         job = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-        if job.returncode and (case.finding, variant) != ("stalled", "faulty"):
+        if job.returncode and not (case.ends_badly and variant == "faulty"):
             raise SystemExit(f"{case.name} {variant} failed:\n{job.stdout}{job.stderr}")
         output.write_text(job.stdout)
     printed = re.search(r"^seconds (\S+)", output.read_text(), re.MULTILINE)

@@ -27,6 +27,10 @@ class Case:
         return Path(__file__).resolve().with_name(f"{self.program}.c")
 
     @property
+    def ends_badly(self) -> bool:
+        return self.finding in ("stalled", "died")
+
+    @property
     def is_about_waiting(self) -> bool:
         return self.program == "mpi_waiting" or self.scene in ("barriers", "late_flag", "held_lock", "static_memory")
 
@@ -64,6 +68,7 @@ def _recorded(finding: str, scene: str, runtime: str = "openmpi-sm") -> Case:
 
 CASES = (
     Case("stalled", "mpi_waiting", "deadlock"),
+    Case("died", "mpi_waiting", "crash"),
     Case(
         "shared-cpu",
         "mpi_waiting",

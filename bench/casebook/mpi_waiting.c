@@ -1,5 +1,6 @@
 /* Ranks that wait for each other. */
 #include <mpi.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "casebook.h"
@@ -238,6 +239,16 @@ static void deadlock(void)
         MPI_Send(&value, 1, MPI_LONG, peer(1), 0, MPI_COMM_WORLD);
 }
 
+static void crash(void)
+{
+    for (int step = 0; step < 100; step++) {
+        usleep(10000);
+        MPI_Barrier(MPI_COMM_WORLD); /* site: crash */
+    }
+    if (me == 1 && faulty)
+        raise(SIGSEGV);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
@@ -246,7 +257,7 @@ int main(int argc, char **argv)
         {"late_send", late_send},     {"late_post", late_post},         {"early_wait", early_wait},
         {"busy_target", busy_target}, {"late_complete", late_complete}, {"busy_sender", busy_sender},
         {"held_lock", held_lock},     {"balanced", balanced},           {"deadlock", deadlock},
-        {"large_put", large_put},     {"all_slower", all_slower},
+        {"large_put", large_put},     {"all_slower", all_slower},       {"crash", crash},
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);

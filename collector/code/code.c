@@ -14,7 +14,7 @@
 #define OVERDUE (35 * PCNTR_MICROSECOND)
 #define LATENESS_STEP (PCNTR_MICROSECOND / 4)
 
-enum { SAMPLES_IN_MEAN = 16 };
+enum { SAMPLES_IN_MEAN = 16, TRIES_FOR_A_STACK = 8 };
 
 static const char *const doing_names[] = {
     [PCNTR_DOING_CALL] = "call",      [PCNTR_DOING_COMPUTING] = "computing", [PCNTR_DOING_KERNEL] = "kernel",
@@ -149,11 +149,16 @@ void pcntr_code_start(void)
                  pcntr_io_thread_start(&pcntr_code_thread, NULL) == 0;
 }
 
-void pcntr_code_stop(void)
+/* A task must have begun before the next is handed over. */
+static void await_task(void)
 {
-    /* A task must have begun before the next is handed over. */
     while (PCNTR_LOAD(is_busy))
         nanosleep(&(struct timespec){.tv_nsec = (long)PCNTR_FINEST_INTERVAL}, NULL);
+}
+
+void pcntr_code_stop(void)
+{
+    await_task();
     pcntr_io_thread_run(&pcntr_code_thread, release_all, NULL);
     pcntr_io_thread_end(&pcntr_code_thread);
     has_thread = false;
@@ -201,6 +206,40 @@ void pcntr_code_hand_over(void)
     choose_threads();
     PCNTR_STORE(is_busy, true);
     pcntr_io_thread_hand(&pcntr_code_thread, sample, NULL);
+}
+
+static void sample_into(void *samples)
+{
+    for (int probe = 0; probe < PCNTR_MOST_PROBES; probe++) {
+        follow_choice(probe);
+        struct pcntr_target *target = targets[probe];
+        struct pcntr_code_sample *sample = (struct pcntr_code_sample *)samples + probe;
+        for (int tries = 0; target && tries < TRIES_FOR_A_STACK && (!tries || !target->path.depth); tries++) {
+            pcntr_begin_sample(target, method, false);
+            pcntr_end_sample(target, method);
+        }
+        sample->thread = target ? target->thread : NULL;
+        sample->doing = target && target->doing != PCNTR_DOING_NOTHING ? doing_names[target->doing] : NULL;
+        if (sample->doing) {
+            sample->path = target->path;
+            /* Among the frames, its lines are looked up before the program is rebuilt. */
+            pcntr_path_id(&target->path);
+        }
+    }
+}
+
+int pcntr_code_sample_now(struct pcntr_code_sample samples[PCNTR_MOST_PROBES])
+{
+    if (!has_thread)
+        return 0;
+    pcntr_unlock();
+    await_task();
+    pcntr_lock();
+    choose_threads();
+    pcntr_unlock();
+    pcntr_io_thread_run(&pcntr_code_thread, sample_into, samples);
+    pcntr_lock();
+    return chosen_count;
 }
 
 void pcntr_code_take_rows(struct pcntr_rows *rows)

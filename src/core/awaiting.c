@@ -11,30 +11,34 @@ struct ending {
     uint64_t gain;
 };
 
-static struct pcntr_step_counter *counters;
+struct pcntr_steps *pcntr_step_counters;
+
 static struct pcntr_text endings; /* an array, of those since the last visit */
 
-void pcntr_step_counter_start(struct pcntr_step_counter *counter, uint64_t key, const uint64_t *steps)
+void pcntr_steps_enlist(struct pcntr_steps *steps, uint64_t key, enum pcntr_counted counted)
 {
     pcntr_lock();
-    *counter = (struct pcntr_step_counter){.key = key, .steps = steps, .next = counters, .link = &counters};
-    if (counters)
-        counters->link = &counter->next;
-    counters = counter;
+    steps->key = key;
+    steps->counted = (uint8_t)counted;
+    steps->next = pcntr_step_counters;
+    steps->link = &pcntr_step_counters;
+    if (steps->next)
+        steps->next->link = &steps->next;
+    pcntr_step_counters = steps;
     pcntr_unlock();
 }
 
-void pcntr_step_counter_end(struct pcntr_step_counter *counter)
+void pcntr_steps_end(struct pcntr_steps *steps)
 {
-    if (!counter->link)
+    if (!steps->link)
         return;
     pcntr_lock();
-    *counter->link = counter->next;
-    if (counter->next)
-        counter->next->link = counter->link;
-    counter->link = NULL;
-    struct ending ending = {counter->key, pcntr_ahead(*counter->steps, counter->recorded)};
-    if (counter->has_row || (ending.gain && endings.size < MOST_UNVISITED_ENDINGS * sizeof ending))
+    *steps->link = steps->next;
+    if (steps->next)
+        steps->next->link = steps->link;
+    steps->link = NULL;
+    struct ending ending = {steps->key, pcntr_ahead(steps->count, steps->recorded)};
+    if (steps->has_row || (ending.gain && endings.size < MOST_UNVISITED_ENDINGS * sizeof ending))
         pcntr_text_bytes(&endings, (const char *)&ending, sizeof ending);
     pcntr_unlock();
 }
@@ -48,8 +52,8 @@ void pcntr_visit_new_steps(void (*visit)(uint64_t key, uint64_t gain, bool has_e
         visit(ending.key, 0, true, argument);
     }
     pcntr_text_clear(&endings);
-    PCNTR_EACH (counter, counters) {
-        uint64_t steps = pcntr_max(PCNTR_LOAD(*counter->steps), counter->recorded);
+    PCNTR_EACH (counter, pcntr_step_counters) {
+        uint64_t steps = pcntr_max(PCNTR_LOAD(counter->count), counter->recorded);
         if (steps != counter->recorded || !counter->has_row)
             visit(counter->key, steps - counter->recorded, false, argument);
         counter->recorded = steps;

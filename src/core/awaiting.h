@@ -5,34 +5,40 @@
 
 #include "core/site.h"
 
+/* What a counter counts, as far as the description of a standstill tells them apart. */
+enum pcntr_counted {
+    PCNTR_COUNTS_MESSAGES, /* which their source describes */
+    PCNTR_COUNTS_EPOCHS,   /* or the starts of a persistent collective */
+    PCNTR_COUNTS_LOCKING,  /* it is odd while the lock is held */
+    PCNTR_COUNTS_MEETINGS, /* it begins a struct pcntr_meetings */
+};
+
 /* Counts the steps that this PE has taken under a key: the collectives that it has entered on a communicator, say, or
  * the messages that it has sent on it to one peer. The key is the same on every PE that refers to it, and is never 0.
  * Counters of one PE with the same key add up. */
-struct pcntr_step_counter {
+struct pcntr_steps {
+    uint64_t count; /* raised before the call is forwarded; a step that came to nothing may be taken back */
     uint64_t key;
-    const uint64_t *steps; /* raised before the call is forwarded; a step that came to nothing may be taken back */
     uint64_t recorded;
     bool has_row;
-    struct pcntr_step_counter *next;
-    struct pcntr_step_counter **link;
+    uint8_t counted; /* an enum pcntr_counted */
+    uint32_t site;   /* of a lock, the one that took it last; of meetings, the one that made their group; else 0 */
+    struct pcntr_steps *next;
+    struct pcntr_steps **link;
 };
+
+extern struct pcntr_steps *pcntr_step_counters; /* newest first; lock held */
 
 /* These take the lock. A counter must be ended before it is freed; ending one that is all zeros does nothing. A PE is
  * awaited under a key only while it has a counter for it, so start one when the communicator or window is made. */
-void pcntr_step_counter_start(struct pcntr_step_counter *counter, uint64_t key, const uint64_t *steps);
-void pcntr_step_counter_end(struct pcntr_step_counter *counter);
-
-/* A counter together with its count. All zeros is one that has not been started. */
-struct pcntr_steps {
-    uint64_t count;
-    struct pcntr_step_counter counter;
-};
+void pcntr_steps_enlist(struct pcntr_steps *steps, uint64_t key, enum pcntr_counted counted);
+void pcntr_steps_end(struct pcntr_steps *steps);
 
 /* Does nothing if it has been started, or if the key is 0. */
-static inline void pcntr_steps_start(struct pcntr_steps *steps, uint64_t key)
+static inline void pcntr_steps_start(struct pcntr_steps *steps, uint64_t key, enum pcntr_counted counted)
 {
-    if (PCNTR_UNLIKELY(!steps->counter.key) && key)
-        pcntr_step_counter_start(&steps->counter, key, &steps->count);
+    if (PCNTR_UNLIKELY(!steps->key) && key)
+        pcntr_steps_enlist(steps, key, counted);
 }
 
 /* Returns the number of the step. */
@@ -49,13 +55,15 @@ void pcntr_visit_new_steps(void (*visit)(uint64_t key, uint64_t gain, bool has_e
 /* "May" stands for a need that depends on the library, such as a send's need for its receive. The analysis tells from
  * the run whether it held. */
 enum pcntr_need_kind {
-    PCNTR_NEEDS_STEP,   /* a blocking collective or a fence: the call cannot return before the step is taken */
-    PCNTR_NEEDS_POSTED, /* a receive or a non-blocking collective: the same, and then it may need the peer's progress */
-    PCNTR_MAY_NEED_STEP, /* a send, or MPI_Reduce away from its root: it may need the step, and then the progress */
-    PCNTR_NEEDS_LOCK,    /* it cannot return while another PE's counter is odd, which stands for holding the lock */
-    PCNTR_MAY_NEED_LOCK, /* an MPI lock, which a library may take in any call of the epoch */
-    PCNTR_NEEDS_ANYONE,  /* a message from any source, which its senders count under the key */
-    PCNTR_NEEDS_UNKNOWN, /* something that pcntr does not follow, or has no room for */
+    PCNTR_NEEDS_STEP,       /* a blocking collective or a fence: the call cannot return before the step is taken */
+    PCNTR_NEEDS_POSTED,     /* a non-blocking collective: the same, and then it may need the peer's progress */
+    PCNTR_MAY_NEED_STEP,    /* MPI_Reduce away from its root: it may need the step, and then the progress */
+    PCNTR_NEEDS_SEND,       /* a receive, which is otherwise like PCNTR_NEEDS_POSTED */
+    PCNTR_MAY_NEED_RECEIVE, /* a send, which is otherwise like PCNTR_MAY_NEED_STEP */
+    PCNTR_NEEDS_LOCK,       /* it cannot return while another PE's counter is odd, which stands for holding the lock */
+    PCNTR_MAY_NEED_LOCK,    /* an MPI lock, which a library may take in any call of the epoch */
+    PCNTR_NEEDS_ANYONE,     /* a message from any source, which its senders count under the key */
+    PCNTR_NEEDS_UNKNOWN,    /* something that pcntr does not follow, or has no room for */
     PCNTR_NEED_KINDS
 };
 
@@ -66,6 +74,7 @@ struct pcntr_need {
     uint64_t step;
     int peer;
     enum pcntr_need_kind kind;
+    int tag; /* of a message; negative for any */
 };
 
 enum { PCNTR_MOST_NEEDS = 4096 };
@@ -94,10 +103,12 @@ PCNTR_INLINE void pcntr_needs_add(struct pcntr_needs *needs, struct pcntr_need n
     uint32_t count = needs->count;
     if (PCNTR_UNLIKELY(count == needs->capacity) && !pcntr_needs_grow(needs))
         return;
-    __atomic_store_n(&needs->list[count].key, need.key, __ATOMIC_RELAXED);
-    __atomic_store_n(&needs->list[count].step, need.step, __ATOMIC_RELAXED);
-    __atomic_store_n(&needs->list[count].peer, need.peer, __ATOMIC_RELAXED);
-    __atomic_store_n(&needs->list[count].kind, need.kind, __ATOMIC_RELAXED);
+    struct pcntr_need *added = &needs->list[count];
+    __atomic_store_n(&added->key, need.key, __ATOMIC_RELAXED);
+    __atomic_store_n(&added->step, need.step, __ATOMIC_RELAXED);
+    __atomic_store_n(&added->peer, need.peer, __ATOMIC_RELAXED);
+    __atomic_store_n(&added->kind, need.kind, __ATOMIC_RELAXED);
+    __atomic_store_n(&added->tag, need.tag, __ATOMIC_RELAXED);
     PCNTR_STORE(needs->count, count + 1);
 }
 
@@ -111,7 +122,7 @@ PCNTR_INLINE void pcntr_needs_add_collective(struct pcntr_needs *needs, struct p
 {
     pcntr_needs_add(needs, need);
     if (need.peer != PCNTR_NO_PE)
-        pcntr_needs_add(needs, (struct pcntr_need){need.key, need.step, PCNTR_NO_PE, PCNTR_MAY_NEED_STEP});
+        pcntr_needs_add(needs, (struct pcntr_need){need.key, need.step, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_STEP});
 }
 
 /* Any thread. `at` is below a count that it has read. */
@@ -119,7 +130,7 @@ PCNTR_INLINE struct pcntr_need pcntr_need_at(const struct pcntr_needs *needs, ui
 {
     const struct pcntr_need *need = &PCNTR_LOAD(needs->list)[at];
     return (struct pcntr_need){PCNTR_LOAD(need->key), PCNTR_LOAD(need->step), PCNTR_LOAD(need->peer),
-                               PCNTR_LOAD(need->kind)};
+                               PCNTR_LOAD(need->kind), PCNTR_LOAD(need->tag)};
 }
 
 /* For the collector, with the lock held: the needs of a thread that is in a call at `site`. They are those that it has

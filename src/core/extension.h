@@ -26,6 +26,9 @@ struct pcntr_extension {
     /* Adds keys to the metadata. Call pcntr_metadata_changed() when their values change. */
     void (*add_metadata)(struct pcntr_document *metadata);
 
+    /* Adds keys to the description of a standstill. */
+    void (*add_standstill)(struct pcntr_document *standstill);
+
     /* A table of its own, which gets a file once it has a row. */
     const struct pcntr_table *table;
 

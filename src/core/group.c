@@ -84,3 +84,19 @@ struct pcntr_group *pcntr_group_private(const int *members, int size)
     struct pcntr_group shape = shape_of(members, size);
     return copy(&shape);
 }
+
+void pcntr_describe_group(struct pcntr_document *document, const char *key, const struct pcntr_group *group)
+{
+    pcntr_doc_object(document, key);
+    pcntr_doc_number(document, "size", (uint64_t)group->size);
+    if (group->members) {
+        pcntr_doc_list(document, "members");
+        for (int rank = 0; rank < group->size; rank++)
+            pcntr_doc_optional(document, NULL, group->members[rank] != PCNTR_NO_PE, (uint64_t)group->members[rank]);
+        pcntr_doc_end(document);
+    } else {
+        pcntr_doc_number(document, "first", (uint64_t)group->first);
+        pcntr_doc_signed(document, "stride", group->stride);
+    }
+    pcntr_doc_end(document);
+}

@@ -2,7 +2,7 @@
 #ifndef PCNTR_GROUP_H
 #define PCNTR_GROUP_H
 
-#include <stdint.h>
+#include "base/document.h"
 
 enum { PCNTR_NO_PE = -1 };
 
@@ -27,6 +27,9 @@ struct pcntr_group *pcntr_group_private(const int *members, int size);
 
 /* The lasting object that equals a private one. */
 struct pcntr_group *pcntr_group_share(const struct pcntr_group *group);
+
+/* As an object with its size, and its members or their stride. */
+void pcntr_describe_group(struct pcntr_document *document, const char *key, const struct pcntr_group *group);
 
 static inline int pcntr_group_pe(const struct pcntr_group *group, int rank)
 {

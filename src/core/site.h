@@ -58,7 +58,7 @@ struct pcntr_site;
 /* What a site remembers for its shortcut; see shortcut.h. */
 struct pcntr_site_shortcut {
     uintptr_t open_for; /* the return address while calls may take it; else 0 */
-    uintptr_t words[4]; /* these two are free for the source that wraps the call */
+    uintptr_t words[5]; /* these two are free for the source that wraps the call */
     void *state;
     /* Gives the needs of a call that has taken it. The collector calls this with the lock held; it can be NULL. */
     void (*list_needs)(const struct pcntr_site *site, struct pcntr_needs *needs);
@@ -97,6 +97,7 @@ struct pcntr_site {
     struct pcntr_site_payload *payload; /* NULL until it is asked for */
     uint64_t found;                     /* the calls of a poll that found what it asks for */
     uint64_t last_found;                /* the number of the last of them among the site's calls */
+    uint64_t calls_looked_at;           /* the collector's, of a poll */
     struct pcntr_site_layout layout;
     struct pcntr_site_moved moved;
 };

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "core/awaiting.h"
+#include "core/flags.h"
 #include "core/site.h"
 
 enum { PCNTR_HAS_LEFT = 1, PCNTR_SITE_CELLS = UINT8_MAX + PCNTR_MAX_CALLS };
@@ -69,6 +70,7 @@ struct pcntr_thread {
     bool is_asked;                 /* see pcntr_ask_for_next_call */
     struct pcntr_stretch answered; /* only the thread touches it while it is asked */
     struct pcntr_trips trips;
+    struct pcntr_flag_note flag;
 };
 
 /* All that there have been at once, newest first. */

@@ -42,7 +42,7 @@ void pcntr_channels_close(uint64_t communicator_key)
     for (size_t at = 0; counters->cells && at <= counters->mask; at++) {
         struct pcntr_steps *steps = counters->cells[at].value;
         if (steps)
-            pcntr_step_counter_end(&steps->counter);
+            pcntr_steps_end(steps);
         pcntr_free(steps);
     }
     pcntr_free(counters->cells);
@@ -55,7 +55,7 @@ static struct pcntr_steps *find(uint64_t communicator_key, uint64_t key)
     struct pcntr_map *counters = pcntr_map_get(&communicators, communicator_key);
     struct pcntr_steps *steps = counters ? value_in(counters, key, sizeof *steps) : NULL;
     if (steps)
-        pcntr_steps_start(steps, key);
+        pcntr_steps_start(steps, key, PCNTR_COUNTS_MESSAGES);
     return steps;
 }
 

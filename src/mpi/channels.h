@@ -27,18 +27,18 @@ PCNTR_INLINE uint64_t pcntr_wildcards_key(uint64_t communicator_key, enum pcntr_
 
 /* What the message that took that step needs from its peer. */
 PCNTR_INLINE struct pcntr_need pcntr_message_need(uint64_t communicator_key, int pe, enum pcntr_side side,
-                                                  uint64_t step)
+                                                  uint64_t step, int tag)
 {
     bool sends = side == PCNTR_SEND;
     return (struct pcntr_need){
         pcntr_message_key(communicator_key, pcntr_process.pe, sends ? PCNTR_RECEIVE : PCNTR_SEND), step, pe,
-        sends ? PCNTR_MAY_NEED_STEP : PCNTR_NEEDS_POSTED};
+        sends ? PCNTR_MAY_NEED_RECEIVE : PCNTR_NEEDS_SEND, tag};
 }
 
-PCNTR_INLINE struct pcntr_need pcntr_wildcard_need(uint64_t communicator_key)
+PCNTR_INLINE struct pcntr_need pcntr_wildcard_need(uint64_t communicator_key, int tag)
 {
     return (struct pcntr_need){communicator_key ? pcntr_message_key(communicator_key, pcntr_process.pe, PCNTR_SEND) : 0,
-                               0, PCNTR_NO_PE, PCNTR_NEEDS_ANYONE};
+                               0, PCNTR_NO_PE, PCNTR_NEEDS_ANYONE, tag};
 }
 
 /* Before a communicator's first message. Its counters last if it is never closed. */

@@ -28,8 +28,10 @@ PCNTR_INLINE struct pcntr_mpi_collective begin(MPI_Comm handle, enum pcntr_mpi_f
     struct pcntr_mpi_collective collective = {communicator, .of_neighbours = flow == PCNTR_NEIGHBOURS};
     if (!communicator)
         return collective;
-    collective.need =
-        (struct pcntr_need){communicator->key, pcntr_take_step(&communicator->steps), PCNTR_NO_PE, PCNTR_NEEDS_STEP};
+    bool has_root = (flow == PCNTR_FROM_ROOT || flow == PCNTR_TO_ROOT) && !communicator->is_inter;
+    uint64_t step = pcntr_note_meeting(&communicator->meetings, pcntr_take_step(&communicator->meetings.steps),
+                                       pcntr_marked_site(pcntr_self->marker), has_root ? root : PCNTR_NO_ROOT);
+    collective.need = (struct pcntr_need){communicator->key, step, PCNTR_NO_PE, .kind = PCNTR_NEEDS_STEP};
     if (flow == PCNTR_NEIGHBOURS)
         pcntr_mpi_neighbours_of(communicator, handle);
     else if (flow != PCNTR_ALL || communicator->is_inter)
@@ -109,7 +111,7 @@ struct pcntr_mpi_lasting_collective pcntr_mpi_collective_lasts(struct pcntr_mpi_
     uint64_t key = call.communicator->key ? pcntr_hash(~call.communicator->key, call.need.step) : 0;
     collective.starts = pcntr_allocate(sizeof *collective.starts);
     if (collective.starts)
-        pcntr_steps_start(collective.starts, key);
+        pcntr_steps_start(collective.starts, key, PCNTR_COUNTS_EPOCHS);
     collective.call.need.key = collective.starts && call.need.key ? key : 0;
     return collective;
 }
@@ -126,7 +128,7 @@ void pcntr_mpi_collective_starts(struct pcntr_thread *thread, struct pcntr_mpi_l
 void pcntr_mpi_collective_drop(const struct pcntr_mpi_lasting_collective *collective)
 {
     if (collective->starts)
-        pcntr_step_counter_end(&collective->starts->counter);
+        pcntr_steps_end(collective->starts);
     pcntr_free(collective->starts);
     pcntr_mpi_communicator_release(collective->call.communicator);
 }

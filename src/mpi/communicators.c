@@ -76,14 +76,19 @@ static uint64_t key_of(uint64_t origin, uint64_t members_hash)
     return origin ? pcntr_hash(pcntr_hash(0, origin), members_hash) : 0;
 }
 
+static void start_meetings(struct pcntr_mpi_communicator *communicator, uint64_t key)
+{
+    pcntr_meetings_start(&communicator->meetings, key, communicator->kind, communicator->site,
+                         communicator->is_inter ? NULL : communicator->peers);
+}
+
 static int inherit(MPI_Comm parent, int key, void *state, void *original, void *copy, int *copied)
 {
     (void)parent, (void)key, (void)state;
     struct pcntr_mpi_communicator *child =
         duplicate_origin ? make("made", duplicate_origin, pcntr_current_site(pcntr_self)) : NULL;
     if (child)
-        pcntr_steps_start(&child->steps,
-                          key_of(child->origin, ((const struct pcntr_mpi_communicator *)original)->members_hash));
+        start_meetings(child, key_of(child->origin, ((const struct pcntr_mpi_communicator *)original)->members_hash));
     duplicate_origin = 0;
     duplicate = child;
     *(void **)copy = child;
@@ -105,7 +110,7 @@ static int detach(MPI_Comm handle, int key, void *attribute, void *state)
             communicator->next->link = communicator->link;
     }
     pthread_mutex_unlock(&list_lock);
-    pcntr_step_counter_end(&communicator->steps.counter);
+    pcntr_meetings_end(&communicator->meetings);
     /* The tallies of one that has a number point to its counters for good. */
     if (communicator->named && !communicator->number)
         pcntr_channels_close(communicator->key);
@@ -204,7 +209,7 @@ static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
     if (!communicator || !(communicator->peers || find_members(communicator, handle)))
         return NULL;
     PCNTR_STORE(communicator->errors_are_fatal, errors_are_fatal(handle));
-    pcntr_steps_start(&communicator->steps, communicator->key);
+    start_meetings(communicator, communicator->key);
     return communicator;
 }
 
@@ -312,7 +317,7 @@ void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, M
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator = attach(child, make("made", origin, pcntr_current_site(thread)));
     if (communicator && find_members(communicator, child))
-        pcntr_steps_start(&communicator->steps, communicator->key);
+        start_meetings(communicator, communicator->key);
     pthread_mutex_unlock(&registry_lock);
 }
 
@@ -328,7 +333,7 @@ void pcntr_mpi_communicator_founded(struct pcntr_thread *thread, MPI_Comm handle
         bool counted = (count > 1 || foundings.size < MOST_FOUNDINGS) &&
                        pcntr_map_put(&foundings, communicator->key, (void *)count);
         communicator->key = counted ? pcntr_hash(communicator->key, count) : 0;
-        pcntr_steps_start(&communicator->steps, communicator->key);
+        start_meetings(communicator, communicator->key);
     }
     pthread_mutex_unlock(&registry_lock);
 }

@@ -3,6 +3,7 @@
 #define PCNTR_MPI_COMMUNICATORS_H
 
 #include "core/group.h"
+#include "core/meetings.h"
 #include "core/thread.h"
 #include "mpi/compat.h"
 
@@ -17,8 +18,8 @@ struct pcntr_mpi_communicator {
     bool named;
     bool is_inter;
     bool errors_are_fatal;
-    uint64_t children;        /* communicators and windows */
-    struct pcntr_steps steps; /* all the collective calls that this rank has entered */
+    uint64_t children;              /* communicators and windows */
+    struct pcntr_meetings meetings; /* all the collective calls that this rank has entered */
     int rank;
     struct pcntr_mpi_neighbours *neighbours; /* NULL before its first neighbourhood collective */
 

@@ -52,13 +52,14 @@ bool pcntr_post_prepare(struct pcntr_site *site, enum pcntr_side side, MPI_Comm 
                         const MPI_Request *request);
 
 /* Before the call. The slot stays free until that has succeeded. */
-PCNTR_INLINE struct pcntr_slot *pcntr_post_begins(struct pcntr_site *site, enum pcntr_side side, int64_t count,
+PCNTR_INLINE struct pcntr_slot *pcntr_post_begins(struct pcntr_site *site, enum pcntr_side side, int64_t count, int tag,
                                                   const MPI_Request *request)
 {
     struct pcntr_slot *slot = pcntr_slot_of(request);
     slot->site = site;
     slot->bytes = (uint64_t)count * site->shortcut.words[PCNTR_POST_DATATYPE_SIZE];
     __atomic_store_n(&slot->side, side, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->tag, tag, __ATOMIC_RELAXED);
     return slot;
 }
 
@@ -75,10 +76,13 @@ PCNTR_INLINE int pcntr_post_ends(const struct pcntr_site *site, struct pcntr_slo
     slot->handle = *request;
     PCNTR_STORE(slot->tally, tally);
     pcntr_add(&tally->counts[side].issued, 1);
-    __atomic_store_n(&slot->step, pcntr_take_step(tally->steps[side]), __ATOMIC_RELAXED);
+    uint64_t step = pcntr_take_step(tally->steps[side]);
+    __atomic_store_n(&slot->step, step, __ATOMIC_RELAXED);
+    if (side == PCNTR_SEND)
+        pcntr_tally_sends(tally, step, slot->tag, site);
     if (PCNTR_UNLIKELY(!PCNTR_LOAD(tally->awake) || PCNTR_LOAD(pcntr_mpi_queues_due)))
         return pcntr_post_attend(tally);
-    return result;
+    return MPI_SUCCESS;
 }
 
 /* The words of a site that waits describe its present call. Its state is what it passes for ignored statuses. */
@@ -139,12 +143,14 @@ PCNTR_INLINE int pcntr_wait_ends(struct pcntr_site *site, enum pcntr_statuses fo
                 pcntr_slot_free(slot);
             continue;
         }
-        if (slot->side == PCNTR_SEND)
+        if (slot->side == PCNTR_SEND) {
             pcntr_slot_complete(slot, PCNTR_SEND, slot->bytes);
-        else if (PCNTR_LIKELY(!pcntr_mpi_known_cancelled(status)))
+        } else if (PCNTR_LIKELY(!pcntr_mpi_known_cancelled(status))) {
+            pcntr_add(&tally->tag_sums[PCNTR_RECEIVE], (uint32_t)status->MPI_TAG);
             pcntr_slot_complete(slot, PCNTR_RECEIVE, pcntr_mpi_known_bytes(status));
-        else
+        } else {
             return pcntr_wait_settle_rest(site, form, NULL, MPI_SUCCESS);
+        }
         if (PCNTR_UNLIKELY(!PCNTR_LOAD(tally->awake)))
             return pcntr_wait_settle_rest(site, form, tally, MPI_SUCCESS);
     } while (status++, ++request != end);

@@ -22,7 +22,8 @@ void pcntr_mpi_file_opened(MPI_Comm handle, const MPI_File *file)
     bool is_kept = own && pcntr_map_put(&files, PCNTR_HANDLE(*file), own);
     pcntr_mpi_unlock(&files_lock);
     if (is_kept) {
-        pcntr_steps_start(&own->steps, key);
+        const struct pcntr_site *site = pcntr_current_site(pcntr_self);
+        pcntr_meetings_start(&own->meetings, key, "file", site ? site->id : 0, NULL);
     } else {
         pcntr_free(own);
         pcntr_warn_out_of_memory();
@@ -37,7 +38,7 @@ void pcntr_mpi_file_closed(MPI_File file)
         pcntr_map_remove(&files, PCNTR_HANDLE(file));
     pcntr_mpi_unlock(&files_lock);
     if (own) {
-        pcntr_step_counter_end(&own->steps.counter);
+        pcntr_meetings_end(&own->meetings);
         pcntr_mpi_communicator_release(own);
     }
 }
@@ -47,10 +48,13 @@ struct pcntr_mpi_collective pcntr_mpi_file_meets(struct pcntr_thread *thread, MP
     pcntr_mpi_lock(&files_lock);
     struct pcntr_mpi_collective collective = {.communicator = pcntr_map_get(&files, PCNTR_HANDLE(file))};
     pcntr_mpi_unlock(&files_lock);
-    if (collective.communicator)
+    if (collective.communicator) {
+        struct pcntr_meetings *meetings = &collective.communicator->meetings;
+        uint64_t step = pcntr_note_meeting(meetings, pcntr_take_step(&meetings->steps),
+                                           pcntr_marked_site(thread->marker), PCNTR_NO_ROOT);
         collective.need =
-            (struct pcntr_need){collective.communicator->key, pcntr_take_step(&collective.communicator->steps),
-                                PCNTR_NO_PE, PCNTR_MAY_NEED_STEP};
+            (struct pcntr_need){collective.communicator->key, step, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_STEP};
+    }
     pcntr_begin_needs(thread);
     pcntr_mpi_collective_awaited(thread, &collective);
     return collective;

@@ -118,11 +118,11 @@ void pcntr_mpi_message_steps_early(struct pcntr_thread *thread, struct pcntr_mpi
     message->stepped_early = true;
 }
 
-void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank)
+void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank, int tag)
 {
     struct pcntr_mpi_message message;
     pcntr_begin_needs(thread);
-    if (describe(&message, PCNTR_RECEIVE, handle, rank, 0, pcntr_mpi_known_communicator) && message.pe != PCNTR_NO_PE)
+    if (describe(&message, PCNTR_RECEIVE, handle, rank, tag, pcntr_mpi_known_communicator) && message.pe != PCNTR_NO_PE)
         message.step = pcntr_channel_add(message.key, pcntr_message_key(message.key, message.pe, PCNTR_RECEIVE), 0);
     pcntr_mpi_message_awaited(thread, &message);
     pcntr_mpi_message_drop(&message);
@@ -154,8 +154,11 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
     pcntr_tally_moved(tally);
     if (!message->stepped_early)
         post(tally, message);
+    if (message->side == PCNTR_SEND)
+        pcntr_tally_sends(tally, message->step, message->tag, pcntr_marked_site(thread->marker));
     message->payload = pcntr_payload_of(pcntr_current_site(thread));
     message->serial = pcntr_mpi_next_serial(thread);
+    message->tally = tally;
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))
         publish(PCNTR_EVENT_REQUEST_BEGIN, message, message->pe, message->bytes);
     pcntr_mpi_watch_queues();
@@ -200,11 +203,16 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
         if (message->any_source_of)
             count_wildcard(message, PCNTR_WILDCARDS_LOST);
     }
-    struct pcntr_tally *tally = pcntr_tally_of(thread, message->communicator, pe);
+    bool has_tally = message->tally && pe == message->pe && pcntr_mpi_began(thread, message->serial);
+    struct pcntr_tally *tally = has_tally ? message->tally : pcntr_tally_of(thread, message->communicator, pe);
     uint64_t step = message->step;
     if (tally) {
         pcntr_add(&tally->counts[message->side].completed, 1);
         pcntr_add(&tally->counts[message->side].bytes, bytes);
+        if (PCNTR_UNLIKELY(!has_size))
+            pcntr_add(&tally->withdrawn, 1);
+        else if (message->side == PCNTR_RECEIVE)
+            pcntr_tally_receives(tally, tag);
         pcntr_tally_moved(tally);
         if (message->any_source_of)
             step = take_step(tally, message->key, PCNTR_RECEIVE);

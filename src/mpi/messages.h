@@ -17,12 +17,13 @@ struct pcntr_mpi_message {
     struct pcntr_mpi_communicator *any_source_of; /* held until the message is dropped */
     MPI_Comm handle;
     uint64_t key;
-    uint64_t bytes;     /* of its buffer */
-    uint64_t serial;    /* 0 until it has begun */
-    uint64_t posted_ns; /* with PCNTR_WAITS, like the next */
-    uint32_t posted_site;
+    uint64_t bytes;                     /* of its buffer */
+    uint64_t serial;                    /* 0 until it has begun */
+    uint64_t posted_ns;                 /* with PCNTR_WAITS */
     uint64_t step;                      /* how many matching calls the peer must have made; 0 if that is unknown */
     struct pcntr_site_payload *payload; /* of the site that began it */
+    struct pcntr_tally *tally;          /* that counted its beginning, or NULL */
+    uint32_t posted_site;               /* with PCNTR_WAITS */
     uint32_t communicator;
     int rank;
     int pe;
@@ -62,9 +63,10 @@ PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const s
     if (message->side == PCNTR_RECEIVE && pcntr_times_step(message->step))
         pcntr_trip_begins(thread);
     if (message->step)
-        pcntr_needs_add(&thread->needs, pcntr_message_need(message->key, message->pe, message->side, message->step));
+        pcntr_needs_add(&thread->needs,
+                        pcntr_message_need(message->key, message->pe, message->side, message->step, message->tag));
     else if (message->any_source_of)
-        pcntr_needs_add(&thread->needs, pcntr_wildcard_need(message->key));
+        pcntr_needs_add(&thread->needs, pcntr_wildcard_need(message->key, message->tag));
     else if (message->matched && message->counts)
         pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = message->pe, .kind = PCNTR_MAY_NEED_STEP});
     else if (message->rank != MPI_PROC_NULL)
@@ -72,7 +74,7 @@ PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const s
 }
 
 /* Before a probe: notes the need of a receive that is posted now. */
-void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank);
+void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank, int tag);
 
 PCNTR_INLINE void pcntr_mpi_message_drop(const struct pcntr_mpi_message *message)
 {

@@ -17,11 +17,12 @@ static void list_probe_needs(const struct pcntr_site *site, struct pcntr_needs *
 {
     const struct pcntr_tally *tally = PCNTR_LOAD(site->shortcut.state);
     uint64_t key = PCNTR_LOAD(site->shortcut.words[PCNTR_PROBE_KEY]);
+    int tag = (int)PCNTR_LOAD(site->shortcut.words[PCNTR_PROBE_TAG]);
     if (tally)
         pcntr_needs_add(needs, pcntr_message_need(key, tally->pe, PCNTR_RECEIVE,
-                                                  PCNTR_LOAD(tally->steps[PCNTR_RECEIVE]->count) + 1));
+                                                  PCNTR_LOAD(tally->steps[PCNTR_RECEIVE]->count) + 1, tag));
     else
-        pcntr_needs_add(needs, pcntr_wildcard_need(key));
+        pcntr_needs_add(needs, pcntr_wildcard_need(key, tag));
 }
 
 /* NULL unless it is this communicator's and this rank's alone. */

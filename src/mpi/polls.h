@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The words of a site that probes. Its state is the source's tally, or NULL for any source. */
-enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE, PCNTR_PROBE_KEY, PCNTR_PROBE_FLAG };
+enum { PCNTR_PROBE_COMMUNICATOR, PCNTR_PROBE_SOURCE, PCNTR_PROBE_KEY, PCNTR_PROBE_TAG, PCNTR_PROBE_FLAG };
 
 /* After a probe on the general path has succeeded. */
 void pcntr_offer_probe_shortcut(struct pcntr_site *site, MPI_Comm handle, int source);
@@ -24,8 +24,9 @@ PCNTR_INLINE bool pcntr_probe_repeats(const struct pcntr_site *site, MPI_Comm ha
 }
 
 /* The site keeps the flag's address during the call, which saves a register. */
-PCNTR_INLINE void pcntr_probe_begins(struct pcntr_site *site, const int *flag)
+PCNTR_INLINE void pcntr_probe_begins(struct pcntr_site *site, int tag, const int *flag)
 {
+    __atomic_store_n(&site->shortcut.words[PCNTR_PROBE_TAG], (uint32_t)tag, __ATOMIC_RELAXED);
     site->shortcut.words[PCNTR_PROBE_FLAG] = (uintptr_t)flag;
 }
 

@@ -314,6 +314,8 @@ static bool settle_in_slot(struct pcntr_slot *slot, const MPI_Status *status)
         return false;
     if (receives && !asks)
         pcntr_mpi_note_unknown_size(PCNTR_STATUS_IS_IGNORED);
+    if (receives)
+        pcntr_tally_receives(tally, asks ? status->MPI_TAG : slot->tag);
     pcntr_add(&pcntr_mpi_request_changes, 1);
     if (tally) {
         pcntr_slot_complete(slot, slot->side, asks ? pcntr_mpi_bytes_received(status) : slot->bytes);

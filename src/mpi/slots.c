@@ -64,14 +64,7 @@ struct pcntr_mpi_message pcntr_slot_vacate(struct pcntr_slot *slot)
                                       .communicator = tally->communicator,
                                       .rank = tally->rank,
                                       .pe = tally->pe,
+                                      .tag = slot->tag,
                                       .side = slot->side,
                                       .counts = true};
-}
-
-void pcntr_slot_awaited(const struct pcntr_slot *slot, struct pcntr_needs *needs)
-{
-    const struct pcntr_tally *tally = PCNTR_LOAD(slot->tally);
-    if (tally)
-        pcntr_needs_add(needs,
-                        pcntr_message_need(tally->key, tally->pe, PCNTR_LOAD(slot->side), PCNTR_LOAD(slot->step)));
 }

@@ -17,6 +17,7 @@ struct pcntr_slot {
     uint64_t step;
     uint64_t bytes; /* of its buffer */
     enum pcntr_side side;
+    int tag;
 };
 
 /* NULL, and 0 in place of MPI_REQUEST_NULL, until slots are in use. */
@@ -55,7 +56,13 @@ struct pcntr_slot *pcntr_slot_in_use(void);
 struct pcntr_mpi_message pcntr_slot_vacate(struct pcntr_slot *slot);
 
 /* Any thread. */
-void pcntr_slot_awaited(const struct pcntr_slot *slot, struct pcntr_needs *needs);
+PCNTR_INLINE void pcntr_slot_awaited(const struct pcntr_slot *slot, struct pcntr_needs *needs)
+{
+    const struct pcntr_tally *tally = PCNTR_LOAD(slot->tally);
+    if (tally)
+        pcntr_needs_add(needs, pcntr_message_need(tally->key, tally->pe, PCNTR_LOAD(slot->side), PCNTR_LOAD(slot->step),
+                                                  PCNTR_LOAD(slot->tag)));
+}
 
 PCNTR_INLINE void pcntr_slot_free(struct pcntr_slot *slot)
 {

@@ -4,10 +4,12 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "core/extension.h"
 #include "core/phase.h"
 
 enum { MOST_COMMUNICATORS = 512, MOST_NAMED_TALLIES = 65536, LOOKS_BEFORE_SLEEP = 16, MOST_PROVISIONAL_ROWS = 256 };
+enum { MOST_IN_A_STANDSTILL = 256 };
 
 /* The pause after a look at the tallies grows with its cost, so that many peers crowd out neither the program nor the
  * one-sided samples. */
@@ -25,6 +27,7 @@ PCNTR_DECLARE_TABLE(messages, {.name = "time_ns"}, {.name = "pe"}, {"communicato
 
 static struct pcntr_tally *woken;  /* since the last look */
 static struct pcntr_tally *listed; /* those that a look reads; lock held */
+static struct pcntr_tally *made;
 static uint64_t provisional_ns;
 static uint64_t tally_count;
 static struct pcntr_communicator_record communicators[MOST_COMMUNICATORS];
@@ -178,6 +181,61 @@ static void add_metadata(struct pcntr_document *metadata)
     pcntr_doc_end(metadata);
 }
 
+static void add_channel(struct pcntr_document *standstill, const struct pcntr_tally *tally)
+{
+    uint64_t sent = PCNTR_LOAD(tally->counts[PCNTR_SEND].issued);
+    uint64_t withdrawn = PCNTR_LOAD(tally->withdrawn);
+    pcntr_doc_list(standstill, NULL);
+    pcntr_doc_number(standstill, NULL, communicators[tally->communicator - 1].key & PCNTR_KEY_MASK);
+    pcntr_doc_optional(standstill, NULL, tally->pe >= 0, (uint64_t)tally->pe);
+    pcntr_doc_number(standstill, NULL, sent);
+    pcntr_doc_number(standstill, NULL, PCNTR_LOAD(tally->tag_sums[PCNTR_SEND]));
+    pcntr_doc_signed(standstill, NULL, (int64_t)(PCNTR_LOAD(tally->counts[PCNTR_RECEIVE].issued) - withdrawn));
+    pcntr_doc_number(standstill, NULL, pcntr_ahead(PCNTR_LOAD(tally->counts[PCNTR_RECEIVE].completed), withdrawn));
+    pcntr_doc_optional(standstill, NULL, !PCNTR_LOAD(tally->unknown_tags), PCNTR_LOAD(tally->tag_sums[PCNTR_RECEIVE]));
+    const struct pcntr_steps *steps = PCNTR_LOAD(tally->steps[PCNTR_SEND]);
+    for (uint64_t at = 1, last = steps ? PCNTR_LOAD(steps->count) : 0; at <= PCNTR_RECENT_SENDS; at++) {
+        uint64_t place = (last + at) % PCNTR_RECENT_SENDS;
+        if (PCNTR_LOAD(tally->recent_sites[place])) {
+            pcntr_doc_number(standstill, NULL, PCNTR_LOAD(tally->recent_tags[place]));
+            pcntr_doc_number(standstill, NULL, PCNTR_LOAD(tally->recent_sites[place]));
+        }
+    }
+    pcntr_doc_end(standstill);
+}
+
+/* Past the limit, those that were used last. */
+static void add_standstill(struct pcntr_document *standstill)
+{
+    static struct pcntr_text ranking;
+    struct ranked {
+        uint64_t age;
+        const struct pcntr_tally *tally;
+    };
+    struct pcntr_message_counts sent = {0};
+    bool is_whole = true;
+    pcntr_text_clear(&ranking);
+    for (const struct pcntr_tally *tally = PCNTR_LOAD(made); tally; tally = tally->next_made) {
+        struct ranked ranked = {PCNTR_LOAD(tally->awake) ? 0 : ~tally->asleep_since_ns, tally};
+        sent.issued += PCNTR_LOAD(tally->counts[PCNTR_SEND].issued);
+        sent.bytes += PCNTR_LOAD(tally->counts[PCNTR_SEND].bytes);
+        is_whole &= tally->communicator != 0;
+        if (tally->communicator)
+            pcntr_text_bytes(&ranking, (const char *)&ranked, sizeof ranked);
+    }
+    pcntr_sort(&ranking, sizeof(struct ranked));
+    size_t count = ranking.size / sizeof(struct ranked);
+    pcntr_doc_object(standstill, "messages");
+    pcntr_doc_number(standstill, "issued_send", sent.issued);
+    pcntr_doc_number(standstill, "bytes_sent", sent.bytes);
+    pcntr_doc_flag(standstill, "whole", is_whole && !ranking.failed && count <= MOST_IN_A_STANDSTILL);
+    pcntr_doc_list(standstill, "channels");
+    for (size_t at = 0; at < pcntr_min(count, MOST_IN_A_STANDSTILL); at++)
+        add_channel(standstill, ((const struct ranked *)ranking.data)[at].tally);
+    pcntr_doc_end(standstill);
+    pcntr_doc_end(standstill);
+}
+
 const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uint32_t number)
 {
     snprintf(name, PCNTR_COMMUNICATOR_NAME_SIZE, "%s%u", prefix[0], (unsigned)number);
@@ -187,6 +245,7 @@ const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uin
 uint32_t pcntr_name_communicator(struct pcntr_communicator_record record)
 {
     static struct pcntr_extension extension = {.add_metadata = add_metadata,
+                                               .add_standstill = add_standstill,
                                                .table = &messages_table,
                                                .add_rows = add_rows,
                                                .add_provisional_rows = add_provisional_rows};
@@ -216,7 +275,9 @@ struct pcntr_tally *pcntr_tally_make(struct pcntr_thread *thread, uint32_t commu
         pcntr_warn_out_of_memory();
         return NULL;
     }
-    *tally = (struct pcntr_tally){.communicator = communicator, .pe = pe};
+    *tally = (struct pcntr_tally){.communicator = communicator, .pe = pe, .next_made = PCNTR_LOAD(made)};
+    while (!__atomic_compare_exchange_n(&made, &tally->next_made, tally, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        continue;
     __atomic_fetch_add(&tally_count, 1, __ATOMIC_RELAXED);
     return tally;
 }

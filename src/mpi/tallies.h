@@ -14,6 +14,8 @@ struct pcntr_message_counts {
     uint64_t bytes;
 };
 
+enum { PCNTR_RECENT_SENDS = 8 };
+
 struct pcntr_tally {
     struct pcntr_message_counts counts[PCNTR_SIDES];
     bool awake; /* the collector is looking at it; once it has been idle for long, its thread must wake it */
@@ -22,6 +24,14 @@ struct pcntr_tally {
     int pe;
 
     struct pcntr_steps *steps[PCNTR_SIDES]; /* NULL before its first message on that side */
+
+    /* In a standstill, two PEs' sums tell the tags that were sent and not received. */
+    uint64_t tag_sums[PCNTR_SIDES];           /* of the sends issued, and of the receives that got a message */
+    uint64_t withdrawn;                       /* the receives that ended without one */
+    uint64_t unknown_tags;                    /* those that got one with any tag, and had no status */
+    uint32_t recent_tags[PCNTR_RECENT_SENDS]; /* these two by the step, of which another thread may have taken some */
+    uint32_t recent_sites[PCNTR_RECENT_SENDS];
+    struct pcntr_tally *next_made;
 
     /* Set once a shortcut has used it. */
     int rank;
@@ -61,6 +71,21 @@ PCNTR_INLINE struct pcntr_steps *pcntr_tally_steps(struct pcntr_tally *tally, ui
         PCNTR_STORE(tally->steps[side],
                     pcntr_channel_counter(communicator_key, pcntr_message_key(communicator_key, tally->pe, side)));
     return tally->steps[side];
+}
+
+PCNTR_INLINE void pcntr_tally_sends(struct pcntr_tally *tally, uint64_t step, int tag, const struct pcntr_site *site)
+{
+    tally->recent_tags[step % PCNTR_RECENT_SENDS] = (uint32_t)tag;
+    tally->recent_sites[step % PCNTR_RECENT_SENDS] = site->id;
+    pcntr_add(&tally->tag_sums[PCNTR_SEND], (uint32_t)tag);
+}
+
+PCNTR_INLINE void pcntr_tally_receives(struct pcntr_tally *tally, int tag)
+{
+    if (PCNTR_LIKELY(tag >= 0))
+        pcntr_add(&tally->tag_sums[PCNTR_RECEIVE], (uint32_t)tag);
+    else
+        pcntr_add(&tally->unknown_tags, 1);
 }
 
 void pcntr_tally_wake(struct pcntr_tally *tally);

@@ -22,6 +22,11 @@ PCNTR_INLINE uint64_t pcntr_mpi_next_serial(const struct pcntr_thread *thread)
     return (uint64_t)thread->id << 48 | ++pcntr_mpi_of(thread)->messages_begun;
 }
 
+PCNTR_INLINE bool pcntr_mpi_began(const struct pcntr_thread *thread, uint64_t serial)
+{
+    return serial >> 48 == thread->id;
+}
+
 /* Begins the list of what the present call needs from other PEs. */
 PCNTR_INLINE void pcntr_begin_needs(struct pcntr_thread *thread)
 {

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "core/meetings.h"
 #include "core/trips.h"
 #include "mpi/groups.h"
 #include "mpi/library.h"
@@ -9,7 +10,7 @@
 /* What this PE counts for each other one. The count of a lock is odd while it is held. */
 enum deed { POSTS, COMPLETES, EXCLUSIVE_LOCKS, SHARED_LOCKS, DEEDS };
 
-/* What it counts for the whole window. The last is odd while it holds an exclusive lock on any rank. */
+/* The keys of what it counts for the whole window. The last is odd while it holds an exclusive lock on any rank. */
 enum whole_deed { MEETINGS, LOCKS_OF_ALL, SOME_EXCLUSIVE_LOCKS, WHOLE_DEEDS };
 
 enum role { ORIGIN, TARGET, ROLES };
@@ -23,7 +24,9 @@ struct partner {
 
 struct pcntr_window_steps {
     uint64_t key;
-    struct pcntr_steps steps[WHOLE_DEEDS];
+    struct pcntr_meetings meetings;
+    struct pcntr_steps locks_of_all;
+    struct pcntr_steps some_exclusive_locks;
     struct pcntr_map partners;    /* by PE */
     struct partner *epoch[ROLES]; /* the groups of the latest post and start */
     uint32_t exclusive_locks;
@@ -43,7 +46,8 @@ void pcntr_window_steps_start(struct pcntr_context *window)
         return;
     }
     *own = (struct pcntr_window_steps){.key = window->key, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pcntr_steps_start(&own->steps[MEETINGS], own->key + MEETINGS);
+    pcntr_meetings_start(&own->meetings, own->key + MEETINGS, "window", window->record ? window->record->site : 0,
+                         window->group);
     window->steps = own;
 }
 
@@ -54,11 +58,12 @@ void pcntr_window_steps_end(struct pcntr_window_steps *steps)
     for (size_t at = 0; steps->partners.cells && at <= steps->partners.mask; at++) {
         struct partner *partner = steps->partners.cells[at].value;
         for (int deed = 0; partner && deed < DEEDS; deed++)
-            pcntr_step_counter_end(&partner->steps[deed].counter);
+            pcntr_steps_end(&partner->steps[deed]);
         pcntr_free(partner);
     }
-    for (int deed = 0; deed < WHOLE_DEEDS; deed++)
-        pcntr_step_counter_end(&steps->steps[deed].counter);
+    pcntr_meetings_end(&steps->meetings);
+    pcntr_steps_end(&steps->locks_of_all);
+    pcntr_steps_end(&steps->some_exclusive_locks);
     pcntr_free(steps->partners.cells);
     pthread_mutex_destroy(&steps->lock);
     pcntr_free(steps);
@@ -93,14 +98,15 @@ static struct partner *partner_of(struct pcntr_window_steps *own, int pe)
 
 static void step_for(struct pcntr_window_steps *own, struct partner *partner, enum deed deed)
 {
-    pcntr_steps_start(&partner->steps[deed], key_of(own, deed, partner->pe));
+    pcntr_steps_start(&partner->steps[deed], key_of(own, deed, partner->pe), PCNTR_COUNTS_EPOCHS);
     pcntr_take_step(&partner->steps[deed]);
 }
 
-static void step_for_all(struct pcntr_window_steps *own, enum whole_deed deed)
+static void toggle_lock(struct pcntr_steps *lock, uint64_t key, const struct pcntr_thread *thread)
 {
-    pcntr_steps_start(&own->steps[deed], own->key + deed);
-    pcntr_take_step(&own->steps[deed]);
+    pcntr_steps_start(lock, key, PCNTR_COUNTS_LOCKING);
+    PCNTR_STORE(lock->site, pcntr_marked_site(thread->marker)->id);
+    pcntr_take_step(lock);
 }
 
 static void open_epoch(struct pcntr_window_steps *own, enum role role, const struct pcntr_group *group)
@@ -121,7 +127,9 @@ void pcntr_window_meets(struct pcntr_thread *thread, struct pcntr_context *windo
     pcntr_begin_needs(thread);
     if (!own)
         return;
-    struct pcntr_need need = {own->key + MEETINGS, pcntr_take_step(&own->steps[MEETINGS]), PCNTR_NO_PE, kind};
+    uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps),
+                                       pcntr_marked_site(thread->marker), PCNTR_NO_ROOT);
+    struct pcntr_need need = {own->key + MEETINGS, step, PCNTR_NO_PE, .kind = kind};
     pcntr_needs_add(&thread->needs, need);
     if (pcntr_may_span_hosts && kind == PCNTR_NEEDS_STEP)
         pcntr_meeting_begins(thread, need.key, need.step, window->group->size, PCNTR_MEETS);
@@ -147,14 +155,15 @@ void pcntr_window_awaits_origins(struct pcntr_thread *thread, struct pcntr_conte
     if (!own)
         pcntr_needs_add_unknown(&thread->needs);
     for (const struct partner *origin = own ? own->epoch[ORIGIN] : NULL; origin; origin = origin->next[ORIGIN])
-        pcntr_needs_add(&thread->needs, (struct pcntr_need){key_of(own, COMPLETES, pcntr_process.pe),
-                                                            origin->steps[POSTS].count, origin->pe, PCNTR_NEEDS_STEP});
+        pcntr_needs_add(&thread->needs,
+                        (struct pcntr_need){key_of(own, COMPLETES, pcntr_process.pe), origin->steps[POSTS].count,
+                                            origin->pe, .kind = PCNTR_NEEDS_STEP});
 }
 
 static void await_post(struct pcntr_thread *thread, const struct pcntr_window_steps *own, int pe, uint64_t step)
 {
     pcntr_needs_add(&thread->needs,
-                    (struct pcntr_need){key_of(own, POSTS, pcntr_process.pe), step, pe, PCNTR_MAY_NEED_STEP});
+                    (struct pcntr_need){key_of(own, POSTS, pcntr_process.pe), step, pe, .kind = PCNTR_MAY_NEED_STEP});
 }
 
 void pcntr_window_starting(struct pcntr_thread *thread, struct pcntr_context *window, MPI_Group targets)
@@ -209,7 +218,7 @@ void pcntr_window_completed(struct pcntr_context *window)
 
 static void await_holders(struct pcntr_thread *thread, uint64_t key)
 {
-    pcntr_needs_add(&thread->needs, (struct pcntr_need){key, 0, PCNTR_NO_PE, PCNTR_MAY_NEED_LOCK});
+    pcntr_needs_add(&thread->needs, (struct pcntr_need){key, 0, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_LOCK});
 }
 
 static void await_lock(struct pcntr_thread *thread, const struct pcntr_window_steps *own, int pe, bool exclusive)
@@ -258,7 +267,7 @@ void pcntr_window_awaits_lock(struct pcntr_thread *thread, struct pcntr_context 
     pcntr_mpi_unlock(&own->lock);
 }
 
-void pcntr_window_locked(struct pcntr_context *window, int rank, bool exclusive)
+void pcntr_window_locked(const struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive)
 {
     int pe = pe_of(window, rank);
     if (pe == PCNTR_NO_PE)
@@ -267,10 +276,11 @@ void pcntr_window_locked(struct pcntr_context *window, int rank, bool exclusive)
     pcntr_mpi_lock(&own->lock);
     struct partner *target = partner_of(own, pe);
     if (target && !holds(target, EXCLUSIVE_LOCKS) && !holds(target, SHARED_LOCKS)) {
-        step_for(own, target, exclusive ? EXCLUSIVE_LOCKS : SHARED_LOCKS);
+        enum deed lock = exclusive ? EXCLUSIVE_LOCKS : SHARED_LOCKS;
+        toggle_lock(&target->steps[lock], key_of(own, lock, pe), thread);
         PCNTR_STORE(window->ranks_locked, window->ranks_locked + 1);
         if (exclusive && own->exclusive_locks++ == 0)
-            step_for_all(own, SOME_EXCLUSIVE_LOCKS);
+            toggle_lock(&own->some_exclusive_locks, own->key + SOME_EXCLUSIVE_LOCKS, thread);
     }
     pcntr_mpi_unlock(&own->lock);
 }
@@ -288,7 +298,7 @@ void pcntr_window_unlocked(struct pcntr_context *window, int rank)
         pcntr_take_step(&target->steps[exclusive ? EXCLUSIVE_LOCKS : SHARED_LOCKS]);
         PCNTR_STORE(window->ranks_locked, window->ranks_locked - 1);
         if (exclusive && --own->exclusive_locks == 0)
-            pcntr_take_step(&own->steps[SOME_EXCLUSIVE_LOCKS]);
+            pcntr_take_step(&own->some_exclusive_locks);
     }
     pcntr_mpi_unlock(&own->lock);
 }
@@ -301,8 +311,8 @@ void pcntr_window_awaits_all_locks(struct pcntr_thread *thread, struct pcntr_con
         await_holders(thread, window->steps->key + SOME_EXCLUSIVE_LOCKS);
 }
 
-void pcntr_window_toggled_all_locks(struct pcntr_context *window)
+void pcntr_window_toggled_all_locks(const struct pcntr_thread *thread, struct pcntr_context *window)
 {
     if (steps_of(window))
-        step_for_all(window->steps, LOCKS_OF_ALL);
+        toggle_lock(&window->steps->locks_of_all, window->steps->key + LOCKS_OF_ALL, thread);
 }

@@ -34,12 +34,12 @@ void pcntr_window_completed(struct pcntr_context *window);
 
 /* Before and after MPI_Win_lock, and after MPI_Win_unlock. */
 void pcntr_window_locking(struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive);
-void pcntr_window_locked(struct pcntr_context *window, int rank, bool exclusive);
+void pcntr_window_locked(const struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive);
 void pcntr_window_unlocked(struct pcntr_context *window, int rank);
 
 /* Before MPI_Win_lock_all and MPI_Win_unlock_all, and after either. */
 void pcntr_window_awaits_all_locks(struct pcntr_thread *thread, struct pcntr_context *window);
-void pcntr_window_toggled_all_locks(struct pcntr_context *window);
+void pcntr_window_toggled_all_locks(const struct pcntr_thread *thread, struct pcntr_context *window);
 
 void pcntr_window_awaits_lock(struct pcntr_thread *thread, struct pcntr_context *window, int rank);
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/modules.h"
+#include "core/meetings.h"
 #include "core/trips.h"
 #include "shmem/compat.h"
 
@@ -15,7 +16,7 @@ enum { MOST_COUNTERS = 1024 };
 /* What a site keeps in its source_cache: the lock that it used last, and its counter. */
 enum { CACHED_HANDLE, CACHED_VALUE };
 
-static struct pcntr_steps world;
+static struct pcntr_meetings world;
 static struct pcntr_map sets;  /* counters by key */
 static struct pcntr_map locks; /* the same */
 static pthread_mutex_t counters_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,22 +24,31 @@ static uint64_t teams_destroyed;
 
 static uintptr_t first_allocation;
 
-static struct pcntr_steps *counter_in(struct pcntr_map *counters, uint64_t key)
+static void start_set(struct pcntr_meetings *meetings, struct pcntr_shmem_set set)
+{
+    pcntr_meetings_start(meetings, pcntr_shmem_set_key(set), meetings == &world ? "world" : "set", 0,
+                         &(struct pcntr_group){.size = set.size, .first = set.first, .stride = set.stride});
+}
+
+/* That of the set's meetings, or without a set that of a lock. */
+static void *counter_in(struct pcntr_map *counters, uint64_t key, const struct pcntr_shmem_set *set)
 {
     pthread_mutex_lock(&counters_lock);
-    struct pcntr_steps *steps = pcntr_map_get(counters, key);
-    if (!steps && counters->size < MOST_COUNTERS) {
-        steps = pcntr_allocate(sizeof *steps);
-        if (steps && pcntr_map_put(counters, key, steps)) {
-            pcntr_steps_start(steps, key);
-        } else {
-            pcntr_free(steps);
-            steps = NULL;
+    void *counter = pcntr_map_get(counters, key);
+    if (!counter && counters->size < MOST_COUNTERS) {
+        counter = pcntr_allocate(set ? sizeof(struct pcntr_meetings) : sizeof(struct pcntr_steps));
+        if (!counter || !pcntr_map_put(counters, key, counter)) {
+            pcntr_free(counter);
+            counter = NULL;
             pcntr_warn_out_of_memory();
+        } else if (set) {
+            start_set(counter, *set);
+        } else {
+            pcntr_steps_start(counter, key, PCNTR_COUNTS_LOCKING);
         }
     }
     pthread_mutex_unlock(&counters_lock);
-    return steps;
+    return counter;
 }
 
 /* Threads can be in collectives of different teams that have the same members, or pass a lock between them. */
@@ -93,20 +103,23 @@ uint64_t pcntr_shmem_set_key(struct pcntr_shmem_set set)
 
 void pcntr_shmem_steps_start(void)
 {
-    pcntr_steps_start(&world, pcntr_shmem_set_key(PCNTR_WORLD));
+    start_set(&world, PCNTR_WORLD);
 }
 
 void pcntr_shmem_meet(struct pcntr_thread *thread, struct pcntr_shmem_set set, int root)
 {
     pcntr_needs_clear(&thread->needs, pcntr_marked_site(thread->marker));
     bool is_world = set.size == pcntr_process.pes && set.stride == 1;
-    struct pcntr_steps *steps = is_world ? &world : set.size > 1 ? counter_in(&sets, pcntr_shmem_set_key(set)) : NULL;
-    if (!steps) {
+    struct pcntr_meetings *meetings = is_world       ? &world
+                                      : set.size > 1 ? counter_in(&sets, pcntr_shmem_set_key(set), &set)
+                                                     : NULL;
+    if (!meetings) {
         if (set.size != 1)
             pcntr_needs_add_unknown(&thread->needs);
         return;
     }
-    struct pcntr_need need = {steps->counter.key, take_step(steps), PCNTR_NO_PE, PCNTR_NEEDS_STEP};
+    uint64_t step = pcntr_note_meeting(meetings, take_step(&meetings->steps), pcntr_marked_site(thread->marker), root);
+    struct pcntr_need need = {meetings->steps.key, step, PCNTR_NO_PE, .kind = PCNTR_NEEDS_STEP};
     int root_pe = root >= 0 && root < set.size ? set.first + root * set.stride : PCNTR_NO_PE;
     if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && root != PCNTR_SOME) {
         enum pcntr_role in_broadcast = root_pe == pcntr_process.pe ? PCNTR_GIVES : PCNTR_NEEDS;
@@ -148,7 +161,7 @@ static struct pcntr_steps *counter_of_lock(struct pcntr_site *site, const volati
 {
     if (site->source_cache[CACHED_HANDLE] != (uintptr_t)lock) {
         site->source_cache[CACHED_HANDLE] = (uintptr_t)lock;
-        site->source_cache[CACHED_VALUE] = (uintptr_t)counter_in(&locks, pcntr_shmem_lock_key(lock));
+        site->source_cache[CACHED_VALUE] = (uintptr_t)counter_in(&locks, pcntr_shmem_lock_key(lock), NULL);
     }
     return (struct pcntr_steps *)site->source_cache[CACHED_VALUE];
 }
@@ -159,14 +172,17 @@ void pcntr_shmem_await_lock(struct pcntr_thread *thread, const volatile void *lo
     const struct pcntr_steps *steps = counter_of_lock(site, lock);
     pcntr_needs_clear(&thread->needs, site);
     if (steps)
-        pcntr_needs_add(&thread->needs, (struct pcntr_need){steps->counter.key, 0, PCNTR_NO_PE, PCNTR_NEEDS_LOCK});
+        pcntr_needs_add(&thread->needs, (struct pcntr_need){steps->key, 0, PCNTR_NO_PE, .kind = PCNTR_NEEDS_LOCK});
     else
         pcntr_needs_add_unknown(&thread->needs);
 }
 
 void pcntr_shmem_lock_toggled(struct pcntr_thread *thread, const volatile void *lock)
 {
-    struct pcntr_steps *steps = counter_of_lock(pcntr_marked_site(thread->marker), lock);
-    if (steps)
-        take_step(steps);
+    struct pcntr_site *site = pcntr_marked_site(thread->marker);
+    struct pcntr_steps *steps = counter_of_lock(site, lock);
+    if (!steps)
+        return;
+    PCNTR_STORE(steps->site, site->id);
+    take_step(steps);
 }

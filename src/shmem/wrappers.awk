@@ -28,6 +28,8 @@ function element_size(    words, count, at, word)
 
 function expand(code,    at)
 {
+    code = replace(replace(code, "$LAST", "a" arity), "$BEFORE_LAST", "a" (arity - 1))
+    code = replace(code, "$THIRD_LAST", "a" (arity - 2))
     for (at = 9; at >= 1; at--)
         code = replace(code, "$" at, "a" (at + has_context))
     code = replace(code, "ELEMENT", "(uint64_t)(" element_size() ")")

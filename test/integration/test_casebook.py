@@ -29,7 +29,7 @@ def test_the_fault_is_found(case, tmp_path, monkeypatch):
     env, seen = {**BUSY_LIMIT, **case.environment, **case.of_the_fault}, []
     for attempt in range(ATTEMPTS):
         arguments = (tmp_path / str(attempt), case.pes, program, case.scene, "faulty")
-        found = runtime.watch(*arguments, env=env, check=case.finding != "stalled").run.findings()
+        found = runtime.watch(*arguments, env=env, check=not case.ends_badly).run.findings()
         if any(finding.id == case.finding and case.is_at_line(finding.site) for finding in found):
             return
         seen.append([(finding.id, finding.site) for finding in found])

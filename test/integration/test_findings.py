@@ -138,10 +138,10 @@ def test_killed_while_stalled(shmem, out):
     (finding,) = faults_in(watch(shmem, out, "stall", "faulty", pes=2, check=False).run)
     assert (finding.id, finding.severity, finding.site) == ("stalled", "major", site("shmem_faults.c", "stall"))
     assert (finding.pes, finding.call, finding.evidence["pending_write"]) == ((0,), "shmem_long_wait_until", 1)
-    assert "Not there: PE 1 (outside the library)" in finding.message
+    assert "PE 1 is sleeping" in finding.message
     working = watch(shmem, out, "stall", "repaired", pes=2, check=False).run
     assert not working.complete
-    assert [finding.id for finding in faults_in(working)] == ["wait-for-signal"]
+    assert [finding.id for finding in faults_in(working)] == ["died", "wait-for-signal"]
 
 
 def test_aborted_while_stalled(one_mpi, out):

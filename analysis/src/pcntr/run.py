@@ -36,7 +36,7 @@ from pcntr.analyses import (
 from pcntr.analyses.code import functions
 from pcntr.analyses.code.samples import CodeDigest
 from pcntr.analyses.findings.rules.window_churn import LiveWindowsDigest
-from pcntr.analyses.findings.stalls import StallDigest
+from pcntr.analyses.hangs.last_words import LastWordsDigest
 from pcntr.analyses.waits.result import Waits, waits
 from pcntr.callsites.names import narrow_to_site
 from pcntr.callsites.source import Source
@@ -46,7 +46,6 @@ from pcntr.engine.frames import frame_of
 from pcntr.engine.selection import FUNCTION_MARK, Selection, Where
 from pcntr.errors import SelectionError
 from pcntr.format import schema
-from pcntr.format.status import read_exit_status
 from pcntr.units import format_pes, parse_time, printable
 
 if TYPE_CHECKING:
@@ -99,7 +98,7 @@ class Run(Source):
         closeups.ExchangesDigest,
         damage.DamageDigest,
         edges.EdgesDigest,
-        StallDigest,
+        LastWordsDigest,
         LiveWindowsDigest,
         matrix.MatrixDigest,
         messages.MessagePairsDigest,
@@ -201,11 +200,6 @@ class Run(Source):
     def complete(self) -> bool:
         """Whether every PE is there and got through finalize, and no file is damaged, whatever the selection."""
         return not self.damage() and self.overview.complete
-
-    @property
-    def exit_status(self) -> int | None:
-        """The launcher's exit status, as a shell gives it; None unless `pcntr run` saw the job end."""
-        return read_exit_status(self._listing.folder_with(schema.LAUNCHER_FILE))
 
     @property
     def cut_reasons(self) -> list[str]:

@@ -52,6 +52,20 @@ def format_pes(pes: Iterable[int], most: int = 8, word: str = "PE") -> str:
     return f"{word}{'' if len(ordered) == 1 else 's'} {text}" + (f" and {rest:,} more" if rest else "")
 
 
+def listed(items: Iterable[str], most: int = 4) -> str:
+    """`a, b and c`, cut short after a few."""
+    items = list(items)
+    if len(items) > most + 1:
+        items[most:] = [f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def ordinal(number: int) -> str:
+    """`1st`, `112th`."""
+    ending = "th" if number % 100 // 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number:,}{ending}"
+
+
 def reworded(text: str, pe_word: str, capital: bool = False) -> str:
     """One of our own texts, with `pe_word` for PE. With `capital`, that is capitalized where a sentence starts."""
     at_start = pe_word[0].upper() + pe_word[1:] if capital else pe_word

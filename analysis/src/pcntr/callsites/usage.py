@@ -74,7 +74,7 @@ class UsageDigest(Digest):
     def add(self, pe: PEView) -> None:
         if not pe.metadata.exists:
             return
-        self._add_modules(pe)
+        self.add_modules(pe)
         shares = StackShares(pe)
         covered = sum(phase.ns for phase in pe.phase_times) or pe.selected_ns
         rate = _wakeups_per_ns(pe)
@@ -112,7 +112,7 @@ class UsageDigest(Digest):
                 ns = site.ns * time
                 rows.extend((pe.pe, site.calls * calls, site.all_bytes * size, ns, wall_ns * time, ns * rate))
 
-    def _add_modules(self, pe: PEView) -> None:
+    def add_modules(self, pe: PEView) -> None:
         self.python_files.update(of[0] for of in map(python_source, pe.files.sites.frames.modules.values()) if of)
         for index, binary, is_plumbing in pe.metadata.binaries():
             if path := pe.metadata.module_path(index):

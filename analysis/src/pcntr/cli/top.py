@@ -29,9 +29,11 @@ def command(path: str, pes: list[range] | None, interval: str, once: bool, as_js
 
     It reads only the run directory, so it works wherever that is visible. It ends with the job, or at Ctrl-C.
     """
+    from pcntr.engine.workers import keep_memory
     from pcntr.live.job import Job
     from pcntr.present.text.top import top_lines
 
+    keep_memory()
     pause = min(max(parse_time(interval) / 1e9, 0.05), 3600)
     job = Job(path, pes)
     if as_json:

@@ -96,3 +96,8 @@ def traits_of(call: str, kind: str, stated: tuple[str, ...] | None = None) -> Tr
     if stated is None:
         stated = tuple(name for name, pattern in _OLDER_RUNS.items() if re.fullmatch(pattern, f"{call[:64]} {kind}"))
     return Traits(*(name in stated for name in Traits._fields))
+
+
+def plain_form(call: str) -> str:
+    """Two PEs' collective calls match if this is equal: one may take large counts, or go by an older name."""
+    return re.sub(r"^sh(?=malloc|free|realloc)", "shmem_", call.removesuffix("_c"))

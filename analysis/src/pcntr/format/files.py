@@ -3,12 +3,16 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from pcntr.errors import RunError
 from pcntr.format import schema
+
+_BREAK = re.compile(rb",[\n\t]")
 
 
 @contextlib.contextmanager
@@ -52,6 +56,22 @@ def parse_object(data: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def parse_in_pieces(data: bytes) -> dict[str, Any] | None:
+    """The same for metadata, most of whose pieces are equal on all PEs. Their values are shared: change none."""
+    whole: dict[str, Any] = {}
+    body = data.strip()
+    for piece in _BREAK.split(body[1:-1]):
+        if (members := _members(piece)) is None or body[:1] + body[-1:] != b"{}":
+            return parse_object(data)
+        whole |= members
+    return whole
+
+
+@lru_cache(maxsize=64)
+def _members(piece: bytes) -> dict[str, Any] | None:
+    return parse_object(b"{" + piece + b"}") or None
 
 
 def _number(text: str) -> int | float:

@@ -4,11 +4,9 @@ from typing import Any, NamedTuple
 
 from pcntr.format.metadata import Metadata
 from pcntr.format.modules import python_module
+from pcntr.format.places import Address as Address
+from pcntr.format.places import Stack as Stack
 from pcntr.format.values import sequence, text
-
-Address = tuple[str, int]
-Stack = tuple[Address, ...]
-"""The module and offset of each return address, innermost first."""
 
 _DEEPEST = 256
 

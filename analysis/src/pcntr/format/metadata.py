@@ -1,6 +1,7 @@
 """One PE's metadata file."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from typing import NamedTuple
 from pcntr.errors import RunError
 from pcntr.format import records, schema
 from pcntr.format.binary import Binary, is_plumbing
-from pcntr.format.files import read_object
+from pcntr.format.files import parse_in_pieces, read_bytes
 from pcntr.format.hosts import Host
-from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
+from pcntr.format.standstill import Standstill
+from pcntr.format.values import Json, count, mapping, members, nanoseconds, objects, sequence, text, word
 
 _DEEPEST_PHASE = 256
 _WAIT_KEY_MASK = 2**48 - 1
@@ -102,6 +104,7 @@ class Metadata:
 
     def __init__(self, raw: Json) -> None:
         self.raw = raw
+        self._anchors: dict[str, Anchor | None] = {}
         self.exists = bool(raw)
         """False if the file is missing or damaged."""
         self.pes = count(raw.get("pes"), schema.MAX_PES)
@@ -125,7 +128,7 @@ class Metadata:
 
     def as_dict(self) -> Json:
         """The whole file, for users. Code in this package uses the typed members."""
-        return self.raw
+        return copy.deepcopy(self.raw)
 
     def setting(self, name: str) -> str | None:
         return text(mapping(self.raw.get("settings")).get(name))
@@ -160,6 +163,11 @@ class Metadata:
         return {text(one.get("name")): (word(one.get("kind")), text(one.get("key"))) for one in listed}
 
     def anchor(self, which: str = "start") -> Anchor | None:
+        if which not in self._anchors:
+            self._anchors[which] = self._read_anchor(which)
+        return self._anchors[which]
+
+    def _read_anchor(self, which: str) -> Anchor | None:
         clock = mapping(self.raw.get("clock"))
         instant = mapping(clock.get(which))
         monotonic, realtime = count(instant.get("monotonic_ns"), 2**62), count(instant.get("realtime_ns"), 2**62)
@@ -217,7 +225,9 @@ class Metadata:
 
     @cached_property
     def lower_bounds(self) -> bool:
-        return self.direct_access or bool(self.cut_reasons(self.sources))
+        counters = mapping(mapping(self.raw.get("counters")).get("call")).values()
+        may_be_cut = self.warnings or any(mapping(of).get("fidelity") not in ("exact", "unknown") for of in counters)
+        return self.direct_access or bool(may_be_cut and self.cut_reasons(self.sources))
 
     def expected_rows(self, kind: schema.TableSchema) -> int | None:
         """How many rows a CSV file should hold. Only a PE that has ended says, and older runs only of their samples."""
@@ -297,19 +307,22 @@ class Metadata:
     def group(self, number: object) -> Sequence[int] | None:
         groups = sequence(self.raw.get("groups"))
         index = count(number, len(groups) - 1)
-        if index is None:
-            return None
-        group = mapping(groups[index])
-        if "members" in group:
-            return [pe if type(pe) is int else -1 for pe in sequence(group["members"])]
-        size, first, stride = count(group.get("size"), schema.MAX_PES), count(group.get("first")), group.get("stride")
-        if size is None or first is None or type(stride) is not int:
-            return None
-        return range(first, first + size * (stride or 1), stride or 1)
+        return None if index is None else members(groups[index])
+
+    @property
+    def describes_standstills(self) -> bool:
+        """Its release also writes in each period until the PE has stood for 8 s."""
+        return "standstill" in self.raw
+
+    @cached_property
+    def standstill(self) -> Standstill | None:
+        """What the PE waited for at its last write, if it had stood still for a second by then."""
+        stated = mapping(self.raw.get("standstill"))
+        return Standstill(stated, self.module_path) if nanoseconds(stated.get("time_ns")) else None
 
 
 def read_metadata(path: str | None) -> Metadata:
-    return checked_metadata(read_object(path), path) if path else Metadata({})
+    return checked_metadata(parse_in_pieces(read_bytes(path, schema.MAX_JSON_BYTES)), path) if path else Metadata({})
 
 
 def checked_metadata(raw: Json | None, path: str) -> Metadata:

@@ -94,6 +94,10 @@ class PEFiles:
             self._metadata = read_pe_metadata(self.pe, self.folders)
         return self._metadata
 
+    def keep_metadata(self, metadata: Metadata) -> None:
+        """For one who has just read it."""
+        self._metadata = metadata
+
     @property
     def sites(self) -> SitesFile:
         if self._sites is None:

@@ -39,9 +39,16 @@ class Pulse(NamedTuple):
     def has_stopped(self, now_ns: int) -> bool:
         """Whether the process is gone from this host, or its next write is overdue."""
         sees_processes = self.host == socket.gethostname() and os.path.exists("/proc/1")
-        if self.pid and sees_processes and not os.path.exists(f"/proc/{self.pid}"):
-            return True
-        return now_ns > self.overdue_ns
+        return now_ns > self.overdue_ns or bool(self.pid and sees_processes and _is_gone(self.pid))
+
+
+def _is_gone(pid: int) -> bool:
+    """A launcher can exit before the processes that it has killed are reaped. Those have no executable."""
+    try:
+        os.readlink(f"/proc/{pid}/exe")
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def present_times(pulses: Mapping[int, Pulse], line: TimeLine, own_now_ns: int) -> dict[int, int]:

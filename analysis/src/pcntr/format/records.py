@@ -4,13 +4,13 @@ import re
 import zlib
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from pcntr.errors import RunError
 from pcntr.format import schema
-from pcntr.format.files import parse_object, read_ranges, reading
+from pcntr.format.files import parse_in_pieces, parse_object, read_ranges, reading
 from pcntr.format.indexes import INDEXES, Stamp, stamp
 from pcntr.format.values import Json
 
@@ -72,15 +72,16 @@ class RecordFile:
         keys = [pe * len(PARTS) + PARTS.index(part) for pe in pes]
         slots = [range(bisect_left(self._keys, key), bisect_left(self._keys, key + 1)) for key in keys]
         lines = iter(read_ranges(self.path, [(self._starts[at], self._ends[at]) for own in slots for at in own]))
-        return [_in_force(list(islice(lines, len(own)))) if own else None for own in slots]
+        parse = parse_in_pieces if part == METADATA else parse_object
+        return [_in_force(list(islice(lines, len(own))), parse) if own else None for own in slots]
 
 
-def _in_force(lines: list[bytes]) -> Record:
+def _in_force(lines: list[bytes], parse: Callable[[bytes], Json | None]) -> Record:
     starts = [start for line in lines if (start := _START.match(line))]
     starts.sort(key=lambda start: -int(start[4]))
     for start in starts:
         if _is_whole(line := start.string, start):
-            return Record(parse_object(line[start.end() : line.rfind(b"}")]), start[4] == starts[0][4])
+            return Record(parse(line[start.end() : line.rfind(b"}")]), start[4] == starts[0][4])
     return Record(None, False)
 
 

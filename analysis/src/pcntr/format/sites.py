@@ -1,13 +1,14 @@
 """One PE's sites file."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pcntr.format.calls import Traits, traits_of
 from pcntr.format.cpus import Cpus, parse_cpus
-from pcntr.format.frames import Frames, Stack, module_paths
+from pcntr.format.frames import Frames, module_paths
 from pcntr.format.metadata import Metadata
+from pcntr.format.places import SiteKey as SiteKey
+from pcntr.format.places import Stack
 from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
 
 TALLIES = ("self_calls", "during_writes", "during_reads", "found")
@@ -20,18 +21,6 @@ MEASURES = (
 )
 """Sampled sums that only some sites have. Their ratios are a site's blocks, batches and traffic between calls."""
 _SIZE_BINS = {str(size): size for size in (0, *(1 << power for power in range(64)))}
-
-
-class SiteKey(NamedTuple):
-    """Identifies a call site on every PE. Past the limit on sites, further ones share a key without a module."""
-
-    call: str
-    module: str
-    offset: int
-
-    @property
-    def address(self) -> str:
-        return f"{os.path.basename(self.module)}+{self.offset:#x}" if self.module else "other sites"
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """Typed access to values that a damaged or edited file may have in any shape."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pcntr.format import schema
@@ -37,3 +38,14 @@ def sequence(value: object) -> list[Any]:
 
 def objects(value: object) -> list[Json]:
     return [item for item in sequence(value) if isinstance(item, dict)]
+
+
+def members(value: object) -> Sequence[int] | None:
+    """The world PEs of a group, in the order of their ranks."""
+    group = mapping(value)
+    if "members" in group:
+        return [pe if type(pe) is int else -1 for pe in sequence(group["members"])]
+    size, first, stride = count(group.get("size"), schema.MAX_PES), count(group.get("first")), group.get("stride")
+    if size is None or first is None or type(stride) is not int:
+        return None
+    return range(first, first + size * (stride or 1), stride or 1)

@@ -1,5 +1,6 @@
 """The present state of a job, from the files that it is writing. Each look reads only what has changed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,10 +15,14 @@ from pcntr.format.metadata import Edge, Metadata
 from pcntr.format.pe import PEFiles
 from pcntr.format.pulse import WRITE_SLACK_NS, Pulse
 from pcntr.format.sites import SiteKey
+from pcntr.format.standstill import Standstill
 from pcntr.format.table import Table
+from pcntr.format.time_line import TimeLine
 
 SECOND = 10**9
 ALIVE = ("init", "running", "waiting", "finalize")
+_NO_METADATA = Metadata({})
+_FOLLOWED = (schema.SAMPLES, schema.CALLS, schema.PHASES, schema.MESSAGES)
 _COLUMNS = ("issued_write", "issued_read", "bytes_written", "bytes_read", "completed_write", "completed_read")
 
 
@@ -99,11 +104,10 @@ class Follower:
 
     def __init__(self, pe: int) -> None:
         self.pe = pe
-        self.metadata = Metadata({})
+        self.metadata = _NO_METADATA
         self._files = PEFiles(pe, 0, 0, {})
         self._stamp: object = None
-        kinds = (schema.SAMPLES, schema.CALLS, schema.PHASES, schema.MESSAGES)
-        self._growing = {kind: GrowingFile(kind) for kind in kinds}
+        self._growing: dict[schema.TableSchema, GrowingFile] = {}
         self._sent = _Sent()
         self._contexts: dict[str, NDArray[np.uint64]] = {}
         """The latest row of each context."""
@@ -118,6 +122,9 @@ class Follower:
         self._files = files = open_pe(self.pe, 0, 0, folders)
         if (changed := [stamp(files.path(of)) for of in (schema.METADATA_SUFFIX, schema.INIT_SUFFIX)]) != self._stamp:
             self.metadata, self._stamp = files.metadata, changed
+        if self.standstill:
+            return
+        self._growing = self._growing or {kind: GrowingFile(kind) for kind in _FOLLOWED}
         for kind, file in self._growing.items():
             table = file.new_rows(files)
             if table is None or not table.rows:
@@ -133,11 +140,26 @@ class Follower:
                 self._phase = int(table.signed("phase")[-1])
 
     @property
+    def standstill(self) -> Standstill | None:
+        """While there is one it stands for the tables, whose rows are left for when the PE goes on."""
+        return self.metadata.standstill
+
+    def files(self, pes: int, line: TimeLine) -> PEFiles:
+        """With the metadata as last read."""
+        files = open_pe(self.pe, pes, line.offsets_ns.get(self.pe, 0), self._files.folders, line.clock_of(self.pe))
+        files.keep_metadata(self.metadata)
+        return files
+
+    @property
     def pulse(self) -> Pulse | None:
+        if standstill := self.standstill:
+            return Pulse.of(self.metadata, standstill.time_ns, standstill.since_ns)
         moved = int(self._calls.signed("moved_ns").max()) if self._calls else self._last_ns
         return Pulse.of(self.metadata, self._last_ns, moved)
 
     def site_keys(self) -> dict[int | None, SiteKey]:
+        if standstill := self.standstill:
+            return {thread.site: thread.key for thread in standstill.threads if thread.key}
         return {site.id: site.key for site in self._files.sites.sites}
 
     def _add_samples(self, table: Table) -> None:
@@ -161,19 +183,22 @@ class Follower:
 
     def status(self, now_ns: int) -> Status:
         """As of the last `read`. `now_ns` is on the clock of its `pulse`."""
-        metadata, anchor = self.metadata, self.metadata.anchor()
-        now = now_ns - anchor.realtime_ns if anchor else self._last_ns
+        metadata, anchor, standstill = self.metadata, self.metadata.anchor(), self.standstill
+        last_ns = standstill.time_ns if standstill else self._last_ns
+        now = now_ns - anchor.realtime_ns if anchor else last_ns
         if metadata.unreturned:
             state = "silent" if self._is_silent(now_ns) else "init" if metadata.in_init else "finalize"
             now = metadata.end_ns or 0
         elif metadata.finished or metadata.ended_by:
-            state, now = "finished" if metadata.finished else "ended", max(metadata.end_ns or 0, self._last_ns)
+            state, now = "finished" if metadata.finished else "ended", max(metadata.end_ns or 0, last_ns)
         elif self._is_silent(now_ns):
-            state, now = "silent", self._last_ns
+            state, now = "silent", last_ns
         else:
-            state, now = "running", max(now, self._last_ns)
+            state, now = "running", max(now, last_ns)
         status = Status(self.pe, metadata.host, state, now / SECOND)
-        if self._contexts or (metadata.exists and not metadata.rows_written):
+        if standstill:
+            _add_totals(status, standstill)
+        elif self._contexts or (metadata.exists and not metadata.rows_written):
             self._add_counters(status)
         status.init_seconds, status.finalize_seconds = (
             edge and self._seconds_in(edge, state, now_ns) for edge in (metadata.init, metadata.finalize)
@@ -181,7 +206,7 @@ class Follower:
         if edge := metadata.unreturned:
             status.calls = [Call(0, edge.call, self._site_of(edge.call), self._seconds_in(edge, state, now_ns))]
         elif state != "finished":
-            status.phase = metadata.phase_name(self._phase) or None
+            status.phase = metadata.phase_name(standstill.phase if standstill else self._phase) or None
             self._add_calls(status, now)
         return status
 
@@ -191,6 +216,8 @@ class Follower:
         return (edge.ns + (max(now_ns - pulse.written_ns, 0) if pulse and goes_on else 0)) / SECOND
 
     def _site_of(self, call: str) -> int | None:
+        if standstill := self.standstill:
+            return next((thread.site for thread in standstill.threads if thread.key and thread.key.call == call), None)
         if (table := self._calls) is None or call not in table.labels["call"]:
             return None
         return int(table.signed("site")[table.codes["call"] == table.labels["call"].index(call)][-1])
@@ -216,22 +243,46 @@ class Follower:
         status.writes_per_second, status.reads_per_second = growth[:2].tolist()
         status.bytes_per_second = float(growth[2:].sum())
 
+    def _sightings(self) -> Iterator[tuple[int, str, int | None, int, int, int]]:
+        """Of each thread in a call at the last write: its id, call and site, and the three times of a calls row."""
+        if standstill := self.standstill:
+            for of in (thread for thread in standstill.threads if thread.inside):
+                yield (
+                    of.id or 0,
+                    of.key.call if of.key else "",
+                    of.site,
+                    standstill.time_ns,
+                    of.since_ns,
+                    standstill.moved_ns,
+                )
+        elif table := self._calls:
+            times = table.signed("time_ns")
+            for row in np.flatnonzero(times == times.max()).tolist():
+                if call := table.labels["call"][table.codes["call"][row]]:
+                    thread, site, since, moved = (
+                        int(table.signed(name)[row]) for name in ("thread", "site", "since_ns", "moved_ns")
+                    )
+                    yield thread, call, site, int(times[row]), since, moved
+
     def _add_calls(self, status: Status, now: int) -> None:
-        if (table := self._calls) is None:
-            return
-        times = table.signed("time_ns")
-        for row in np.flatnonzero(times == times.max()).tolist():
-            if not (call := table.labels["call"][table.codes["call"][row]]):
-                continue
-            thread, site, since, moved = (
-                int(table.signed(name)[row]) for name in ("thread", "site", "since_ns", "moved_ns")
-            )
+        for thread, call, site, written, since, moved in self._sightings():
             # A busy PE has left this call by now. A stuck one is still in it, or it would have written again.
-            standing = times[row] - max(since, moved) >= SECOND
-            status.calls.append(Call(thread, call, site, ((now if standing else int(times[row])) - since) / SECOND))
+            standing = written - max(since, moved) >= SECOND
+            status.calls.append(Call(thread, call, site, ((now if standing else written) - since) / SECOND))
             if standing and status.state == "running":
                 status.state = "waiting"
 
     def _is_silent(self, now_ns: int) -> bool:
         pulse = self.pulse
         return pulse is None or (now_ns - pulse.written_ns >= WRITE_SLACK_NS and pulse.has_stopped(now_ns))
+
+
+def _add_totals(status: Status, standstill: Standstill) -> None:
+    total = standstill.total
+    status.writes, status.reads = total("issued_write"), total("issued_read")
+    status.bytes = total("bytes_written") + total("bytes_read")
+    status.pending_write, status.pending_read = standstill.pending("write"), standstill.pending("read")
+    status.messages, status.message_bytes = total("issued_send"), total("bytes_sent")
+    if status.state == "running":
+        status.writes_per_second = status.reads_per_second = status.bytes_per_second = 0.0
+        status.messages_per_second = status.message_bytes_per_second = 0.0

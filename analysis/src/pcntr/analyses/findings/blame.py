@@ -14,9 +14,8 @@ from pcntr.analyses.code.excess import Culprit, find_culprit, weights
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
-from pcntr.analyses.findings.thresholds import LEAST_SECONDS
+from pcntr.analyses.thresholds import FRACTION, LEAST_SECONDS
 from pcntr.analyses.waiting import NONE
-from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.analyses.waiting.roots import ROOT
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.callsites.lines import Line

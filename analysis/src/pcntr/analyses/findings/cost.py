@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pcntr.analyses.findings.thresholds import FEWEST_WAKEUPS
+from pcntr.analyses.thresholds import FEWEST_WAKEUPS
 
 _STANDARD_ERRORS = 3
 # What a fast network takes. They only decide whether a pattern that is cheap here deserves a note.

@@ -16,9 +16,9 @@ from pcntr.analyses.findings.cost import Cost, Pool
 from pcntr.analyses.findings.epochs import Epochs
 from pcntr.analyses.findings.finding import MAJOR, NOTE, Cause, Finding
 from pcntr.analyses.findings.middleware_advice import advice_through
-from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.analyses.matrix import MatrixDigest, matrix
 from pcntr.analyses.schedule import site_classes
+from pcntr.analyses.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.analyses.waiting import NETWORK, OWN, UNKNOWN, WAITS, Waiting
 from pcntr.calibration import Calibration, transfer_kind
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line, Part
@@ -34,7 +34,8 @@ _KNOWN = (*WAITS, OWN, NETWORK)
 class Facts:
     """What each rule is given: the selection's lines, their times, and `finding` to report with."""
 
-    def __init__(self, source: Source, calibration: Calibration | None) -> None:
+    def __init__(self, source: Source, calibration: Calibration | None, until: float | None = None) -> None:
+        """From `until` seconds on the job stood or was dying. That time is at stake in no pattern."""
         # A finding at one site rests on what happens at the others, so a site or a context only filters the result.
         chosen = source.selection
         self.source = source.with_selection(chosen.at_any_site())
@@ -48,7 +49,17 @@ class Facts:
         self.pes = max(self._charges.digest.pes, 1)
         # Lines have no time line of their own, so a time range keeps the proportions of the whole phases.
         whole_phases = replace(self.source.selection, pes=None, start_ns=None, end_ns=None)
+        self.has_time = True
+        """Whether any of the selected time came before `until`, and can be told from the rest."""
+        if until is not None:
+            end_ns = max(round(until * 1e9), 1)
+            whole_phases = replace(whole_phases, end_ns=end_ns)
+            self.source = source.with_selection(
+                replace(self.source.selection, end_ns=min(end_ns, chosen.end_ns or end_ns))
+            )
         self.waiting = source.with_selection(whole_phases).derived(Waiting)
+        if until is not None:
+            self.has_time = (chosen.start_ns or 0) < end_ns and len(self.waiting.timeline.states) > 0
         rows = self.waiting.rows[self.waiting.rows["pe"].isin(source.present)]
         self.table = rows[rows["reason"] != UNKNOWN]
         """The selected PEs' rows of the table of waiting. No finding takes its time from what is unknown."""

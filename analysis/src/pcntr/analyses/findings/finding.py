@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pcntr.analyses.hangs.groups import Group
 from pcntr.callsites.paths import Frame
 
 MAJOR, NOTE = "major", "note"
 
 IDS = (
-    *("stalled", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "slow-host"),
+    *("stalled", "died", "shared-cpu", "self-traffic", "wait-for-progress", "lock-contention", "slow-host"),
     *("uneven-work", "wait-for-signal", "late-post", "early-transfer", "early-wait", "late-complete"),
     *("wait-at-fence", "early-fence"),
     *("wait-at-barrier", "wait-at-create", "wait-at-free", "late-sender"),
@@ -64,8 +65,8 @@ class Finding:
     """An estimate of the time at stake, on the average PE. None if no time was sampled."""
     share: float | None
     """`seconds` as a share of the selected time."""
-    evidence: dict[str, int | float] = field(default_factory=dict)
-    """The figures behind `message`, by name."""
+    evidence: dict[str, int | float | str | None] = field(default_factory=dict)
+    """The figures behind `message`, by name. A stall also has its `why`."""
     pes: tuple[int, ...] = ()
     """The PEs that it singles out, if any."""
     related_sites: tuple[str, ...] = ()
@@ -73,3 +74,5 @@ class Finding:
     path: tuple[str, ...] = ()
     """The functions that led to its call, outermost first. Of several paths, it is the one with the most time."""
     cause: Cause | None = None
+    groups: tuple[Group, ...] = ()
+    """Of `stalled` and `died`: where the PEs were last seen, the smallest group first."""

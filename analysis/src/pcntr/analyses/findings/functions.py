@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import NOTE, Finding
-from pcntr.analyses.findings.thresholds import MAJOR_SHARE, NOTE_SHARE
+from pcntr.analyses.findings.halts import HALTS
+from pcntr.analyses.thresholds import MAJOR_SHARE, NOTE_SHARE
 from pcntr.callsites.lines import NEARLY_ALL, Charges, Line
 from pcntr.callsites.source import Source
 
@@ -18,7 +19,7 @@ def within_functions(source: Source, facts: Facts, found: Iterable[Finding]) -> 
             yield finding
         elif facts.concerns_selection(finding):
             part = _part(finding, chosen, facts.lines)
-            if part >= NEARLY_ALL or finding.id == "stalled" or finding.seconds is None or finding.share is None:
+            if part >= NEARLY_ALL or finding.id in HALTS or finding.seconds is None or finding.share is None:
                 yield finding
             elif (share := finding.share * part) >= NOTE_SHARE:
                 note = f"These figures cover all callers. The time at stake is the {part:.0%} under this function."

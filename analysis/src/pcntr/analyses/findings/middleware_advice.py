@@ -1,6 +1,6 @@
 """Advice for a line that reaches MPI or OpenSHMEM through another library."""
 
-from pcntr.analyses.findings.thresholds import FLAG_BYTES, SEVERAL
+from pcntr.analyses.thresholds import FLAG_BYTES, SEVERAL
 from pcntr.callsites.lines import Line
 from pcntr.callsites.middleware import ARMCI, COARRAYS, GLOBAL_ARRAYS
 

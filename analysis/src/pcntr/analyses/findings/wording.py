@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from pcntr.callsites.lines import Line
 from pcntr.callsites.paths import Frame
 from pcntr.units import format_seconds
+from pcntr.units import listed as listed
 
 FLUSH_LESS = "Flush less often: once for each checkpoint, or only at the close, and not after each write."
 LESS_DATA = "Read or write less or less often, or let other work go on meanwhile."
-_MOST_LISTED = 4
 _OLD_ATOMICS = {"fadd": "fetch_add", "finc": "fetch_inc", "cswap": "compare_swap", "swap": "swap", "fetch": "fetch"}
 
 
@@ -48,14 +48,6 @@ def between(after_site: str, after_call: str, before_site: str, before_call: str
 def function(frames: Sequence[Frame]) -> str:
     """`force at a.c:6 (called from main at a.c:22)`."""
     return f"{frames[-1]} (called from {frames[-2]})" if len(frames) > 1 and frames[-2].is_named else str(frames[-1])
-
-
-def listed(items: Iterable[str]) -> str:
-    """`a, b and c`, cut short after a few."""
-    items = list(items)
-    if len(items) > _MOST_LISTED + 1:
-        items[_MOST_LISTED:] = [f"{len(items) - _MOST_LISTED:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def nonblocking_form(call: str, version: tuple[int, int]) -> str | None:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.thresholds import FRACTION
 from pcntr.analyses.waiting.reasons import (
     BRIEF_NS,
     CODE,
     COPY_NS_PER_BYTE,
-    FRACTION,
     NEVER,
     NONE,
     ROUND_TRIP_NS,

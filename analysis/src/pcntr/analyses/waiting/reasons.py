@@ -17,8 +17,6 @@ REASONS = (*WAITS, OWN, *DOUBTS, "aside")
 """The last is for the calls of a thread that only polls beside a working one, whose time is not the program's."""
 CODE = {name: code for code, name in enumerate(REASONS)}
 
-FRACTION = 0.25
-"""What is small beside a whole: the skew of a snapshot beside a call, a call beside an absence, or exceptions."""
 TOGETHER_NS = 100_000
 """Two PEs' wake-ups make one snapshot if they lie this close, or close compared with the length of the call."""
 BRIEF_NS = 40_000

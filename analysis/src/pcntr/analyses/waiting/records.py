@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.waiting.reasons import FRACTION, LATE, LOCK, NONE, PROGRESS, SIGNAL, UNKNOWN
+from pcntr.analyses.thresholds import FRACTION
+from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, PROGRESS, SIGNAL, UNKNOWN
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.analyses.waits.result import Waits
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.thresholds import FRACTION
 from pcntr.analyses.waiting.hosts import SEVERAL_HOSTS, Hosts
-from pcntr.analyses.waiting.reasons import CODE, FRACTION, LOCK, NEVER, NONE, TOGETHER_NS
+from pcntr.analyses.waiting.reasons import CODE, LOCK, NEVER, NONE, TOGETHER_NS
 from pcntr.analyses.waiting.steps import cells
 from pcntr.callsites.lines import NEARLY_ALL
 from pcntr.engine.counters import Ints, Mask

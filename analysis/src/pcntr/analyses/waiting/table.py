@@ -10,10 +10,11 @@ import pandas as pd
 from pcntr.analyses import totals
 from pcntr.analyses.code.samples import Samples
 from pcntr.analyses.damage import lacking
+from pcntr.analyses.hangs.fate import fate_of
 from pcntr.analyses.waiting import sampled
 from pcntr.analyses.waiting.callers import by_line
 from pcntr.analyses.waiting.network import crossings, on_network
-from pcntr.analyses.waiting.reasons import CODE, DOUBTS, NETWORK, NONE, OWN, REASONS, UNKNOWN
+from pcntr.analyses.waiting.reasons import CODE, DOUBTS, LATE, NETWORK, NONE, OWN, REASONS, UNKNOWN
 from pcntr.analyses.waiting.records import PLACE, seconds_at, with_records
 from pcntr.analyses.waiting.roots import with_roots
 from pcntr.analyses.waiting.timeline import Timeline
@@ -46,7 +47,7 @@ class Waiting:
         self._source, self._whole = source, source.with_selection(Selection())
         self.timeline = self._whole.derived(Timeline)
         self.numbers = {site.key: number for number, site in enumerate(self.timeline.sites)}
-        self.states = selected(self.timeline.states, self.timeline.phases, source.selection)
+        self.states = selected(_with_stall(self.timeline.states, source), self.timeline.phases, source.selection)
         """On all PEs and at all sites."""
         in_finalize = selected(self.timeline.finalize.waits, self.timeline.phases, source.selection).set_index("pe")
         self.finalize_seconds = (in_finalize["end"] - in_finalize["start"]) / 1e9
@@ -185,6 +186,16 @@ class Waiting:
             **self.names(rows["cause_site"], "cause_site", "cause_call"),
             **self.names(rows["cause_next"].mask(inside, NONE), "cause_next_site", "cause_next_call"),
         )
+
+
+def _with_stall(states: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """A call that hangs is waiting, also where the counts say that it has all it needs."""
+    fate = fate_of(source)
+    if not fate:
+        return states
+    since = pd.Series(fate.waiting_since, dtype="float64").reindex(states["pe"]).to_numpy()
+    hangs = (states["inside"] != 0) & (states["end"] > since) & (states["own_reason"] == NONE)
+    return states.assign(**{name: states[name].mask(hangs, CODE[LATE]) for name in ("reason", "own_reason")})
 
 
 def _with_network(rows: pd.DataFrame, part: np.ndarray) -> pd.DataFrame:

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.thresholds import FRACTION
 from pcntr.analyses.waiting.finalize import Finalize
 from pcntr.analyses.waiting.hosts import Hosts
 from pcntr.analyses.waiting.links import LATE, PROGRESS, Links
-from pcntr.analyses.waiting.reasons import CODE, FRACTION, NEVER, NONE
+from pcntr.analyses.waiting.reasons import CODE, NEVER, NONE
 from pcntr.analyses.waiting.snapshots import THREAD, SnapshotsDigest
 from pcntr.analyses.waiting.spread import Spread
 from pcntr.analyses.waiting.steps import Steps, nearest, turns

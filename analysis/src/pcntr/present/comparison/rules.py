@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pcntr.analyses.findings.finding import IDS, MAJOR
-from pcntr.analyses.findings.thresholds import MAJOR_SHARE
+from pcntr.analyses.findings.halts import HALTS
+from pcntr.analyses.thresholds import MAJOR_SHARE
 from pcntr.errors import PcntrError
 from pcntr.present.comparison.description import METRICS, Json, Side, metric, run_seconds, stake, timed
 from pcntr.present.comparison.noise import mean, noise
@@ -15,7 +16,7 @@ from pcntr.present.comparison.sites import Match, has_sites, match_sites, site_n
 from pcntr.units import format_seconds
 
 _FROM_COUNTS = (
-    *("no-read-write-overlap", "incast", "load-imbalance", "hot-target", "stalled", "unneeded-sync"),
+    *("no-read-write-overlap", "incast", "load-imbalance", "hot-target", "stalled", "died", "unneeded-sync"),
     *("unexpected-queue", "slow-transport", "emulated-rma"),
 )
 """Findings that rest on counts, orders or settings. The others appear when a time crosses a threshold."""
@@ -102,7 +103,7 @@ class Rule:
 def _has_grown(pair: Pair, id: str, major: bool) -> bool:
     """Whether more has happened than that a time crossed one of the finding's thresholds by chance."""
     before, after = ([[of for of in run["findings"] if of["id"] == id] for run in side] for side in pair.sides)
-    if id == "stalled" or any(of["seconds"] is None for found in after for of in found):
+    if id in HALTS or any(of["seconds"] is None for found in after for of in found):
         return True
     if any(before):
         return _exceeds_noise(pair, [*map(stake, before)], [*map(stake, after)])

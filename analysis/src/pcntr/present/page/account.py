@@ -1,7 +1,7 @@
 """The sections on where the time went, and on who waited for whom."""
 
 from pcntr import plot
-from pcntr.present import hosts, verdict
+from pcntr.present import halts, hosts, verdict
 from pcntr.present.details import Details
 from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Picture, Section, Text, table
 from pcntr.present.results import Results, Row
@@ -21,7 +21,7 @@ def account(of: Results, details: Details) -> Section:
     if not (opening := verdict.library_time(of)):
         return section
     efficiency = verdict.efficiency(of)
-    section.blocks.append(Text(opening, "verdict"))
+    section.blocks += [Text(text, "verdict") for text in (halts.sentence(of.findings, of.pe_word), opening) if text]
     sentences = (verdict.outside(of), verdict.edges(of), efficiency, *hosts.sentences(of))
     section.blocks += [Text(sentence) for sentence in sentences if sentence]
     if sites := verdict.dearest_sites(of):

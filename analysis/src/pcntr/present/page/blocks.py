@@ -146,6 +146,7 @@ class Card:
     stake: str | None
     evidence: Sequence[Fact]
     source: Excerpt | None = None
+    groups: Sequence[Fact] = ()
     kind: str = "card"
 
 

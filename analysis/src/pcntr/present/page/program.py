@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import Finding
 from pcntr.analyses.time_tree import OUTSIDE
 from pcntr.engine.frames import share
+from pcntr.present import halts
 from pcntr.present.details import MOST_FINDINGS, Details
 from pcntr.present.page.blocks import (
     MOST_ROWS,
@@ -49,7 +50,11 @@ def _card(finding: Finding, of: Results, details: Details) -> Card:
     stake = None
     if finding.seconds and finding.share is not None:
         stake = f"{format_seconds(finding.seconds)} at stake ({format_share(finding.share)})"
-    evidence = [Fact(name.replace("_", " "), _figure(name, value)) for name, value in finding.evidence.items()]
+    evidence = [
+        Fact(name.replace("_", " "), _figure(name, value))
+        for name, value in finding.evidence.items()
+        if value is not None
+    ]
     if finding.pes:
         evidence.append(Fact("PEs", format_pes(finding.pes, 32, of.pe_word)))
     if finding.related_sites:
@@ -57,10 +62,14 @@ def _card(finding: Finding, of: Results, details: Details) -> Card:
     if path := finding.cause.path if finding.cause else finding.path:
         evidence.append(Fact("path", " > ".join(path)))
     source = details.excerpts.get((finding.site, finding.call))
-    return Card(finding.id, finding.severity, finding.message, finding.advice, finding.site, stake, evidence, source)
+    groups = [Fact(*row) for row in halts.group_rows([vars(group) for group in finding.groups], of.pe_word)]
+    message = f"{finding.message} {halts.heading(finding.id)}".rstrip()
+    return Card(finding.id, finding.severity, message, finding.advice, finding.site, stake, evidence, source, groups)
 
 
-def _figure(name: str, value: float) -> str:
+def _figure(name: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return value
     if name.endswith("seconds"):
         return format_seconds(value)
     if name.endswith("share"):

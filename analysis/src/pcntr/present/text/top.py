@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from pcntr.present.halts import group_rows
 from pcntr.present.text.columns import aligned
 from pcntr.units import format_bytes, format_count, format_pes, format_seconds, plural, printable
 
@@ -48,9 +49,13 @@ def top_lines(look: Json, width: int = 120, height: int | None = None) -> list[s
     if look["launch_note"]:
         lines += textwrap.wrap(printable(f"Note: {look['launch_note']}"), max(width, 20), break_on_hyphens=False)
     for finding in look["findings"]:
-        text = textwrap.wrap(printable(f"{finding['id']}: {finding['message']}"), max(width, 20))
+        text = textwrap.wrap(
+            printable(f"{finding['id']}: {finding['message']}"), max(width, 20), break_on_hyphens=False
+        )
         lines += ["", *(click.style(line, fg="red") for line in text)]
-    lines += ["", *_places(look["status"], word), ""]
+        lines += textwrap.wrap(printable(f"Try: {finding['advice']}"), max(width, 20), break_on_hyphens=False)
+    groups = aligned(group_rows(look["groups"], word), left=(0, 1))
+    lines += ["", *(groups or _places(look["status"], word)), ""]
     rows = [
         row | {"operations": None if row["writes"] is None else row["writes"] + row["reads"]} for row in look["status"]
     ]

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from pcntr.present import hosts, verdict
+from pcntr.present import halts, hosts, verdict
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results
 from pcntr.present.text.columns import aligned
@@ -26,6 +26,7 @@ def _table(columns: dict[str, list[str]], *texts: str) -> Iterator[str]:
 
 def verdict_lines(of: Results) -> Iterator[str]:
     efficiency = verdict.efficiency(of)
+    yield from _wrapped(halts.sentence(of.findings, of.pe_word) or "")
     for sentence in (verdict.library_time(of), verdict.outside(of), verdict.edges(of), efficiency):
         yield from _wrapped(sentence or "")
     if efficiency:
@@ -79,5 +80,9 @@ def findings_lines(of: Results) -> Iterator[str]:
         site = f" at {labelled(finding.site, of.site_labels)}" if finding.site else ""
         stake = f", {format_seconds(finding.seconds)} ({finding.share:.1%})" if finding.seconds else ""
         yield f"  {finding.id}{site}: {finding.severity}{stake}"
-        for text in (finding.message, verdict.path_of(finding), finding.advice and f"Try: {finding.advice}"):
+        for text in (finding.message, halts.heading(finding.id)):
+            yield from _wrapped(labelled(text, of.site_labels), 4)
+        groups = halts.group_rows([vars(group) for group in finding.groups], of.pe_word)
+        yield from (f"      {labelled(line, of.site_labels)}" for line in aligned(groups, (0, 1)))
+        for text in ("" if groups else verdict.path_of(finding), finding.advice and f"Try: {finding.advice}"):
             yield from _wrapped(labelled(text, of.site_labels), 4)

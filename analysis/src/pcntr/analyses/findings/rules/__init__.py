@@ -18,7 +18,6 @@ from pcntr.analyses.findings.rules import (
     shared_cpu,
     slow_host,
     small_messages,
-    stalled,
     transports,
     uneven_work,
     unexpected_queue,
@@ -29,7 +28,6 @@ from pcntr.analyses.findings.rules import (
 )
 
 RULES = (
-    (stalled.find,),
     (shared_cpu.find,),
     (self_traffic.find,),
     (wait_for_progress.find,),

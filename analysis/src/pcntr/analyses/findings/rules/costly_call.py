@@ -11,9 +11,8 @@ from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.network_latency import in_a_sentence
 from pcntr.analyses.findings.rules.self_traffic import may_poll
-from pcntr.analyses.findings.thresholds import BATCH_BYTES, MANY, SEVERAL
+from pcntr.analyses.thresholds import BATCH_BYTES, FRACTION, MANY, SEVERAL
 from pcntr.analyses.waiting import LATE, NETWORK, OWN, WAITS
-from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes, format_share, plural
 

@@ -12,7 +12,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import MUCH_BYTES, SEVERAL
+from pcntr.analyses.thresholds import MUCH_BYTES, SEVERAL
 from pcntr.callsites.lines import Line
 from pcntr.engine.frames import largest
 from pcntr.units import format_bytes, format_pes, format_share, plural

@@ -7,7 +7,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.self_traffic import may_poll
-from pcntr.analyses.findings.thresholds import SEVERAL, VERY_MANY
+from pcntr.analyses.thresholds import SEVERAL, VERY_MANY
 from pcntr.callsites.lines import Line
 from pcntr.format.calls import Traits
 from pcntr.units import format_bytes, format_pes

@@ -8,10 +8,9 @@ import numpy as np
 from pcntr.analyses.findings.cost import Cost, network_seconds
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import MUCH_BYTES, VERY_MANY
 from pcntr.analyses.imbalance import imbalance
 from pcntr.analyses.matrix import MatrixDigest
-from pcntr.analyses.waiting.reasons import FRACTION
+from pcntr.analyses.thresholds import FRACTION, MUCH_BYTES, VERY_MANY
 from pcntr.callsites.lines import NEARLY_ALL, Floats, Line
 from pcntr.units import format_bytes, format_pes
 

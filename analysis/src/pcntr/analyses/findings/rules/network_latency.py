@@ -7,7 +7,7 @@ import pandas as pd
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import MAJOR_SHARE, SEVERAL
+from pcntr.analyses.thresholds import MAJOR_SHARE, SEVERAL
 from pcntr.analyses.waiting import NETWORK
 from pcntr.analyses.waiting.hosts import SEVERAL_HOSTS
 from pcntr.callsites.lines import Line

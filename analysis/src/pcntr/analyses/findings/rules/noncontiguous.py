@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import SEVERAL, SMALL_BYTES
+from pcntr.analyses.thresholds import SEVERAL, SMALL_BYTES
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 

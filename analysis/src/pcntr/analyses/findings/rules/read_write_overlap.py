@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pcntr.analyses.closeups import Closeup, found, typical
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import SMALL_BYTES
-from pcntr.analyses.waiting.reasons import FRACTION
+from pcntr.analyses.thresholds import FRACTION, SMALL_BYTES
 from pcntr.callsites.lines import Line
 from pcntr.engine.view import original
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import FLAG_BYTES
-from pcntr.analyses.waiting.reasons import FRACTION
+from pcntr.analyses.thresholds import FLAG_BYTES, FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 

@@ -12,7 +12,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import LEAST_SECONDS, MAJOR_SHARE
+from pcntr.analyses.thresholds import LEAST_SECONDS, MAJOR_SHARE
 from pcntr.analyses.waiting import NETWORK, NONE, OWN
 from pcntr.callsites.lines import Line
 from pcntr.engine.frames import records

@@ -6,7 +6,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import network_seconds
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import BATCH_BYTES, SEVERAL, SMALL_BYTES, VERY_MANY
+from pcntr.analyses.thresholds import BATCH_BYTES, SEVERAL, SMALL_BYTES, VERY_MANY
 from pcntr.callsites.lines import NEARLY_ALL, Line
 from pcntr.units import format_bytes, format_seconds
 

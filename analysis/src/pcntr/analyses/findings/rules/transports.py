@@ -8,10 +8,9 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import MANY, MUCH_BYTES
+from pcntr.analyses.thresholds import FRACTION, MANY, MUCH_BYTES
 from pcntr.analyses.totals import layers, totals
 from pcntr.analyses.transports import Network, Route, network
-from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.callsites.lines import Line
 from pcntr.engine.selection import Selection
 from pcntr.units import format_bytes, plural

@@ -10,8 +10,8 @@ from pcntr.analyses.findings.culprits import activity_of, in_function
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
 from pcntr.analyses.findings.rules.wait_for_signal import is_for_flag
+from pcntr.analyses.thresholds import FRACTION
 from pcntr.analyses.waiting import LATE, SIGNAL
-from pcntr.analyses.waiting.reasons import FRACTION
 from pcntr.units import format_pes
 
 _BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import MANY, SEVERAL, VERY_MANY
 from pcntr.analyses.messages import MessageTotalsDigest
+from pcntr.analyses.thresholds import MANY, SEVERAL, VERY_MANY
 from pcntr.units import format_pes, format_seconds
 
 

@@ -7,8 +7,7 @@ from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.cost import Cost
 from pcntr.analyses.findings.facts import Facts
 from pcntr.analyses.findings.finding import Finding
-from pcntr.analyses.findings.thresholds import SEVERAL
-from pcntr.analyses.waiting.reasons import FRACTION
+from pcntr.analyses.thresholds import FRACTION, SEVERAL
 from pcntr.callsites.lines import Line
 from pcntr.engine.digest import Digest
 from pcntr.engine.view import PEView

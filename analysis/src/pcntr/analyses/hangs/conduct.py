@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcntr.analyses.findings.thresholds import FLAG_BYTES, SEVERAL
-from pcntr.analyses.waiting.reasons import FRACTION
+from pcntr.analyses.thresholds import FLAG_BYTES, FRACTION, SEVERAL
 from pcntr.engine.counters import ROW
 from pcntr.engine.view import PEView
 from pcntr.format import schema

@@ -17,3 +17,5 @@ SMALL_BYTES = 256
 BATCH_BYTES = 8192
 """From here on, an operation's bytes cost more than making it."""
 MUCH_BYTES = 1 << 20
+FRACTION = 0.25
+"""What is small beside a whole: the skew of a snapshot beside a call, a call beside an absence, or exceptions."""
