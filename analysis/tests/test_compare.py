@@ -8,7 +8,7 @@ from hostile import hostile_run
 from generate_run import generate
 from pcntr import schema
 from pcntr.analyses.findings.finding import IDS
-from pcntr.format.status import write_exit_status
+from pcntr.format.status import JobEnd, write_ending
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_several_runs_a_side(cli, made, tmp_path, monkeypatch):
 
 def test_a_job_that_failed_never_passes_and_has_no_speedup(cli, made):
     good, failed = made("good"), made("failed", ms=10)
-    write_exit_status(failed, 1)
+    write_ending(failed, JobEnd(1))
     for words in ((good, failed), (failed, good), (good, "vs", good, failed)):
         result = cli("compare", *words, "--fail-on", "operations")
         assert (result.exit_code, "FAILED exit-status: failed" in result.stdout) == (3, True)

@@ -11,7 +11,7 @@ from permissions import give_acl, other_group, readers
 import pcntr
 from pcntr import calibration
 from pcntr.format.binary import Binary
-from pcntr.format.status import read_exit_status, write_exit_status
+from pcntr.format.status import JobEnd, read_ending, write_ending
 from pcntr.format.symbols import Location, Resolved, read_symbols, write_symbols
 from pcntr.output import replacing
 
@@ -37,20 +37,20 @@ def test_symbols_and_status_go_beside_the_users_files(tmp_path, text):
     theirs = [tmp_path / name for name in ("symbols.json", "launcher.json", "symbols.pcntr.json")]
     for file in theirs:
         file.write_text(text)
-    assert (read_symbols(tmp_path), read_exit_status(tmp_path)) == ({}, None)
+    assert (read_symbols(tmp_path), read_ending(tmp_path).exit_status) == ({}, None)
     for status in (3, 0):
         write_symbols(tmp_path, KNOWN)
-        write_exit_status(tmp_path, status)
+        write_ending(tmp_path, JobEnd(status))
     assert [file.read_text() for file in theirs] == [text] * 3
     for file in theirs:
         file.unlink()
     assert sorted(os.listdir(tmp_path)) == ["launcher.pcntr.json", "symbols.pcntr2.json"]
-    assert (read_symbols(tmp_path), read_exit_status(tmp_path)) == (KNOWN, 0)
+    assert (read_symbols(tmp_path), read_ending(tmp_path).exit_status) == (KNOWN, 0)
 
 
 def test_a_link_that_leads_nowhere_is_the_users(tmp_path):
     (tmp_path / "launcher.json").symlink_to("elsewhere")
-    write_exit_status(tmp_path, 1)
+    write_ending(tmp_path, JobEnd(1))
     assert sorted(os.listdir(tmp_path)) == ["launcher.json", "launcher.pcntr.json"]
 
 
@@ -118,11 +118,11 @@ def test_an_empty_run_with_the_users_page_stays_empty(cli, tmp_path):
 
 
 def test_private_symbols_and_status_stay_private(run):
-    write_exit_status(run, 1)
+    write_ending(run, JobEnd(1))
     for name in ("symbols.json", "launcher.json"):
         (run / name).chmod(0o600)
     write_symbols(run, KNOWN)
-    write_exit_status(run, 2)
+    write_ending(run, JobEnd(2))
     assert (read_symbols(run), pcntr.load(run).exit_status) == (KNOWN, 2)
     assert readers(run / "symbols.json") == readers(run / "launcher.json") == "owner"
 

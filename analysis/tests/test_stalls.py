@@ -1,5 +1,7 @@
 """Which hand-made runs are stalled, and which have lost a PE. test_hang_reasons.py has the reasons for a stall."""
 
+import json
+
 import pytest
 from handmade import MS, stall_of, with_cpus, written
 
@@ -122,14 +124,14 @@ def test_a_pe_that_fell_silent_at_work_has_died_and_is_no_stall(handmade, surviv
     assert [of["id"] for of in Job(made.directory).look()["findings"]] == ids
 
 
-def killed_at_work(handmade, periods, status):
+def killed_at_work(handmade, periods, status, **more):
     """Each PE last wrote after so many of the periods that they share."""
     made = handmade(len(periods))
     for pe, count in zip(made, periods, strict=True):
         pe.metadata["standstill"] = None
         ms = round(count * PERIOD_MS + 0.6)
         heartbeat(pe, ms, ms, "shmem_long_p", since_ms=ms)
-    (made.write() / schema.LAUNCHER_FILE).write_text(f'{{"exit_status": {status}}}')
+    (made.write() / schema.LAUNCHER_FILE).write_text(json.dumps({"exit_status": status, **more}))
     return [(finding.id, finding.pes) for finding in made.load().findings()]
 
 
@@ -139,6 +141,7 @@ def killed_at_work(handmade, periods, status):
         ((5, 4, 5), 139, [("died", (1,))]),
         ((5, 5, 5), 139, [("died", ())]),
         ((5, 5, 5), 11, [("died", ())]),
+        ((5, 5, 5), 1, [("died", ())]),
         ((6, 4, 6), 1, [("died", (1,))]),
         ((6, 4, 5), 1, [("died", (1,))]),
         # A time limit can strike while the PEs write.
@@ -148,6 +151,17 @@ def killed_at_work(handmade, periods, status):
 )
 def test_the_first_to_go_has_missed_a_write_that_others_made(handmade, periods, status, found):
     assert killed_at_work(handmade, periods, status) == found
+
+
+def test_a_job_that_its_user_interrupts_has_lost_no_pe(handmade):
+    assert killed_at_work(handmade, (5, 5, 5), 1, interrupted=True) == []
+
+
+def test_the_class_of_an_error_is_not_taken_for_a_signal(handmade):
+    made = one_stuck(handmade, 0, alive=False)
+    (made.write() / schema.LAUNCHER_FILE).write_text('{"exit_status": 6}')
+    (finding,) = made.load().findings()
+    assert finding.id == "died" and finding.message.endswith("exit status was 6.")
 
 
 @pytest.mark.parametrize(("status", "id"), [(139, "died"), (124, "stalled"), (142, "stalled"), (137, "stalled")])

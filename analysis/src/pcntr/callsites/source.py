@@ -9,7 +9,7 @@ from pcntr.engine.digest import Progress
 from pcntr.engine.digester import Digester
 from pcntr.format import schema
 from pcntr.format.listing import list_run
-from pcntr.format.status import read_exit_status
+from pcntr.format.status import JobEnd, read_ending
 from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
 from pcntr.units import format_pes
 
@@ -43,7 +43,12 @@ class Source(Digester):
     @property
     def exit_status(self) -> int | None:
         """The launcher's exit status, as a shell gives it; None unless `pcntr run` saw the job end."""
-        return read_exit_status(self._listing.folder_with(schema.LAUNCHER_FILE))
+        return self.ending.exit_status
+
+    @property
+    def ending(self) -> JobEnd:
+        """That, as `exit_status`, and whether `pcntr run` was `interrupted`."""
+        return read_ending(self._listing.folder_with(schema.LAUNCHER_FILE))
 
     def name_pes(self, pes: Iterable[int]) -> str:
         """Returns the numbers in `pes` as text in this run's words, such as `rank 3` or `PEs 0-3, 8`."""

@@ -17,7 +17,7 @@ from pcntr.cli._launchers import forwarding
 from pcntr.cli._no_data import why_no_data
 from pcntr.errors import PcntrError
 from pcntr.format.listing import find_run
-from pcntr.format.status import write_exit_status
+from pcntr.format.status import JobEnd, write_ending
 
 SHIM = "pcntr-exec"
 _RESOLVE_SECONDS = 20
@@ -52,17 +52,17 @@ def command(
         settings["PCNTR_LAYOUT"] = layout
     shim, started = find_shim(), time.time()
     words, environment = forwarding(launcher, job_environment() | settings)
-    status = run_job([shim, *words], environment)
+    ending = run_job([shim, *words], environment)
     _refresh(directory)
     written = find_run(directory, run_id)
     for run in written:
-        write_exit_status(run, status)
+        write_ending(run, ending)
         _resolve_sites(run)
         click.echo(f"pcntr: the run is in {run}", err=True)
     if not written:
         reason = why_no_data(directory, shim, launcher, environment, started)
         click.echo(f"pcntr: the job wrote no data to {directory}: {reason}", err=True)
-    sys.exit(status)
+    sys.exit(ending.exit_status)
 
 
 def _resolve_sites(run: Path) -> None:
@@ -110,12 +110,14 @@ def find_shim() -> str:
     raise PcntrError(f"{SHIM} is neither beside {invoked} nor on PATH; it comes with pcntr's C libraries")
 
 
-def run_job(words: Sequence[str], environment: Mapping[str, str]) -> int:
-    """The job's exit status, as a shell would give it. Signals sent to us meanwhile go to the job."""
+def run_job(words: Sequence[str], environment: Mapping[str, str]) -> JobEnd:
+    """Signals sent to us meanwhile go to the job."""
     jobs: list[subprocess.Popen[bytes]] = []
     early: list[int] = []
+    received: set[int] = set()
 
     def forward(number: int, _frame: object) -> None:
+        received.add(number)
         if not jobs:
             early.append(number)
         # The terminal has already sent these to the job, and a second one makes a launcher skip its clean-up.
@@ -134,7 +136,7 @@ def run_job(words: Sequence[str], environment: Mapping[str, str]) -> int:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    return 128 - status if status < 0 else status
+    return JobEnd(128 - status if status < 0 else status, bool(received - {signal.SIGUSR1, signal.SIGUSR2}))
 
 
 def _in_foreground() -> bool:

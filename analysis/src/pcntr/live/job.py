@@ -24,7 +24,7 @@ from pcntr.format.listing import Listing, list_run
 from pcntr.format.overview import Finalizes
 from pcntr.format.pulse import present_times
 from pcntr.format.sites import SiteKey
-from pcntr.format.status import read_exit_status
+from pcntr.format.status import read_ending
 from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
 from pcntr.format.time_line import Start, TimeLine, time_line
 from pcntr.live.follower import ALIVE, Follower, Status
@@ -152,9 +152,9 @@ class Job:
 
         for pe in sorted(listing.files) if stands else ():
             words.add(view(pe))
-        status = read_exit_status(listing.folder_with(schema.LAUNCHER_FILE))
+        ending = read_ending(listing.folder_with(schema.LAUNCHER_FILE))
         symbols = Symbols(listing.folder_with(SYMBOLS_FILE))
-        return Scene(size, pe_word, words, self._line, bool(self._in_finalize()), status, view, symbols)
+        return Scene(size, pe_word, words, self._line, bool(self._in_finalize()), ending, view, symbols)
 
     def _name_sites(self, scene: Scene, statuses: list[Status]) -> None:
         names = Names(scene)

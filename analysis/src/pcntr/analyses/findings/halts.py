@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pcntr.analyses.findings.finding import MAJOR, Cause, Finding
-from pcntr.analyses.hangs.deaths import Death
+from pcntr.analyses.hangs.deaths import Death, crash_signal
 from pcntr.analyses.hangs.fate import Fate
 from pcntr.analyses.hangs.groups import Group, groups_of, last_written, shown_threads
 from pcntr.analyses.hangs.last_words import FINALIZE, INIT, RUN
@@ -143,15 +143,16 @@ def _advice(scene: Scene, stall: Stall, thread: Thread, absent: Sequence[int]) -
 
 def _died(scene: Scene, death: Death, names: Names) -> Finding:
     finding = Finding(DIED, MAJOR, "", "", None, None, None, None, pes=tuple(death.first))
-    status = "" if scene.exit_status is None else f" The launcher's exit status was {scene.exit_status}"
-    status += f", which stands for {death.crash.name}." if death.crash else "." * bool(status)
-    advice = "Look in the job's output for the launcher's report and a backtrace, or for a core file."
-    if not death.crash:
-        advice += " Without any, ask the batch system or dmesg whether the process ran out of memory."
+    code, crash = scene.ending.exit_status, crash_signal(scene.ending.exit_status)
+    status = (
+        f" The launcher's exit status was {code}{f', which stands for {crash.name}' if crash else ''}." if code else ""
+    )
+    advice = "Look in the job's output for an error message or a backtrace, or for a core file."
+    if not death.has_failed:
+        advice += " Without any, ask the batch system or dmesg whether a process ran out of memory."
     if not death.first:
-        what = "A PE has crashed" if death.crash else "A PE was killed, or the whole job"
-        when = format_seconds(death.since)
-        message = f"{what}, {when} or a little more into the run. pcntr cannot tell which went first."
+        what = "A PE has crashed" if crash else "A PE has failed" + ", or the job was killed" * (not death.has_failed)
+        message = f"{what}. pcntr cannot tell which went first: the job ended before any had missed a write."
         return replace(finding, message=message + status, advice=advice)
     pe, life = death.first[0], scene.words.lives[death.first[0]]
     if life.ended_by:

@@ -86,7 +86,7 @@ def skipped(telling: Telling, wait: Wait, absent: Sequence[int], instead: str | 
     """The absent PEs have gone on to something that comes after the collective."""
     assert wait.need and wait.need.key
     count = telling.waits.steps_of(absent[0], wait.need.key)
-    made = "" if count is None else f" after {count:,}"
+    made = "" if count in (None, wait.need.step - 1) else f", having made only {count:,}"
     sentence = (
         f"{telling.in_meeting(wait, telling.alike(wait))}, which {telling.who(*absent)} {verb(absent, 'has', 'have')} "
         f"skipped{made}: {'it' if len(absent) == 1 else telling.who(absent[0])} {instead or telling.state(absent[0])}."

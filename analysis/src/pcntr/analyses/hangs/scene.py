@@ -12,6 +12,7 @@ from pcntr.callsites.store import Symbols
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format.pulse import present_times
+from pcntr.format.status import JobEnd
 from pcntr.format.time_line import TimeLine
 
 
@@ -23,7 +24,7 @@ class Scene:
     time_line: TimeLine
     hangs_in_finalize: bool
     """Whether some PE's finalize has not returned, other than by the launcher's haste at a normal end."""
-    exit_status: int | None
+    ending: JobEnd
     view: Callable[[int], PEView]
     symbols: Symbols
     skip_frames: Sequence[FramePattern] = ()
@@ -31,7 +32,7 @@ class Scene:
     @cached_property
     def alive(self) -> set[int]:
         """The PEs that may still be running."""
-        if self.exit_status is not None:
+        if self.ending.exit_status is not None:
             return set()
         nows = present_times(self.words.pulses, self.time_line, time.time_ns())
         return {pe for pe, pulse in self.words.pulses.items() if not pulse.has_stopped(nows[pe])}
@@ -48,7 +49,7 @@ def scene_of(source: Source) -> Scene | None:
         whole.digest(LastWordsDigest),
         overview.time_line,
         bool(overview.in_finalize),
-        source.exit_status,
+        source.ending,
         whole.view,
         source.symbols,
         source.skip_frames,
