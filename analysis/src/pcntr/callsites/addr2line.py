@@ -37,6 +37,10 @@ def locate(
     # After link-time optimization, GNU's gives the name of the compiler's unit in place of the file's.
     found = {offset: chain for offset, chain in found.items() if not any(map(_is_artificial, chain))}
     found = {offset: chain for offset, chain in found.items() if has_line(chain) or offset not in named}
+    # GNU's gives an inlined static function of C++ the name of the one that it ended up in.
+    misnamed = [offset for offset, chain in found.items() if chain[1:] and chain[0].function == chain[-1].function]
+    if misnamed and tool == TOOLS[0]:
+        found |= locate(TOOLS[1], path, misnamed, seconds, misnamed)
     # Without debug information addr2line names the nearest symbol before the address, even one that ended long before.
     if guessed := {offset - 1 for offset, chain in found.items() if not has_line(chain)}:
         found |= {address + 1: (Location(),) for address in guessed - inside_functions(path, guessed)}

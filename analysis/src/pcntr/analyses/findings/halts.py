@@ -161,9 +161,8 @@ def _died(scene: Scene, death: Death, names: Names) -> Finding:
         advice = "Look in the job's output for why it did."
     else:
         span = " and ".join(format_seconds(round(ns / 1e9, 2)) for ns in (life.written_ns, life.due_ns))
-        message = (
-            f"{_capital(names.pes(death.first))} went first, between {span} into the run, while the others went on."
-        )
+        who = f"{'One of ' * (len(death.first) > 1)}{names.pes(death.first)}"
+        message = f"{_capital(who)} went first, between {span} into the run, while others went on."
     described = shown_threads(scene.words.standstills[pe]) if pe in scene.words.standstills else []
     thread = described[0] if described else last_written(scene, pe)
     whose = "Its" if len(death.first) == 1 else f"{_capital(names.pes([pe]))}'s"

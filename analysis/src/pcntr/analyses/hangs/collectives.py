@@ -95,17 +95,14 @@ def skipped(telling: Telling, wait: Wait, absent: Sequence[int], instead: str | 
 
 
 def crossed(telling: Telling, one: Wait, other: Wait) -> Reason:
-    """Each collective lacks a PE that is in the other."""
-    sides = sorted(
-        ((telling.alike(wait), wait) for wait in (one, other)),
-        key=lambda side: (len(side[1].targets), side[0]),
-        reverse=True,
-    )
-    wait = sides[0][1]
-    told = ", and ".join(telling.in_meeting(wait, pes) for pes, wait in sides)
-    missed = [of.targets for of in (one, other) if len(of.targets) == min(len(one.targets), len(other.targets))]
+    """Each collective lacks a PE that is in the other. The one that lacks fewer is taken to be the right one."""
+    absent = [telling.waits.absent(of.need.key or 0, of.need.step) if of.need else () for of in (one, other)]
+    odd = [pe for pes in absent if len(pes) == min(map(len, absent)) for pe in pes]
+    if len(absent[0]) < len(absent[1]):
+        one, other = other, one
+    told = ", and ".join(telling.in_meeting(wait, telling.alike(wait)) for wait in (one, other))
     sentence = f"{told}: each of these calls needs a {telling.word} that is in the other."
-    return Reason(COLLECTIVES, sentence, _ADVICE, [pe for pes in missed for pe in pes], (wait.pe, wait.thread))
+    return Reason(COLLECTIVES, sentence, _ADVICE, odd, (one.pe, one.thread))
 
 
 def unequal_counts(telling: Telling) -> Iterator[Reason]:

@@ -79,6 +79,13 @@ class WaitGraph:
         behind = tuple(pe for pe, count in counts.items() if count is not None and count < step)
         return behind or tuple(pe for pe, count in counts.items() if count is None)
 
+    def absent(self, key: int, step: int) -> tuple[int, ...]:
+        """From a collective, of all its members."""
+        if (key, step) not in self._absent:
+            counting = (pe for pe, standstill in self.standstills.items() if key in standstill.epochs)
+            self._absent[key, step] = self._behind(self._members(key) or counting, key, step)
+        return self._absent[key, step]
+
     def _step_waits(self, pe: int, thread: Thread) -> Iterator[Wait]:
         by_step: dict[tuple[int, int], list[Need]] = defaultdict(list)
         for need in thread.needs:
@@ -88,10 +95,7 @@ class WaitGraph:
             named = self._in_job(need.peer for need in needs if need.what == STEP)
             targets = self._behind(named, key, step) if named else ()
             if not targets and any(need.peer is None for need in needs):
-                if (key, step) not in self._absent:
-                    counting = (other for other, of in self.standstills.items() if key in of.epochs)
-                    self._absent[key, step] = self._behind(self._members(key) or counting, key, step)
-                targets = self._absent[key, step]
+                targets = self.absent(key, step)
             elif not targets:
                 targets = self._behind(self._in_job(need.peer for need in needs), key, step)
             if targets:
@@ -119,15 +123,12 @@ class WaitGraph:
         is_alone = len(thread.needs) == 1
         for need in thread.needs:
             if need.what == SEND and need.key and need.peer is None:
-                yield from self._wildcard_wait(pe, thread, need)
+                if not self.messages.may_have_come(pe, need):
+                    yield Wait(pe, thread, MESSAGE, self._anyone_of(need.communicator(pe)), need, is_any=True)
             elif need.what == SEND and need.key and (senders := self._in_job([need.peer])):
                 backlog = self.messages.backlog(MessageRoute(need.communicator(pe), senders[0], pe))
                 if need in backlog.unmet if backlog else is_alone or need.peer not in self.standstills:
                     yield Wait(pe, thread, MESSAGE, senders, need)
-
-    def _wildcard_wait(self, pe: int, thread: Thread, need: Need) -> Iterator[Wait]:
-        if all(of.what == SEND and of.peer is None for of in thread.needs):
-            yield Wait(pe, thread, MESSAGE, self._anyone_of(need.communicator(pe)), need, is_any=True)
 
     def _delivery_waits(self, pe: int, thread: Thread) -> Iterator[Wait]:
         for need in thread.needs:
@@ -149,7 +150,7 @@ class WaitGraph:
     def _flag_wait(self, pe: int, thread: Thread) -> Wait:
         writers = {1 - pe} if self.scene.pes == 2 else self._writers.get(pe, set()) - {pe}
         if len(writers) == 1:
-            return Wait(pe, thread, FLAG, tuple(writers))
+            return Wait(pe, thread, FLAG, self._in_job(writers))
         return Wait(pe, thread, FLAG, self._anyone_of(None), is_any=True)
 
     def _waits_of(self, pe: int, thread: Thread) -> list[Wait]:

@@ -32,6 +32,8 @@ class Backlog(NamedTuple):
     strays: list[Send]
     received: Sequence[Send]
     """Those of the latest messages that were."""
+    met: list[Need]
+    """The receives from any source that one of its messages suits."""
     may_match: bool
     """Whether a receive is posted that may have one of the messages."""
 
@@ -94,13 +96,15 @@ class Backlogs:
             wanted = [need.tag for need in receives]
             differs = count == len(wanted) and None not in (tags, *wanted) and tags != sum(filter(None, wanted))
             if count >= len(wanted) and not differs:
-                return Backlog([], [], used, True)
+                return Backlog([], [], used, from_anyone, True)
             unmet = [need for need in receives if all(need.tag != send.tag for send in used)] or receives
-            return Backlog(unmet[:1], [send for send in out.recent if differs and send.tag not in wanted], [], True)
+            return Backlog(
+                unmet[:1], [send for send in out.recent if differs and send.tag not in wanted], [], from_anyone, True
+            )
         unmet = [need for need in sorted(receives, key=lambda of: of.tag is None) if not _take(open_sends, need.tag)]
-        is_matched = len(unmet) < len(receives)
-        is_matched |= sum(_take(open_sends, need.tag) for need in from_anyone) > 0
-        return Backlog(unmet, open_sends[elsewhere:], used, is_matched or elsewhere > 0)
+        met = [need for need in from_anyone if _take(open_sends, need.tag)]
+        may_match = len(unmet) < len(receives) or bool(met or elsewhere)
+        return Backlog(unmet, open_sends[elsewhere:], used, met, may_match)
 
     def _routes_from(self, sender: int) -> list[MessageRoute]:
         ends = self._standstills[sender].channels if sender in self._standstills else []
@@ -125,6 +129,11 @@ class Backlogs:
             for route in self._routes_from(sender):
                 routes[route.receiver].append(route)
         return routes
+
+    def may_have_come(self, receiver: int, need: Need) -> bool:
+        """Whether a receive from any source may have a message."""
+        routes = (of for of in self._routes_to.get(receiver, ()) if of.communicator == need.communicator(receiver))
+        return any(not backlog or need in backlog.met for backlog in map(self.backlog, routes))
 
     def is_usual(self, route: MessageRoute, tag: int | None) -> bool:
         """Whether such a message was lately received."""
