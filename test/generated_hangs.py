@@ -285,9 +285,7 @@ def until_halted(runtime, out, pes, *program, options=(), env=None, is_ready=lam
 def explained(runtime, folder, program, options=()):
     """The program's finding in `top` while it stands, and in the run after SIGKILL. None if it does not hang."""
     (folder / "hang.c").write_text(program.source)
-    subprocess.run(
-        [runtime.compiler, "-g", "-O1", "-w", "hang.c", "-o", "hang"], cwd=folder, env=environment(), check=True
-    )
+    runtime.compile(folder / "hang.c", "-w", name=folder / "hang")
 
     def has_settled(look):
         """The PEs come to a stand one after the other, and each describes itself a second later."""
