@@ -10,6 +10,7 @@ _NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "m"
 # The word itself, and not a part of a file's or a function's name, or of a launcher's option.
 _PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./:'-])PE(?=s?(?![\w/+=-]|\.\w))")
 _DURATION = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,2})?\s*(ns|us|µs|ms|s|m|h)?\s*")
+_MOST_LISTED = 4
 
 
 def parse_time(value: str | float) -> int:
@@ -52,11 +53,11 @@ def format_pes(pes: Iterable[int], most: int = 8, word: str = "PE") -> str:
     return f"{word}{'' if len(ordered) == 1 else 's'} {text}" + (f" and {rest:,} more" if rest else "")
 
 
-def listed(items: Iterable[str], most: int = 4) -> str:
+def listed(items: Iterable[str]) -> str:
     """`a, b and c`, cut short after a few."""
     items = list(items)
-    if len(items) > most + 1:
-        items[most:] = [f"{len(items) - most:,} more"]
+    if len(items) > _MOST_LISTED + 1:
+        items[_MOST_LISTED:] = [f"{len(items) - _MOST_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 

@@ -26,11 +26,12 @@ def halt_finding(fate: Fate) -> Finding:
     scene, halt = fate
     names = Names(scene)
     groups = groups_of(scene, names)
-    finding = _stalled(scene, halt, names, groups) if isinstance(halt, Stall) else _died(scene, halt, names)
     if isinstance(halt, Stall):
         whole = max(scene.words.end_ns / 1e9, halt.since + halt.seconds)
-        finding = replace(finding, seconds=halt.seconds, share=halt.seconds / whole)
-    sites = (*finding.related_sites, *(group.site for group in groups))
+        finding = replace(_stalled(scene, halt, names, groups), seconds=halt.seconds, share=halt.seconds / whole)
+    else:
+        finding = _died(scene, halt, names)
+    sites = (group.site for group in groups)
     message, advice = (reworded(text, scene.pe_word, capital=True) for text in (finding.message, finding.advice))
     return replace(
         finding,
