@@ -12,7 +12,7 @@
 # A row that starts with "shortcut" gives a way past the general wrapper (see core/shortcut.h): name patterns, a condition,
 # what to do before the call, and after it. Its code has `site` and `thread`, and afterwards `result`. A call takes the
 # first such row whose condition holds. Rows that start with "second" come next, in a function of their own, so that
-# their code costs the first ones no registers.
+# their code costs the first ones no registers. Rows that start with "fast" are MPI's; see its table.
 
 function trim(text)
 {
@@ -58,7 +58,7 @@ function read_row(line,    fields, count, at, set)
     rows++
     for (at = 2; at <= count; at++)
         field[rows, at] = fields[at] == "-" ? "" : fields[at]
-    if (match(fields[1], /^(shortcut|second) +/)) {
+    if (match(fields[1], /^(shortcut|second|fast) +/)) {
         tier[rows] = trim(substr(fields[1], 1, RLENGTH))
         fields[1] = substr(fields[1], RLENGTH + 1)
     }
@@ -175,8 +175,8 @@ function end_fast_path()
     print "        caller = site->address;\n    }"
 }
 
-# The rows of one tier. `real_call` is the statement that forwards.
-function print_shortcuts(which, real_call,    row)
+# The rows of one tier. `real_call` is the statement that forwards, and `otherwise` what an open site does next.
+function print_shortcuts(which, real_call, otherwise,    row)
 {
     begin_fast_path("pcntr_shortcut_is_open")
     for (row = 1; row <= rows; row++) {
@@ -187,7 +187,10 @@ function print_shortcuts(which, real_call,    row)
         printf "            thread = site->thread;\n            %s;\n", expand(field[row, 4])
         printf "            pcntr_leave(site->thread);\n            return%s;\n        }\n", returns == "void" ? "" : " result"
     }
-    end_fast_path()
+    if (otherwise == "")
+        end_fast_path()
+    else
+        print "        caller = site->address;\n" otherwise "    }"
 }
 
 FNR == NR {

@@ -3,7 +3,8 @@
  *   pcntr_add(cell, amount)
  *   pcntr_set_bits(cell, bits)
  *   pcntr_differs(cell, value)
- *   pcntr_count_down(cell)       subtracts 1, and returns whether the cell is now negative */
+ *   pcntr_count_down(cell)       subtracts 1, and returns whether the cell is now negative
+ *   pcntr_top_bit(value)         the number of its highest bit, which it must have */
 #ifndef PCNTR_ARCH_ADDS_H
 #define PCNTR_ARCH_ADDS_H
 

@@ -84,7 +84,7 @@ const struct pcntr_needs *pcntr_needs_at(const struct pcntr_site *site, const st
     if (PCNTR_LOAD(noted->site) == site)
         return noted;
     pcntr_needs_clear(room, site);
-    if (PCNTR_LOAD(site->shortcut.list_needs))
-        site->shortcut.list_needs(site, room);
+    if (PCNTR_LOAD(site->list_needs))
+        site->list_needs(site, room);
     return room;
 }

@@ -31,7 +31,7 @@ extern struct pcntr_steps *pcntr_step_counters; /* newest first; lock held */
 
 /* These take the lock. A counter must be ended before it is freed; ending one that is all zeros does nothing. A PE is
  * awaited under a key only while it has a counter for it, so start one when the communicator or window is made. */
-void pcntr_steps_enlist(struct pcntr_steps *steps, uint64_t key, enum pcntr_counted counted);
+__attribute__((cold)) void pcntr_steps_enlist(struct pcntr_steps *steps, uint64_t key, enum pcntr_counted counted);
 void pcntr_steps_end(struct pcntr_steps *steps);
 
 /* Does nothing if it has been started, or if the key is 0. */
@@ -96,19 +96,30 @@ PCNTR_INLINE void pcntr_needs_clear(struct pcntr_needs *needs, const struct pcnt
 }
 
 /* Returns whether there now is room. If not, the last need has become an unknown one. */
-bool pcntr_needs_grow(struct pcntr_needs *needs);
+__attribute__((cold)) bool pcntr_needs_grow(struct pcntr_needs *needs);
+
+/* For one that another thread may be reading, or writing. */
+PCNTR_INLINE void pcntr_need_write(struct pcntr_need *to, struct pcntr_need need)
+{
+    __atomic_store_n(&to->key, need.key, __ATOMIC_RELAXED);
+    __atomic_store_n(&to->step, need.step, __ATOMIC_RELAXED);
+    __atomic_store_n(&to->peer, need.peer, __ATOMIC_RELAXED);
+    __atomic_store_n(&to->kind, need.kind, __ATOMIC_RELAXED);
+    __atomic_store_n(&to->tag, need.tag, __ATOMIC_RELAXED);
+}
+
+PCNTR_INLINE struct pcntr_need pcntr_need_read(const struct pcntr_need *need)
+{
+    return (struct pcntr_need){PCNTR_LOAD(need->key), PCNTR_LOAD(need->step), PCNTR_LOAD(need->peer),
+                               PCNTR_LOAD(need->kind), PCNTR_LOAD(need->tag)};
+}
 
 PCNTR_INLINE void pcntr_needs_add(struct pcntr_needs *needs, struct pcntr_need need)
 {
     uint32_t count = needs->count;
     if (PCNTR_UNLIKELY(count == needs->capacity) && !pcntr_needs_grow(needs))
         return;
-    struct pcntr_need *added = &needs->list[count];
-    __atomic_store_n(&added->key, need.key, __ATOMIC_RELAXED);
-    __atomic_store_n(&added->step, need.step, __ATOMIC_RELAXED);
-    __atomic_store_n(&added->peer, need.peer, __ATOMIC_RELAXED);
-    __atomic_store_n(&added->kind, need.kind, __ATOMIC_RELAXED);
-    __atomic_store_n(&added->tag, need.tag, __ATOMIC_RELAXED);
+    pcntr_need_write(&needs->list[count], need);
     PCNTR_STORE(needs->count, count + 1);
 }
 
@@ -125,12 +136,22 @@ PCNTR_INLINE void pcntr_needs_add_collective(struct pcntr_needs *needs, struct p
         pcntr_needs_add(needs, (struct pcntr_need){need.key, need.step, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_STEP});
 }
 
+/* The same after clearing, for a list that has had a need before. */
+PCNTR_INLINE void pcntr_needs_set_collective(struct pcntr_needs *needs, const struct pcntr_site *site,
+                                             struct pcntr_need need)
+{
+    struct pcntr_need *list = needs->list;
+    pcntr_needs_clear(needs, site);
+    pcntr_need_write(&list[0], need);
+    if (need.peer != PCNTR_NO_PE)
+        pcntr_need_write(&list[1], (struct pcntr_need){need.key, need.step, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_STEP});
+    PCNTR_STORE(needs->count, 1 + (need.peer != PCNTR_NO_PE));
+}
+
 /* Any thread. `at` is below a count that it has read. */
 PCNTR_INLINE struct pcntr_need pcntr_need_at(const struct pcntr_needs *needs, uint32_t at)
 {
-    const struct pcntr_need *need = &PCNTR_LOAD(needs->list)[at];
-    return (struct pcntr_need){PCNTR_LOAD(need->key), PCNTR_LOAD(need->step), PCNTR_LOAD(need->peer),
-                               PCNTR_LOAD(need->kind), PCNTR_LOAD(need->tag)};
+    return pcntr_need_read(&PCNTR_LOAD(needs->list)[at]);
 }
 
 /* For the collector, with the lock held: the needs of a thread that is in a call at `site`. They are those that it has

@@ -56,13 +56,6 @@ PCNTR_INLINE void retire_if_exited(struct pcntr_shard *shard, enum pcntr_reach r
         try_to_retire(shard, reach);
 }
 
-/* The usual case, which needs no loop and no atomic instruction: the caller's is the only shard. Else NULL. */
-PCNTR_INLINE struct pcntr_shard *sole_shard(const struct pcntr_context *context, enum pcntr_reach reach)
-{
-    struct pcntr_shard *shard = context->concurrent ? NULL : PCNTR_LOAD(context->working[reach]);
-    return shard && !PCNTR_LOAD(shard->next_working[reach]) ? shard : NULL;
-}
-
 PCNTR_INLINE bool quiet_shard(struct pcntr_shard *shard, bool concurrent)
 {
     bool found = false;
@@ -92,7 +85,7 @@ static __attribute__((noinline)) bool quiet_every_shard(struct pcntr_context *co
 
 bool pcntr_complete_quiet(struct pcntr_context *context)
 {
-    struct pcntr_shard *shard = sole_shard(context, PCNTR_AT_TARGET);
+    struct pcntr_shard *shard = pcntr_sole_shard(context, PCNTR_AT_TARGET);
     return shard ? quiet_shard(shard, false) : quiet_every_shard(context);
 }
 
@@ -131,6 +124,8 @@ PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction 
 PCNTR_INLINE bool complete_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_reach reach,
                                 bool concurrent)
 {
+    if (!concurrent)
+        return pcntr_complete_own_peer(shard, peer, reach);
     uint64_t writes = PCNTR_LOAD(peer->traffic[PCNTR_WRITE].operations);
     uint64_t reads = PCNTR_LOAD(peer->traffic[PCNTR_READ].operations);
     uint64_t new_writes = catch_up(&peer->completed[PCNTR_WRITE], writes, concurrent);
@@ -144,8 +139,7 @@ PCNTR_INLINE bool complete_peer(struct pcntr_shard *shard, struct pcntr_peer *pe
     return new_writes || new_reads || delivered;
 }
 
-static __attribute__((noinline)) bool complete_rank_on_every_shard(struct pcntr_context *context, int rank,
-                                                                   enum pcntr_reach reach)
+bool pcntr_complete_rank_on_every_shard(struct pcntr_context *context, int rank, enum pcntr_reach reach)
 {
     bool found = false;
     PCNTR_EACH_WORKING (shard, context, reach) {
@@ -155,15 +149,6 @@ static __attribute__((noinline)) bool complete_rank_on_every_shard(struct pcntr_
         retire_if_exited(shard, reach);
     }
     return found;
-}
-
-bool pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach)
-{
-    struct pcntr_shard *shard = sole_shard(context, reach);
-    struct pcntr_peer *peer = shard ? shard->cells[(uint32_t)rank & shard->mask] : NULL;
-    if (PCNTR_LIKELY(peer && peer->key == (uint32_t)rank))
-        return complete_peer(shard, peer, reach, false);
-    return complete_rank_on_every_shard(context, rank, reach);
 }
 
 /* Returns how many of its peers had nothing pending. */
@@ -176,11 +161,9 @@ PCNTR_INLINE uint32_t complete_list(struct pcntr_shard *shard, enum pcntr_peer_l
     return idle;
 }
 
-PCNTR_INLINE bool complete_shard(struct pcntr_shard *shard, enum pcntr_reach reach, bool concurrent)
+/* Releases the shard's lock if it is `concurrent`. */
+PCNTR_INLINE bool tidy(struct pcntr_shard *shard, enum pcntr_reach reach, uint32_t idle, bool concurrent)
 {
-    if (concurrent)
-        pthread_mutex_lock(&shard->lock);
-    uint32_t idle = complete_list(shard, PCNTR_OPEN, reach, concurrent);
     bool found = idle < shard->lists[PCNTR_OPEN].size;
     bool prunes = idle && pcntr_shard_wants_pruning(shard, PCNTR_FLUSHES, idle);
     if (reach == PCNTR_AT_TARGET && PCNTR_UNLIKELY(shard->lists[PCNTR_UNDELIVERED].size)) {
@@ -195,38 +178,33 @@ PCNTR_INLINE bool complete_shard(struct pcntr_shard *shard, enum pcntr_reach rea
     return found;
 }
 
-bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
+bool pcntr_tidy_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach, uint32_t idle)
 {
-    return complete_shard(shard, reach, false);
+    return tidy(shard, reach, idle, false);
 }
 
-bool pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach)
+static bool complete_shared_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
+{
+    pthread_mutex_lock(&shard->lock);
+    return tidy(shard, reach, complete_list(shard, PCNTR_OPEN, reach, true), true);
+}
+
+bool pcntr_complete_every_shard(struct pcntr_context *context, enum pcntr_reach reach)
 {
     bool found = false;
     PCNTR_EACH_WORKING (shard, context, reach) {
         /* Asking first spares the lock, or a long list that its thread has not come to prune. */
         bool asks = context->concurrent || PCNTR_LOAD(shard->detours) & PCNTR_DETOUR_PRUNE;
         if (!asks)
-            found |= complete_shard(shard, reach, false);
+            found |= pcntr_complete_sole_shard(shard, reach);
         else if (!pcntr_shard_is_settled(shard, reach))
-            found |= complete_shard(shard, reach, true);
+            found |= complete_shared_shard(shard, reach);
         retire_if_exited(shard, reach);
     }
     return found;
 }
 
-struct pcntr_ticket pcntr_ticket_of(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction)
-{
-    return (struct pcntr_ticket){.shard = shard,
-                                 .peer = peer,
-                                 .handle = shard->handle,
-                                 .serial = shard->context->serial,
-                                 .contexts_closed = PCNTR_LOAD(pcntr_contexts_closed),
-                                 .direction = direction,
-                                 .flushes = PCNTR_LOAD(peer->flushes)};
-}
-
-static void complete_ticket(const struct pcntr_ticket *ticket)
+void pcntr_complete_fresh_ticket(const struct pcntr_ticket *ticket)
 {
     struct pcntr_peer *peer = ticket->peer;
     enum pcntr_direction direction = ticket->direction;
@@ -244,9 +222,8 @@ static void complete_ticket(const struct pcntr_ticket *ticket)
 
 void pcntr_complete_ticket(const struct pcntr_ticket *ticket)
 {
-    if (PCNTR_LIKELY(ticket->contexts_closed == PCNTR_LOAD(pcntr_contexts_closed) &&
-                     !PCNTR_LOAD(ticket->shard->context->asleep))) {
-        complete_ticket(ticket);
+    if (pcntr_ticket_is_fresh(ticket)) {
+        pcntr_complete_fresh_ticket(ticket);
         return;
     }
     /* A request can outlive its window. */
@@ -254,7 +231,7 @@ void pcntr_complete_ticket(const struct pcntr_ticket *ticket)
     struct pcntr_context *context = pcntr_context_find(ticket->handle);
     if (context && context->serial == ticket->serial) {
         pcntr_context_wake(context);
-        complete_ticket(ticket);
+        pcntr_complete_fresh_ticket(ticket);
     }
     pcntr_unlock();
 }

@@ -42,12 +42,104 @@ PCNTR_INLINE void pcntr_note_for_pe(const struct pcntr_shard *shard, struct pcnt
 /* Completes and delivers the operations that were noted for that PE. */
 void pcntr_complete_pe(struct pcntr_context *context, int rank);
 
-/* Completes a window's operations to one rank, or to all. Returns whether there were any. */
-bool pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach);
-bool pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach);
+/* These four are for a context that threads cannot call at once. No other thread then writes what they read, but for
+ * the peak, so plain loads will do. */
+PCNTR_INLINE void pcntr_note_sole_peak(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t issued)
+{
+    uint64_t pending = issued - shard->completed[direction];
+    if (PCNTR_UNLIKELY(pending > __atomic_load_n(&shard->peak[direction], __ATOMIC_RELAXED)))
+        PCNTR_STORE(shard->peak[direction], pending);
+}
 
-/* The same for a window that has no other shard, and that threads cannot call at once. */
-bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach);
+PCNTR_INLINE bool pcntr_complete_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer,
+                                           enum pcntr_direction direction)
+{
+    uint64_t operations = peer->traffic[direction].operations;
+    uint64_t pending = operations - peer->completed[direction];
+    if (!pending)
+        return false;
+    uint64_t issued = 0;
+#pragma GCC unroll 5
+    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
+        issued += shard->quarters[quarter][direction].operations;
+    pcntr_note_sole_peak(shard, direction, issued);
+    peer->flushes++;
+    pcntr_add(&peer->completed[direction], pending);
+    pcntr_add(&shard->completed[direction], pending);
+    return true;
+}
+
+/* Returns whether it had anything to deliver. */
+PCNTR_INLINE bool pcntr_deliver_to_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, uint64_t writes,
+                                             enum pcntr_reach reach)
+{
+    uint64_t undelivered = writes - peer->delivered;
+    if (reach != PCNTR_AT_TARGET)
+        return false;
+    pcntr_add(&shard->delivered, undelivered);
+    peer->delivered = writes;
+    return undelivered;
+}
+
+/* Returns whether it had anything to complete or deliver. */
+PCNTR_INLINE bool pcntr_complete_own_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_reach reach)
+{
+    uint64_t writes = peer->traffic[PCNTR_WRITE].operations;
+    /* Two branches, since a flag would cost a register. */
+    if (pcntr_complete_sole_peer(shard, peer, PCNTR_WRITE)) {
+        pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
+        pcntr_complete_sole_peer(shard, peer, PCNTR_READ);
+        return true;
+    }
+    bool has_delivered = pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
+    return pcntr_complete_sole_peer(shard, peer, PCNTR_READ) || has_delivered;
+}
+
+/* The usual case, which needs no loop and no atomic instruction: the context has one shard. Else NULL. */
+PCNTR_INLINE struct pcntr_shard *pcntr_sole_shard(const struct pcntr_context *context, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = PCNTR_UNLIKELY(context->concurrent) ? NULL : PCNTR_LOAD(context->working[reach]);
+    return PCNTR_LIKELY(shard) && PCNTR_LIKELY(!PCNTR_LOAD(shard->next_working[reach])) ? shard : NULL;
+}
+
+bool pcntr_complete_rank_on_every_shard(struct pcntr_context *context, int rank, enum pcntr_reach reach);
+bool pcntr_complete_every_shard(struct pcntr_context *context, enum pcntr_reach reach);
+
+/* What is left to do after a walk of the open peers, of which `idle` had nothing pending. Returns whether there was
+ * any. */
+bool pcntr_tidy_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach, uint32_t idle);
+
+PCNTR_INLINE bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
+{
+    uint32_t idle = 0;
+    for (struct pcntr_peer **peer = shard->lists[PCNTR_OPEN].peers, **end = peer + shard->lists[PCNTR_OPEN].size;
+         peer != end; peer++)
+        if (PCNTR_UNLIKELY(!pcntr_complete_own_peer(shard, *peer, reach)))
+            idle++;
+    if (PCNTR_UNLIKELY(idle) || (reach == PCNTR_AT_TARGET && PCNTR_UNLIKELY(shard->lists[PCNTR_UNDELIVERED].size)))
+        return pcntr_tidy_sole_shard(shard, reach, idle);
+    return shard->lists[PCNTR_OPEN].size;
+}
+
+/* Completes a window's operations to one rank, or to all. Returns whether there were any. */
+PCNTR_INLINE bool pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = pcntr_sole_shard(context, reach);
+    if (PCNTR_LIKELY(shard)) {
+        struct pcntr_peer *peer = shard->cells[(uint32_t)rank & shard->mask];
+        if (PCNTR_LIKELY(peer->key == (uint32_t)rank))
+            return pcntr_complete_own_peer(shard, peer, reach);
+    }
+    return pcntr_complete_rank_on_every_shard(context, rank, reach);
+}
+
+PCNTR_INLINE bool pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = pcntr_sole_shard(context, reach);
+    if (PCNTR_LIKELY(shard) && PCNTR_LIKELY(!(PCNTR_LOAD(shard->detours) & PCNTR_DETOUR_PRUNE)))
+        return pcntr_complete_sole_shard(shard, reach);
+    return pcntr_complete_every_shard(context, reach);
+}
 
 /* A ticket stands for one operation that has an MPI request, so that completing the request can complete it. */
 struct pcntr_ticket {
@@ -61,9 +153,29 @@ struct pcntr_ticket {
 };
 
 /* For the operation just counted. */
-struct pcntr_ticket pcntr_ticket_of(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction);
+PCNTR_INLINE struct pcntr_ticket pcntr_ticket_of(struct pcntr_shard *shard, struct pcntr_peer *peer,
+                                                 enum pcntr_direction direction)
+{
+    return (struct pcntr_ticket){.shard = shard,
+                                 .peer = peer,
+                                 .handle = shard->handle,
+                                 .serial = shard->context->serial,
+                                 .contexts_closed = PCNTR_LOAD(pcntr_contexts_closed),
+                                 .direction = direction,
+                                 .flushes = PCNTR_LOAD(peer->flushes)};
+}
 
 /* Completes it at the origin, unless a flush has already done so. */
 void pcntr_complete_ticket(const struct pcntr_ticket *ticket);
+
+/* The same, without the lock, for one that is fresh. */
+void pcntr_complete_fresh_ticket(const struct pcntr_ticket *ticket);
+
+/* Whether its context is sure to be there, and awake. */
+PCNTR_INLINE bool pcntr_ticket_is_fresh(const struct pcntr_ticket *ticket)
+{
+    return PCNTR_LIKELY(ticket->contexts_closed == PCNTR_LOAD(pcntr_contexts_closed)) &&
+           PCNTR_LIKELY(!PCNTR_LOAD(ticket->shard->context->asleep));
+}
 
 #endif

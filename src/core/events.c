@@ -4,7 +4,6 @@
 #include <sched.h>
 
 #include "core/context.h"
-#include "core/shortcut.h"
 
 enum { MOST_SUBSCRIPTIONS = 32 };
 
@@ -28,7 +27,10 @@ static void update_wanted(void)
     for (int at = 0; at < MOST_SUBSCRIPTIONS; at++)
         wanted |= subscriptions[at].events;
     PCNTR_STORE(pcntr_wanted_events, wanted);
-    pcntr_forbid_shortcuts(wanted & (PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END));
+    /* Each thread then looks again whether it is watched. */
+    pcntr_lock();
+    pcntr_disarm_sites();
+    pcntr_unlock();
 }
 
 int pcntr_subscribe(unsigned events, uintptr_t scope, pcntr_callback_t callback, void *argument,

@@ -41,41 +41,6 @@ PCNTR_INLINE bool pcntr_flush_switches(struct pcntr_site *site, uintptr_t handle
     return true;
 }
 
-/* Only the shard's thread writes what these functions read, but for the peak, so plain loads will do. */
-PCNTR_INLINE void pcntr_note_sole_peak(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t issued)
-{
-    uint64_t pending = issued - shard->completed[direction];
-    if (PCNTR_UNLIKELY(pending > __atomic_load_n(&shard->peak[direction], __ATOMIC_RELAXED)))
-        PCNTR_STORE(shard->peak[direction], pending);
-}
-
-PCNTR_INLINE bool pcntr_complete_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer,
-                                           enum pcntr_direction direction)
-{
-    uint64_t operations = peer->traffic[direction].operations;
-    uint64_t pending = operations - peer->completed[direction];
-    if (!pending)
-        return false;
-    uint64_t issued = 0;
-#pragma GCC unroll 5
-    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
-        issued += shard->quarters[quarter][direction].operations;
-    pcntr_note_sole_peak(shard, direction, issued);
-    peer->flushes++;
-    pcntr_add(&peer->completed[direction], pending);
-    pcntr_add(&shard->completed[direction], pending);
-    return true;
-}
-
-PCNTR_INLINE void pcntr_deliver_to_sole_peer(struct pcntr_shard *shard, struct pcntr_peer *peer, uint64_t writes,
-                                             enum pcntr_reach reach)
-{
-    if (reach != PCNTR_AT_TARGET)
-        return;
-    pcntr_add(&shard->delivered, writes - peer->delivered);
-    peer->delivered = writes;
-}
-
 /* For a rank that the shard's table does not have open in its first cell. It can be negative. */
 void pcntr_flush_other_rank(struct pcntr_shard *shard, int rank, enum pcntr_reach reach);
 
@@ -86,16 +51,8 @@ PCNTR_INLINE void pcntr_flush_sole_rank(struct pcntr_shard *shard, int rank, enu
         pcntr_flush_other_rank(shard, rank, reach);
         return;
     }
-    uint64_t writes = peer->traffic[PCNTR_WRITE].operations;
-    /* Two branches, since a flag would cost a register. */
-    if (pcntr_complete_sole_peer(shard, peer, PCNTR_WRITE)) {
-        pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
-        pcntr_complete_sole_peer(shard, peer, PCNTR_READ);
-    } else {
-        pcntr_deliver_to_sole_peer(shard, peer, writes, reach);
-        if (!pcntr_complete_sole_peer(shard, peer, PCNTR_READ))
-            pcntr_note_empty_flush(shard);
-    }
+    if (!pcntr_complete_own_peer(shard, peer, reach))
+        pcntr_note_empty_flush(shard);
 }
 
 void pcntr_flush_sole_window(struct pcntr_shard *shard, enum pcntr_reach reach);

@@ -1,6 +1,6 @@
-/* A shortcut is the fast path of a call that is not a transfer. The general path opens it at a busy site, once it has
- * checked all that rarely changes. Whatever changes one of those things closes every shortcut. So a call that takes one
- * only compares its arguments with what its site remembers. Each source's calls.tbl lists the shortcuts. */
+/* A shortcut is the fast path of a flush or quiet. The general path opens it at a busy site, once it has checked all
+ * that rarely changes. Whatever changes one of those things closes every shortcut. Each source's calls.tbl lists them.
+ */
 #ifndef PCNTR_SHORTCUT_H
 #define PCNTR_SHORTCUT_H
 
@@ -24,29 +24,18 @@ PCNTR_INLINE bool pcntr_shortcut_enter(struct pcntr_thread *thread, struct pcntr
 PCNTR_INLINE struct pcntr_site *pcntr_busy_site(const struct pcntr_thread *thread)
 {
     struct pcntr_site *site = pcntr_current_site(thread);
-    return site && site->countdown > 0 && !site->shortcut.is_declined ? site : NULL;
+    return site && site->countdown > 0 ? site : NULL;
 }
 
 bool pcntr_shortcut_try_opening(struct pcntr_site *site);
 
-/* Returns whether it is open. It stays closed while a subscriber or a batch must see the call. Takes the lock. */
+/* Returns whether it is open. It stays closed while a batch must see the call. Takes the lock. */
 PCNTR_INLINE bool pcntr_shortcut_open(struct pcntr_site *site)
 {
     return PCNTR_LOAD(site->shortcut.open_for) || pcntr_shortcut_try_opening(site);
 }
 
-/* After the general path has noted needs at a site whose shortcut is open, which notes none. */
-PCNTR_INLINE void pcntr_shortcut_lists_needs(struct pcntr_site *site,
-                                             void (*list_needs)(const struct pcntr_site *, struct pcntr_needs *))
-{
-    PCNTR_STORE(site->shortcut.list_needs, list_needs);
-    pcntr_needs_clear(&site->thread->needs, NULL);
-}
-
 /* Those of all threads. Takes the lock. */
 void pcntr_close_shortcuts(void);
-
-/* Set while a subscriber wants events that shortcuts do not publish. Takes the lock. */
-void pcntr_forbid_shortcuts(bool forbidden);
 
 #endif

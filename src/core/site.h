@@ -7,18 +7,18 @@
 #include "core/shard.h"
 #include "core/stack.h"
 
-enum { PCNTR_SIZE_BINS = 64 };
+enum { PCNTR_SIZE_BINS = 64, PCNTR_SITE_NOTE_WORDS = 20 };
 
 /* Bin 0 holds size 0, and bin n sizes from 2^(n-1). */
 PCNTR_INLINE uint64_t pcntr_size_bin(uint64_t bytes)
 {
-    return (uint64_t)__builtin_clzll(2 * bytes + 1) ^ 63;
+    return pcntr_top_bit(2 * bytes + 1);
 }
 
 /* The messages or collective calls of a site whose size is known. */
 struct pcntr_site_payload {
-    uint64_t bytes;
     uint64_t sizes[PCNTR_SIZE_BINS];
+    uint64_t bytes;
 };
 
 /* What only sites that transfer need. */
@@ -55,14 +55,8 @@ struct pcntr_site_moved {
 struct pcntr_needs;
 struct pcntr_site;
 
-/* What a site remembers for its shortcut; see shortcut.h. */
 struct pcntr_site_shortcut {
-    uintptr_t open_for; /* the return address while calls may take it; else 0 */
-    uintptr_t words[5]; /* these two are free for the source that wraps the call */
-    void *state;
-    /* Gives the needs of a call that has taken it. The collector calls this with the lock held; it can be NULL. */
-    void (*list_needs)(const struct pcntr_site *site, struct pcntr_needs *needs);
-    bool is_declined; /* it would not pay */
+    uintptr_t open_for; /* the return address while calls may take it; else 0. See shortcut.h */
     struct pcntr_site *next_open;
 };
 
@@ -77,6 +71,9 @@ struct pcntr_site {
     int target; /* the rank, in the shard's group, that its latest call was aimed at, if the source notes it; else -1 */
 
     struct pcntr_site_shortcut shortcut;
+    uintptr_t source_notes[PCNTR_SITE_NOTE_WORDS]; /* also free for the source; zeros at first */
+    /* Works out from those what a call needs that has noted no needs. The collector calls it with the lock held. */
+    void (*list_needs)(const struct pcntr_site *site, struct pcntr_needs *needs);
     uint64_t granted; /* the calls made, plus the countdown */
     uint64_t examined_calls;
     uint64_t weight; /* how many calls the last examined one stands for */
@@ -126,24 +123,31 @@ void pcntr_sites_close_shortcuts(void);
 /* After dlclose. Takes the lock. */
 void pcntr_forget_unloaded_sites(void);
 
-struct pcntr_site_payload *pcntr_site_make_payload(struct pcntr_site *site);
+__attribute__((cold)) struct pcntr_site_payload *pcntr_site_make_payload(struct pcntr_site *site);
 
-/* NULL without a site, or if memory ran out. The site's own thread only. */
+/* NULL if memory ran out. The site's own thread only. */
 PCNTR_INLINE struct pcntr_site_payload *pcntr_payload_of(struct pcntr_site *site)
 {
-    return !site ? NULL : PCNTR_LIKELY(site->payload) ? site->payload : pcntr_site_make_payload(site);
+    return PCNTR_LIKELY(site->payload) ? site->payload : pcntr_site_make_payload(site);
 }
 
 /* `concurrent` says that other threads may be counting into it, as when they complete this one's requests. */
-PCNTR_INLINE void pcntr_payload_count(struct pcntr_site_payload *payload, uint64_t bytes, bool concurrent)
+PCNTR_INLINE void pcntr_payload_add(struct pcntr_site_payload *payload, uint64_t bytes, bool concurrent)
 {
-    if (payload && concurrent) {
+    if (concurrent) {
         __atomic_fetch_add(&payload->bytes, bytes, __ATOMIC_RELAXED);
         __atomic_fetch_add(&payload->sizes[pcntr_size_bin(bytes)], 1, __ATOMIC_RELAXED);
-    } else if (payload) {
+    } else {
         pcntr_add(&payload->bytes, bytes);
         pcntr_add(&payload->sizes[pcntr_size_bin(bytes)], 1);
     }
+}
+
+/* The same for one that can be NULL. */
+PCNTR_INLINE void pcntr_payload_count(struct pcntr_site_payload *payload, uint64_t bytes, bool concurrent)
+{
+    if (payload)
+        pcntr_payload_add(payload, bytes, concurrent);
 }
 
 static inline uint64_t pcntr_site_calls(const struct pcntr_site *site)
@@ -158,12 +162,12 @@ PCNTR_INLINE void pcntr_site_aim(struct pcntr_site *site, int rank)
     __atomic_store_n(&site->target, rank, __ATOMIC_RELAXED);
 }
 
-/* After a poll. `site` can be NULL. */
+/* After a poll, in its thread. `site` can be NULL. */
 PCNTR_INLINE void pcntr_site_polled(struct pcntr_site *site, bool found)
 {
     if (PCNTR_UNLIKELY(found) && site) {
         pcntr_add(&site->found, 1);
-        __atomic_store_n(&site->last_found, pcntr_site_calls(site), __ATOMIC_RELAXED);
+        __atomic_store_n(&site->last_found, site->granted - (uint64_t)site->countdown, __ATOMIC_RELAXED);
     }
 }
 

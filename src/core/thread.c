@@ -100,6 +100,11 @@ struct pcntr_thread *pcntr_attach(void)
     return thread;
 }
 
+bool pcntr_is_attached(void)
+{
+    return pcntr_self != &stand_in;
+}
+
 bool pcntr_is_nested_at(uintptr_t caller)
 {
     struct pcntr_thread *thread = pcntr_self;

@@ -4,10 +4,11 @@
 
 #include "base/map.h"
 #include "core/awaiting.h"
+#include "core/events.h"
 #include "core/flags.h"
 #include "core/site.h"
 
-enum { PCNTR_HAS_LEFT = 1, PCNTR_SITE_CELLS = UINT8_MAX + PCNTR_MAX_CALLS };
+enum { PCNTR_HAS_LEFT = 1, PCNTR_SITE_CELLS = UINT8_MAX + PCNTR_MAX_CALLS, PCNTR_THREAD_NOTE_WORDS = 24 };
 
 /* What another thread needs in order to sample this one. */
 struct pcntr_thread_identity {
@@ -46,14 +47,14 @@ struct pcntr_thread {
     uintptr_t marker;                 /* the site that it is in, or with PCNTR_HAS_LEFT the one that it last left */
     struct pcntr_wait_log *waits;     /* NULL without PCNTR_WAITS */
     bool in_closeup;                  /* when it last looked */
-    bool is_watched;                  /* that, a wait log, batches, a trip or an outer call: all in one test */
+    bool is_watched;                  /* that, and all else that pcntr_update_watch lists, in one test */
     struct pcntr_batches *batches;    /* those that it is following */
     int64_t untimed_flushes;          /* how many empty ones may yet take the shortcut; see waits/waits.h */
     struct pcntr_map shards;          /* by handle */
     struct pcntr_map sites;           /* by return address, call and phase */
     struct pcntr_map tools;           /* by return address and call */
     struct pcntr_shard *spare_shards; /* lock held */
-    void *source_state;               /* free for a source to use; NULL at first */
+    uintptr_t source_notes[PCNTR_THREAD_NOTE_WORDS]; /* free for a source; zeros at first */
     struct pcntr_needs needs;
     struct pcntr_walker walker;
     uintptr_t overflow_caller;           /* the return address of the present call, where its site has none */
@@ -90,10 +91,14 @@ extern PCNTR_THREAD_LOCAL struct pcntr_thread *pcntr_self;
 /* The calling thread's own state, made on first use. NULL while it is muted, or if memory ran out. */
 struct pcntr_thread *pcntr_attach(void);
 
+bool pcntr_is_attached(void);
+
 PCNTR_INLINE void pcntr_update_watch(struct pcntr_thread *thread)
 {
-    thread->is_watched =
-        thread->in_closeup || thread->waits || thread->batches || thread->trips.shard || thread->outer_call;
+    thread->is_watched = thread->in_closeup || thread->waits || thread->batches || thread->trips.shard ||
+                         thread->outer_call ||
+                         pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END | PCNTR_EVENT_EPOCH_BEGIN |
+                                         PCNTR_EVENT_EPOCH_END);
 }
 
 PCNTR_INLINE void pcntr_leave(struct pcntr_thread *thread)

@@ -42,7 +42,7 @@ enum pcntr_role { PCNTR_GIVES = 1, PCNTR_NEEDS = 2, PCNTR_MEETS = PCNTR_GIVES | 
 void pcntr_meeting_begins(struct pcntr_thread *thread, uint64_t key, uint64_t step, int size, enum pcntr_role part);
 
 /* After any call that meets others, once its payload has been counted. That is `alike` if all PEs have the same. */
-void pcntr_meeting_has_ended(struct pcntr_thread *thread, bool alike);
+__attribute__((cold)) void pcntr_meeting_has_ended(struct pcntr_thread *thread, bool alike);
 
 PCNTR_INLINE void pcntr_meeting_ends(struct pcntr_thread *thread, bool alike)
 {
@@ -55,6 +55,14 @@ PCNTR_INLINE void pcntr_meeting_ends(struct pcntr_thread *thread, bool alike)
 PCNTR_INLINE bool pcntr_times_step(uint64_t step)
 {
     return PCNTR_UNLIKELY(pcntr_may_span_hosts) && step && (step < 32 || !(step / 4 & (step / 4 - 1)));
+}
+
+/* The first that is timed after so many have been taken. */
+static inline uint64_t pcntr_next_timed_step(uint64_t taken)
+{
+    if (!pcntr_may_span_hosts)
+        return UINT64_MAX;
+    return pcntr_times_step(taken + 1) ? taken + 1 : UINT64_C(2) << (63 - __builtin_clzll(taken + 1));
 }
 
 void pcntr_note_send(uint64_t id, uint64_t began_ns);

@@ -14,7 +14,7 @@ static const char *const size_reasons[] = {
     [PCNTR_STATUS_IS_IGNORED] = "a receive that is completed with MPI_STATUSES_IGNORE counts the size of its buffer",
 };
 
-static bool has_unknown_sizes[PCNTR_COUNT_OF(size_reasons)];
+bool pcntr_mpi_has_unknown_sizes[PCNTR_COUNT_OF(size_reasons)];
 static bool has_missed_messages, has_missed_transfers;
 
 static void add_bound(struct pcntr_document *metadata, const char *counter, const char *fidelity, const char *reason)
@@ -32,7 +32,7 @@ static void add_metadata(struct pcntr_document *metadata)
     if (has_missed_messages)
         add_bound(metadata, NULL, "lower bound", MISSED_CALLS);
     for (size_t at = 0; at < PCNTR_COUNT_OF(size_reasons); at++)
-        if (has_unknown_sizes[at])
+        if (pcntr_mpi_has_unknown_sizes[at])
             add_bound(metadata, "bytes_received", "upper bound", size_reasons[at]);
     pcntr_doc_end(metadata);
 }
@@ -53,9 +53,9 @@ static void raise_flag(bool *flag)
 
 void pcntr_mpi_note_unknown_size(enum pcntr_unknown_size reason)
 {
-    if (reason == PCNTR_STATUS_IS_IGNORED && !PCNTR_LOAD(has_unknown_sizes[reason]))
+    if (reason == PCNTR_STATUS_IS_IGNORED && !PCNTR_LOAD(pcntr_mpi_has_unknown_sizes[reason]))
         pcntr_leave_out(PCNTR_SAFE_SUPPLY_STATUSES, pcntr_mpi_library);
-    raise_flag(&has_unknown_sizes[reason]);
+    raise_flag(&pcntr_mpi_has_unknown_sizes[reason]);
 }
 
 void pcntr_mpi_note_missed_call(bool transfers)

@@ -8,6 +8,8 @@
 
 enum pcntr_unknown_size { PCNTR_SIZE_IS_KNOWN, PCNTR_WAS_FREED, PCNTR_STATUS_IS_UNSET, PCNTR_STATUS_IS_IGNORED };
 
+extern bool pcntr_mpi_has_unknown_sizes[]; /* by reason */
+
 /* A receive has counted the size of its buffer, for that reason. */
 void pcntr_mpi_note_unknown_size(enum pcntr_unknown_size reason);
 

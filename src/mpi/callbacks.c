@@ -12,7 +12,8 @@ struct pcntr_outer_call {
     uintptr_t marker;
     uintptr_t overflow_caller;
     struct pcntr_span span;
-    struct pcntr_request_watch *watch;
+    struct pcntr_site *watching;
+    struct pcntr_watch watch; /* the callback's call can come from the same site */
     const struct pcntr_site *needs_site;
     uint32_t need_count;
     struct pcntr_need needs[];
@@ -63,16 +64,18 @@ static enum origin origin_of(struct pcntr_thread *thread, const struct pcntr_sit
 static bool set_aside_outer_call(struct pcntr_thread *thread)
 {
     struct pcntr_outer_call *outer = pcntr_allocate(sizeof *outer + thread->needs.count * sizeof *outer->needs);
+    struct pcntr_mpi_thread *own = pcntr_mpi_of(thread);
     if (!outer)
         return false;
     *outer = (struct pcntr_outer_call){
-        thread->outer_call,          thread->marker,
-        thread->overflow_caller,     thread->waits ? thread->waits->call : (struct pcntr_span){0},
-        pcntr_mpi_of(thread)->watch, thread->needs.site,
-        thread->needs.count};
+        thread->outer_call,      thread->marker,
+        thread->overflow_caller, thread->waits ? thread->waits->call : (struct pcntr_span){0},
+        own->watching,           own->watching ? *pcntr_watch_at(own->watching) : (struct pcntr_watch){0},
+        thread->needs.site,      thread->needs.count};
     for (uint32_t at = 0; at < outer->need_count; at++)
         outer->needs[at] = thread->needs.list[at];
-    pcntr_mpi_of(thread)->watch = NULL;
+    PCNTR_STORE(own->watching, NULL);
+    own->callbacks++;
     thread->outer_call = outer;
     pcntr_update_watch(thread);
     pcntr_leave(thread);
@@ -111,8 +114,13 @@ void pcntr_mpi_resume_outer_call(struct pcntr_thread *thread)
         thread->waits->call.from_ns = outer->span.from_ns;
         thread->waits->call.site = outer->span.site;
     }
-    pcntr_free(pcntr_mpi_of(thread)->watch);
-    pcntr_mpi_of(thread)->watch = outer->watch;
+    if (outer->watching) {
+        pcntr_lock();
+        *pcntr_watch_at(outer->watching) = outer->watch;
+        pcntr_unlock();
+    }
+    PCNTR_STORE(pcntr_mpi_of(thread)->watching, outer->watching);
+    pcntr_mpi_of(thread)->callbacks--;
     thread->overflow_caller = outer->overflow_caller;
     PCNTR_STORE(thread->marker, outer->marker);
     thread->outer_call = outer->outer_call;

@@ -6,6 +6,7 @@
 #include "mpi/library.h"
 
 static struct pcntr_map communicators; /* by key, each a map of its counters by theirs */
+static struct pcntr_map lasting;       /* the one that those share which are never closed */
 static pthread_mutex_t channels_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Makes a zeroed value if the map has none. NULL if memory ran out. */
@@ -22,11 +23,13 @@ static void *value_in(struct pcntr_map *map, uint64_t key, size_t size)
     return NULL;
 }
 
-void pcntr_channels_open(uint64_t communicator_key)
+void pcntr_channels_open(uint64_t communicator_key, bool lasts)
 {
     pcntr_mpi_lock(&channels_lock);
-    if (communicator_key)
+    if (communicator_key && !lasts)
         value_in(&communicators, communicator_key, sizeof(struct pcntr_map));
+    else if (communicator_key && !pcntr_map_put(&communicators, communicator_key, &lasting))
+        pcntr_warn_out_of_memory();
     pcntr_mpi_unlock(&channels_lock);
 }
 
@@ -34,6 +37,7 @@ void pcntr_channels_close(uint64_t communicator_key)
 {
     pcntr_mpi_lock(&channels_lock);
     struct pcntr_map *counters = pcntr_map_get(&communicators, communicator_key);
+    counters = counters == &lasting ? NULL : counters;
     if (counters)
         pcntr_map_remove(&communicators, communicator_key);
     pcntr_mpi_unlock(&channels_lock);

@@ -41,8 +41,8 @@ PCNTR_INLINE struct pcntr_need pcntr_wildcard_need(uint64_t communicator_key, in
                                0, PCNTR_NO_PE, PCNTR_NEEDS_ANYONE, tag};
 }
 
-/* Before a communicator's first message. Its counters last if it is never closed. */
-void pcntr_channels_open(uint64_t communicator_key);
+/* Before a communicator's first message. One whose counters are to last is never closed. */
+void pcntr_channels_open(uint64_t communicator_key, bool lasts);
 void pcntr_channels_close(uint64_t communicator_key);
 
 /* For a communicator that is never closed. NULL if memory ran out. */
@@ -50,6 +50,13 @@ struct pcntr_steps *pcntr_channel_counter(uint64_t communicator_key, uint64_t ke
 
 /* Adds 1, 0 or -1 to a counter. Returns 1 more than its count before, or 0 if the communicator is not open. */
 uint64_t pcntr_channel_add(uint64_t communicator_key, uint64_t key, int steps);
+
+/* Whether a receive from any source is pending. */
+static inline bool pcntr_channels_await_wildcards(uint64_t key)
+{
+    return pcntr_channel_add(key, pcntr_wildcards_key(key, PCNTR_WILDCARDS_POSTED), 0) !=
+           pcntr_channel_add(key, pcntr_wildcards_key(key, PCNTR_WILDCARDS_ENDED), 0);
+}
 
 #pragma GCC visibility pop
 

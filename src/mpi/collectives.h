@@ -2,8 +2,9 @@
 #ifndef PCNTR_MPI_COLLECTIVES_H
 #define PCNTR_MPI_COLLECTIVES_H
 
-#include "mpi/communicators.h"
+#include "core/trips.h"
 #include "mpi/datatypes.h"
+#include "mpi/neighbours.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -22,31 +23,88 @@ struct pcntr_mpi_collective {
     bool of_neighbours;                          /* the need applies to each source among them */
 };
 
-/* Before the call. Takes this rank's step. `root` matters only for the flows that have one. */
-struct pcntr_mpi_collective pcntr_mpi_collective_begins(MPI_Comm handle, enum pcntr_mpi_flow flow, int root);
+/* Takes this rank's step. `root` matters only for the flows that have one. */
+PCNTR_INLINE struct pcntr_mpi_collective pcntr_mpi_collective_on(struct pcntr_mpi_communicator *communicator,
+                                                                 const struct pcntr_site *site,
+                                                                 enum pcntr_mpi_flow flow, int root, bool is_inter)
+{
+    bool has_root = flow == PCNTR_FROM_ROOT || flow == PCNTR_TO_ROOT;
+    bool is_root = is_inter ? root == MPI_ROOT : root == communicator->rank;
+    uint64_t step = pcntr_note_meeting(&communicator->meetings, pcntr_take_step(&communicator->meetings.steps), site,
+                                       has_root && !is_inter ? root : PCNTR_NO_ROOT);
+    struct pcntr_need need = {communicator->key, step, PCNTR_NO_PE, .kind = PCNTR_NEEDS_STEP};
+    if (has_root && !is_root) {
+        need.peer = pcntr_mpi_pe_of(communicator, root);
+        need.key = need.peer == PCNTR_NO_PE ? 0 : need.key;
+    }
+    /* Both groups of an intercommunicator have its key, but only the other one is needed. */
+    if (flow == PCNTR_SOME || flow == (is_root ? PCNTR_FROM_ROOT : PCNTR_TO_ROOT) ||
+        (is_inter && flow != PCNTR_NEIGHBOURS && need.peer == PCNTR_NO_PE))
+        need.kind = PCNTR_MAY_NEED_STEP;
+    return (struct pcntr_mpi_collective){communicator, need, flow == PCNTR_NEIGHBOURS};
+}
 
-/* Adds its needs to the thread's. */
-void pcntr_mpi_collective_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective);
+/* The same for any handle. */
+struct pcntr_mpi_collective pcntr_mpi_collective_begins(const struct pcntr_site *site, MPI_Comm handle,
+                                                        enum pcntr_mpi_flow flow, int root);
+
+/* Any thread. `neighbours_of` is the communicator of a neighbourhood collective, or else NULL. */
+void pcntr_mpi_collective_awaited(struct pcntr_needs *needs, struct pcntr_need need,
+                                  const struct pcntr_mpi_communicator *neighbours_of);
 
 /* Both of those, for a call that blocks. */
-struct pcntr_mpi_collective pcntr_mpi_meet(struct pcntr_thread *thread, MPI_Comm handle, enum pcntr_mpi_flow flow,
+struct pcntr_mpi_collective pcntr_mpi_meet(struct pcntr_site *site, MPI_Comm handle, enum pcntr_mpi_flow flow,
                                            int root);
 
-#define PCNTR_MEET(handle, flow) pcntr_mpi_meet(thread, handle, PCNTR_##flow, 0)
+#define PCNTR_MEET(handle, flow) pcntr_mpi_meet(site, handle, PCNTR_##flow, 0)
 
-/* A non-blocking or persistent collective. */
-struct pcntr_mpi_lasting_collective {
-    struct pcntr_mpi_collective call;
-    struct pcntr_steps *starts; /* of a persistent one, since ranks may start several in different orders */
-    uint64_t bytes;
-    bool has_size;
-};
+/* Whether a collective can take the fast path. Its site then has the communicator. */
+PCNTR_INLINE bool pcntr_collective_is_usual(struct pcntr_site *site, bool searches, MPI_Comm handle,
+                                            enum pcntr_mpi_flow flow, int root)
+{
+    struct pcntr_mpi_site *notes = pcntr_notes_of(site);
+    if (searches) {
+        const struct pcntr_thread *thread = site->thread;
+        struct pcntr_mpi_communicator *communicator = pcntr_mpi_recall_communicator(thread, handle);
+        if (PCNTR_UNLIKELY(!communicator || !communicator->is_plain || !thread->needs.capacity ||
+                           (flow == PCNTR_NEIGHBOURS && !communicator->neighbours)))
+            return false;
+        notes->communicator = communicator;
+        notes->generation = pcntr_mpi_of(thread)->communicators.generation;
+        notes->handle = handle;
+    } else if (PCNTR_UNLIKELY(notes->handle != handle) ||
+               PCNTR_UNLIKELY(pcntr_differs(&pcntr_mpi_communicator_generation, notes->generation))) {
+        return false;
+    }
+    return (flow != PCNTR_FROM_ROOT && flow != PCNTR_TO_ROOT) ||
+           PCNTR_LIKELY((unsigned)root < (unsigned)notes->communicator->peers->size);
+}
 
-/* After the call that made its request. `bytes` is NULL if the size is unknown. The result must be dropped. */
-struct pcntr_mpi_lasting_collective pcntr_mpi_collective_lasts(struct pcntr_mpi_collective call, bool is_persistent,
-                                                               const uint64_t *bytes);
-void pcntr_mpi_collective_starts(struct pcntr_thread *thread, struct pcntr_mpi_lasting_collective *collective);
-void pcntr_mpi_collective_drop(const struct pcntr_mpi_lasting_collective *collective);
+PCNTR_INLINE struct pcntr_mpi_collective pcntr_usual_collective_begins(const struct pcntr_site *site,
+                                                                       enum pcntr_mpi_flow flow, int root)
+{
+    return pcntr_mpi_collective_on(pcntr_notes_of(site)->communicator, site, flow, root, false);
+}
+
+/* For a job on several hosts. */
+__attribute__((cold)) void pcntr_mpi_time_meeting(struct pcntr_thread *thread,
+                                                  const struct pcntr_mpi_communicator *communicator,
+                                                  enum pcntr_mpi_flow flow, int root);
+
+PCNTR_INLINE struct pcntr_mpi_collective pcntr_usual_meet(struct pcntr_thread *thread, const struct pcntr_site *site,
+                                                          enum pcntr_mpi_flow flow, int root)
+{
+    struct pcntr_mpi_collective collective = pcntr_usual_collective_begins(site, flow, root);
+    if (flow == PCNTR_NEIGHBOURS) {
+        pcntr_needs_clear(&thread->needs, site);
+        pcntr_mpi_collective_awaited(&thread->needs, collective.need, collective.communicator);
+    } else {
+        pcntr_needs_set_collective(&thread->needs, site, collective.need);
+    }
+    if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && flow != PCNTR_SOME && flow != PCNTR_NEIGHBOURS)
+        pcntr_mpi_time_meeting(thread, collective.communicator, flow, root);
+    return collective;
+}
 
 /* Whether the sizes below may be asked for after a call that succeeded. On an intercommunicator they stay unknown. */
 PCNTR_INLINE bool pcntr_mpi_has_size(const struct pcntr_mpi_collective *collective)
@@ -62,23 +120,53 @@ struct pcntr_mpi_blocks {
     size_t count_size;
     MPI_Datatype datatype; /* of each block, unless there are `datatypes` */
     const MPI_Datatype *datatypes;
+    bool has_datatypes;
 };
 
+PCNTR_INLINE int64_t pcntr_mpi_count_of(const struct pcntr_mpi_blocks *blocks, int at)
+{
+    if (!blocks->count_size)
+        return blocks->count;
+    return blocks->count_size == sizeof(int) ? ((const int *)blocks->counts)[at]
+                                             : ((const MPI_Count *)blocks->counts)[at];
+}
+
 /* The bytes of this rank's block, or of them all. */
-uint64_t pcntr_mpi_own_block(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective,
-                             struct pcntr_mpi_blocks blocks);
-uint64_t pcntr_mpi_all_blocks(struct pcntr_thread *thread, const struct pcntr_mpi_collective *collective,
-                              struct pcntr_mpi_blocks blocks);
+PCNTR_INLINE uint64_t pcntr_mpi_own_block(struct pcntr_site *site, bool slow,
+                                          const struct pcntr_mpi_collective *collective, struct pcntr_mpi_blocks blocks)
+{
+    /* A rank that has no neighbour to send to may pass any datatype. */
+    if (collective->of_neighbours && !collective->communicator->neighbours->destinations)
+        return 0;
+    return pcntr_mpi_bytes(site, slow, pcntr_mpi_count_of(&blocks, collective->communicator->rank), blocks.datatype);
+}
+
+uint64_t pcntr_mpi_add_up_blocks(struct pcntr_site *site, const struct pcntr_mpi_communicator *communicator,
+                                 bool of_neighbours, struct pcntr_mpi_blocks blocks);
+
+PCNTR_INLINE uint64_t pcntr_mpi_all_blocks(struct pcntr_site *site, bool slow,
+                                           const struct pcntr_mpi_collective *collective,
+                                           struct pcntr_mpi_blocks blocks)
+{
+    if (collective->of_neighbours || blocks.has_datatypes)
+        return pcntr_mpi_add_up_blocks(site, collective->communicator, collective->of_neighbours, blocks);
+    int size = collective->communicator->peers->size;
+    int64_t elements = blocks.count * size;
+    for (int at = 0; blocks.count_size && at < size; at++)
+        elements += pcntr_mpi_count_of(&blocks, at);
+    return pcntr_mpi_bytes(site, slow, elements, blocks.datatype);
+}
 
 /* For the sizes in calls.tbl. */
 #define PCNTR_EQUAL(each, type) ((struct pcntr_mpi_blocks){.count = (each), .datatype = (type)})
 #define PCNTR_VARIED(array, type)                                                                                      \
     ((struct pcntr_mpi_blocks){.counts = (array), .count_size = sizeof *(array), .datatype = (type)})
 #define PCNTR_MIXED(array, types)                                                                                      \
-    ((struct pcntr_mpi_blocks){.counts = (array), .count_size = sizeof *(array), .datatypes = (types)})
-#define PCNTR_ONE(count, type) pcntr_mpi_bytes(thread, count, type)
-#define PCNTR_OWN(form, counts, types) pcntr_mpi_own_block(thread, &collective, PCNTR_##form(counts, types))
-#define PCNTR_TOTAL(form, counts, types) pcntr_mpi_all_blocks(thread, &collective, PCNTR_##form(counts, types))
+    ((struct pcntr_mpi_blocks){                                                                                        \
+        .counts = (array), .count_size = sizeof *(array), .datatypes = (types), .has_datatypes = true})
+#define PCNTR_ONE(count, type) pcntr_mpi_bytes(site, slow, count, type)
+#define PCNTR_OWN(form, counts, types) pcntr_mpi_own_block(site, slow, &collective, PCNTR_##form(counts, types))
+#define PCNTR_TOTAL(form, counts, types) pcntr_mpi_all_blocks(site, slow, &collective, PCNTR_##form(counts, types))
 
 #pragma GCC visibility pop
 

@@ -2,14 +2,12 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "core/shortcut.h"
 #include "mpi/bounds.h"
 #include "mpi/groups.h"
-#include "mpi/handlers.h"
 #include "mpi/library.h"
 #include "mpi/tallies.h"
 
-enum { WORLD_ORIGIN = 1, SELF_ORIGIN = 2, CACHE_BITS = 3, MOST_FOUNDINGS = 65536 };
+enum { WORLD_ORIGIN = 1, SELF_ORIGIN = 2, MOST_FOUNDINGS = 65536 };
 
 static int keyval = MPI_KEYVAL_INVALID;
 static struct pcntr_mpi_communicator *listed;
@@ -19,14 +17,7 @@ static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The library may hold a lock of its own when it calls `detach`, so no attribute call is made under this one. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Raising it empties every thread's cache: when a handle is freed and so can come back, or a handler changes. */
-static uint64_t generation = 1;
-
-static PCNTR_THREAD_LOCAL struct cached {
-    MPI_Comm handle;
-    uint64_t generation;
-    struct pcntr_mpi_communicator *communicator;
-} cache[1 << CACHE_BITS];
+uintptr_t pcntr_mpi_communicator_generation = 1;
 
 /* During MPI_Comm_idup. */
 static PCNTR_THREAD_LOCAL uint64_t duplicate_origin;
@@ -38,8 +29,8 @@ static PCNTR_THREAD_LOCAL struct pcntr_mpi_freeing freeing;
 /* With list_lock held. */
 static void empty_caches(void)
 {
-    pcntr_add(&generation, 1);
-    pcntr_close_shortcuts();
+    pcntr_add(&pcntr_mpi_communicator_generation, 1);
+    pcntr_tallies_end_readiness();
 }
 
 static struct pcntr_mpi_communicator *make(const char *kind, uint64_t origin, const struct pcntr_site *site)
@@ -114,7 +105,8 @@ static int detach(MPI_Comm handle, int key, void *attribute, void *state)
     /* The tallies of one that has a number point to its counters for good. */
     if (communicator->named && !communicator->number)
         pcntr_channels_close(communicator->key);
-    pcntr_mpi_communicator_release(communicator);
+    if (!communicator->has_usual_wildcards || !pcntr_channels_await_wildcards(communicator->key))
+        pcntr_mpi_communicator_release(communicator);
     return MPI_SUCCESS;
 }
 
@@ -190,7 +182,6 @@ static bool errors_are_fatal(MPI_Comm handle)
     MPI_Errhandler handler;
     if (REAL(Comm_get_errhandler)(handle, &handler) != MPI_SUCCESS)
         return false;
-    pcntr_mpi_note_handler(handler);
     bool fatal = handler == MPI_ERRORS_ARE_FATAL;
     REAL(Errhandler_free)(&handler);
     return fatal;
@@ -209,6 +200,8 @@ static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
     if (!communicator || !(communicator->peers || find_members(communicator, handle)))
         return NULL;
     PCNTR_STORE(communicator->errors_are_fatal, errors_are_fatal(handle));
+    if (!communicator->is_plain && communicator->key && !communicator->is_inter)
+        communicator->is_plain = true;
     start_meetings(communicator, communicator->key);
     return communicator;
 }
@@ -237,10 +230,9 @@ static struct pcntr_mpi_communicator *find_without_asking(MPI_Comm handle, bool 
     return NULL;
 }
 
-static __attribute__((noinline)) struct pcntr_mpi_communicator *fill(struct cached *cached, MPI_Comm handle,
-                                                                     bool accepted)
+static __attribute__((noinline)) struct pcntr_mpi_communicator *fill(MPI_Comm handle, bool accepted)
 {
-    uint64_t present = PCNTR_LOAD(generation);
+    uintptr_t generation = PCNTR_LOAD(pcntr_mpi_communicator_generation);
     if (handle == MPI_COMM_NULL)
         return NULL;
     if (pcntr_mpi_is_ending || is_being_freed(handle))
@@ -250,17 +242,15 @@ static __attribute__((noinline)) struct pcntr_mpi_communicator *fill(struct cach
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator = look_up(handle);
     pthread_mutex_unlock(&registry_lock);
-    if (communicator)
-        *cached = (struct cached){handle, present, communicator};
+    if (communicator && pcntr_is_attached())
+        pcntr_memo_put(&pcntr_mpi_of(pcntr_self)->communicators, generation, PCNTR_HANDLE(handle), communicator);
     return communicator;
 }
 
 PCNTR_INLINE struct pcntr_mpi_communicator *find(MPI_Comm handle, bool accepted)
 {
-    struct cached *cached = &cache[PCNTR_HANDLE(handle) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
-    if (PCNTR_LIKELY(cached->handle == handle && cached->generation == PCNTR_LOAD(generation)))
-        return cached->communicator;
-    return fill(cached, handle, accepted);
+    struct pcntr_mpi_communicator *communicator = pcntr_mpi_recall_communicator(pcntr_self, handle);
+    return PCNTR_LIKELY(communicator) ? communicator : fill(handle, accepted);
 }
 
 struct pcntr_mpi_communicator *pcntr_mpi_communicator(MPI_Comm handle)
@@ -296,7 +286,7 @@ uint32_t pcntr_mpi_communicator_number(struct pcntr_mpi_communicator *communicat
     if (!communicator->named) {
         communicator->number = pcntr_name_communicator((struct pcntr_communicator_record){
             communicator->kind, communicator->key, communicator->peers->size, communicator->site});
-        pcntr_channels_open(communicator->key);
+        pcntr_channels_open(communicator->key, communicator->number);
     }
     PCNTR_STORE(communicator->named, true);
     pthread_mutex_unlock(&naming_lock);

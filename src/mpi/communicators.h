@@ -4,8 +4,7 @@
 
 #include "core/group.h"
 #include "core/meetings.h"
-#include "core/thread.h"
-#include "mpi/compat.h"
+#include "mpi/notes.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -17,7 +16,9 @@ struct pcntr_mpi_communicator {
     uint32_t number;           /* the N of comm:N, once `named` */
     bool named;
     bool is_inter;
+    bool is_plain; /* it has a key, and is no intercommunicator */
     bool errors_are_fatal;
+    bool has_usual_wildcards;       /* which hold no reference */
     uint64_t children;              /* communicators and windows */
     struct pcntr_meetings meetings; /* all the collective calls that this rank has entered */
     int rank;
@@ -36,8 +37,19 @@ struct pcntr_mpi_communicator {
     uint64_t depths[2]; /* of its queues, as last recorded */
 };
 
+/* Raised when a handle is freed and so can come back, or a handler changes. */
+extern uintptr_t pcntr_mpi_communicator_generation;
+
 /* For a handle that the library has just accepted. NULL for MPI_COMM_NULL, and where its members cannot be had. */
 struct pcntr_mpi_communicator *pcntr_mpi_communicator(MPI_Comm handle);
+
+/* For any handle. NULL unless the thread has looked it up. */
+PCNTR_INLINE struct pcntr_mpi_communicator *pcntr_mpi_recall_communicator(const struct pcntr_thread *thread,
+                                                                          MPI_Comm handle)
+{
+    return pcntr_memo_get(&pcntr_mpi_of(thread)->communicators, &pcntr_mpi_communicator_generation,
+                          PCNTR_HANDLE(handle));
+}
 
 /* For any handle. NULL also for one that pcntr has not seen before, since asking the library about a bad handle would
  * call an error handler. */

@@ -13,6 +13,11 @@
 /* The wrappers declare every argument as one, which keeps them harmless to an MPI whose handles have another size. */
 typedef uintptr_t pcntr_word;
 
+/* The first keeps the compiler from working a value out anew for each use, or from preparing a short loop at length.
+ * The second leaves an argument on the stack, where the compiler would save a register to load it early. */
+#define PCNTR_OPAQUE(value) __asm__("" : "+r"(value))
+#define PCNTR_STAYS_IN_MEMORY(argument) __asm__("" : "+m"(argument))
+
 #ifdef PIC
 
 /* Takes the place of a function that no library defines. */
@@ -27,6 +32,13 @@ static inline void *pcntr_mpi_resolve(void **slot, const char *name)
     return function ? function : (void *)pcntr_mpi_absent;
 }
 
+/* Resolves MPI_X in any case, since its fast path may come to a site that PMPI_X has armed. */
+static inline void *pcntr_mpi_next_of(void **slot, void **pmpi_slot, const char *pmpi_name, bool came_by_pmpi)
+{
+    void *function = pcntr_mpi_resolve(slot, pmpi_name + 1);
+    return came_by_pmpi ? pcntr_mpi_resolve(pmpi_slot, pmpi_name) : function;
+}
+
 /* The library's own PMPI_function. */
 #define REAL(function)                                                                                                 \
     __extension__({                                                                                                    \
@@ -38,6 +50,8 @@ static inline void *pcntr_mpi_resolve(void **slot, const char *name)
 #define PCNTR_DECLARE_NEXT(symbol) __attribute__((used)) static void *next_##symbol
 #define PCNTR_NEXT(symbol, name) ((type_##name *)pcntr_mpi_resolve(&next_##symbol, #symbol))
 #define PCNTR_KNOWN_NEXT(name) ((type_##name *)next_##name)
+#define PCNTR_NEXT_AFTER_MISS(name)                                                                                    \
+    ((type_##name *)pcntr_mpi_next_of(&next_##name, &next_P##name, "P" #name, pcntr_mpi_miss.came_by_pmpi))
 
 #ifdef OPEN_MPI
 /* Its predefined handles are the addresses of variables. */
@@ -62,6 +76,7 @@ static inline void *pcntr_mpi_variable(void **slot, const char *name)
 #define PCNTR_DECLARE_NEXT(symbol) extern type_##symbol next_##symbol __asm__("P" #symbol)
 #define PCNTR_NEXT(symbol, name) next_##symbol
 #define PCNTR_KNOWN_NEXT(name) next_##name
+#define PCNTR_NEXT_AFTER_MISS(name) next_##name
 
 #endif
 

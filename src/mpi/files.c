@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "mpi/library.h"
-#include "mpi/thread.h"
+#include "mpi/notes.h"
 
 /* By handle. A file orders its collective calls as a communicator does, so each has one that only counts steps. */
 static struct pcntr_map files;
@@ -56,6 +56,6 @@ struct pcntr_mpi_collective pcntr_mpi_file_meets(struct pcntr_thread *thread, MP
             (struct pcntr_need){collective.communicator->key, step, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_STEP};
     }
     pcntr_begin_needs(thread);
-    pcntr_mpi_collective_awaited(thread, &collective);
+    pcntr_mpi_collective_awaited(&thread->needs, collective.need, NULL);
     return collective;
 }

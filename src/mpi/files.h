@@ -15,7 +15,7 @@ struct pcntr_mpi_collective pcntr_mpi_file_meets(struct pcntr_thread *thread, MP
 
 /* After a read or write. It counts what was asked for, though a read can meet the end of the file. */
 #define PCNTR_FILED(count, datatype)                                                                                   \
-    pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), pcntr_mpi_bytes(thread, count, datatype), false)
+    pcntr_payload_count(pcntr_payload_of(site), pcntr_mpi_bytes(site, slow, count, datatype), false)
 
 #pragma GCC visibility pop
 

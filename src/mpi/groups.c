@@ -1,5 +1,6 @@
 #include "mpi/groups.h"
 
+#include "arch/adds.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "mpi/library.h"
@@ -10,6 +11,8 @@ struct known_group {
     const struct pcntr_group *shared;
     int64_t references; /* a library can give out one handle several times */
 };
+
+uintptr_t pcntr_mpi_group_generation = 1;
 
 static struct pcntr_map translated; /* by handle */
 static pthread_mutex_t translated_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -104,6 +107,7 @@ void pcntr_mpi_group_going(MPI_Group group)
     pcntr_mpi_lock(&translated_lock);
     struct known_group *known = pcntr_map_get(&translated, PCNTR_HANDLE(group));
     if (known && --known->references <= 0) {
+        pcntr_add(&pcntr_mpi_group_generation, 1);
         pcntr_map_remove(&translated, PCNTR_HANDLE(group));
         pcntr_free(known->members);
         pcntr_free(known);

@@ -7,6 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Raised when a handle is freed, and so can come back. */
+extern uintptr_t pcntr_mpi_group_generation;
+
 /* For the caller to free. NULL where they cannot be had. */
 struct pcntr_group *pcntr_mpi_group_members(MPI_Group group);
 

@@ -1,17 +1,7 @@
 #include "mpi/handlers.h"
 
-#include "core/shortcut.h"
+#include "core/thread.h"
 #include "mpi/library.h"
-
-bool pcntr_mpi_has_own_handlers;
-
-void pcntr_mpi_note_handler(MPI_Errhandler handler)
-{
-    if (handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_RETURN || PCNTR_LOAD(pcntr_mpi_has_own_handlers))
-        return;
-    PCNTR_STORE(pcntr_mpi_has_own_handlers, true);
-    pcntr_close_shortcuts();
-}
 
 #if PCNTR_MPI_MAY_SWALLOW_ERRORS
 

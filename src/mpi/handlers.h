@@ -9,13 +9,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Whether the program has set a handler of its own anywhere. One can throw or jump out of a call, for which the
- * shortcuts of messages and requests are not prepared. */
-extern bool pcntr_mpi_has_own_handlers;
-
-/* For each handler that a communicator or window has. */
-void pcntr_mpi_note_handler(MPI_Errhandler handler);
-
 #if PCNTR_MPI_MAY_SWALLOW_ERRORS
 
 /* What to give MPI_Comm_create_errhandler or MPI_Win_create_errhandler in place of the program's function. */
@@ -37,7 +30,11 @@ PCNTR_INLINE int pcntr_mpi_result(int returned)
     return returned ? returned : handled;
 }
 
+/* The same without forgetting the error, so that the above must follow. */
+#define pcntr_mpi_has_failed(returned) ((returned) | pcntr_mpi_handled_error)
+
 #else
+#define pcntr_mpi_has_failed(returned) (returned)
 #define pcntr_mpi_result(returned) (returned)
 #endif
 

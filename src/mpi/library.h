@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/cell.h"
 #include "base/safe_list.h"
 #include "mpi/compat.h"
 
@@ -24,13 +25,13 @@ extern bool pcntr_mpi_threads_run_at_once;
 /* For data that threads touch only inside MPI calls, and that so needs no lock below MPI_THREAD_MULTIPLE. */
 static inline void pcntr_mpi_lock(pthread_mutex_t *lock)
 {
-    if (pcntr_mpi_threads_run_at_once)
+    if (PCNTR_UNLIKELY(pcntr_mpi_threads_run_at_once))
         pthread_mutex_lock(lock);
 }
 
 static inline void pcntr_mpi_unlock(pthread_mutex_t *lock)
 {
-    if (pcntr_mpi_threads_run_at_once)
+    if (PCNTR_UNLIKELY(pcntr_mpi_threads_run_at_once))
         pthread_mutex_unlock(lock);
 }
 

@@ -1,8 +1,11 @@
 #include "mpi/messages.h"
 
+#include "base/memory.h"
 #include "mpi/library.h"
 #include "mpi/queues.h"
 #include "waits/waits.h"
+
+uint64_t pcntr_mpi_abandoned_requests;
 
 PCNTR_INLINE struct pcntr_mpi_communicator *describe(struct pcntr_mpi_message *message, enum pcntr_side side,
                                                      MPI_Comm handle, int rank, int tag,
@@ -24,10 +27,12 @@ PCNTR_INLINE struct pcntr_mpi_communicator *describe(struct pcntr_mpi_message *m
     return communicator;
 }
 
-void pcntr_mpi_message_describe(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle, int rank,
-                                int tag)
+struct pcntr_mpi_message *pcntr_mpi_message_of(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
+                                               int rank, int tag, uint64_t bytes)
 {
     describe(message, side, handle, rank, tag, pcntr_mpi_communicator);
+    message->bytes = bytes;
+    return message;
 }
 
 bool pcntr_mpi_message_describe_early(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
@@ -118,6 +123,86 @@ void pcntr_mpi_message_steps_early(struct pcntr_thread *thread, struct pcntr_mpi
     message->stepped_early = true;
 }
 
+struct pcntr_need pcntr_mpi_need_of(const struct pcntr_mpi_message *message)
+{
+    if (message->step)
+        return pcntr_message_need(message->key, message->pe, message->side, message->step, message->tag);
+    if (message->any_source_of)
+        return pcntr_wildcard_need(message->key, message->tag);
+    if (message->matched && message->counts)
+        return (struct pcntr_need){.peer = message->pe, .kind = PCNTR_MAY_NEED_STEP};
+    return (struct pcntr_need){.peer = PCNTR_NO_PE,
+                               .kind = message->rank == MPI_PROC_NULL ? PCNTR_NEED_KINDS : PCNTR_NEEDS_UNKNOWN};
+}
+
+void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
+{
+    struct pcntr_need need = pcntr_mpi_need_of(message);
+    if (message->side == PCNTR_RECEIVE && pcntr_times_step(message->step))
+        pcntr_trip_begins(thread);
+    if (need.kind != PCNTR_NEED_KINDS)
+        pcntr_needs_add(&thread->needs, need);
+}
+
+static bool count_wildcards_in(struct pcntr_tally *tally, struct pcntr_mpi_communicator *communicator)
+{
+    uint64_t key = communicator->key;
+    struct pcntr_steps *posted = pcntr_channel_counter(key, pcntr_wildcards_key(key, PCNTR_WILDCARDS_POSTED));
+    tally->wildcards_ended = pcntr_channel_counter(key, pcntr_wildcards_key(key, PCNTR_WILDCARDS_ENDED));
+    if (!posted || !tally->wildcards_ended)
+        return false;
+    tally->any_source_of = communicator;
+    tally->last_source = &pcntr_no_tally;
+    PCNTR_STORE(communicator->has_usual_wildcards, true);
+    PCNTR_STORE(tally->steps[PCNTR_RECEIVE], posted);
+    return true;
+}
+
+static void make_null_tally(struct pcntr_thread *thread)
+{
+    struct pcntr_null_tally *null = pcntr_allocate(sizeof *null);
+    if (!null)
+        return;
+    null->tally = (struct pcntr_tally){.steps = {&null->steps, &null->steps},
+                                       .successor = {&pcntr_no_tally, &pcntr_no_tally},
+                                       .awake = true,
+                                       .thread = thread,
+                                       .ready_until = {UINT64_MAX, UINT64_MAX},
+                                       .rank = MPI_PROC_NULL};
+    pcntr_mpi_of(thread)->null_tally = null;
+}
+
+struct pcntr_tally *pcntr_mpi_ready_tally(struct pcntr_thread *thread, enum pcntr_side side, MPI_Comm handle, int rank)
+{
+    struct pcntr_tally *tally = pcntr_ready_tally(thread, side, handle, rank);
+    if (tally || thread->waits || !pcntr_mpi_statuses_are_known || pcntr_mpi_runs_destructors() ||
+        PCNTR_LOAD(pcntr_mpi_abandoned_requests) ||
+        pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END))
+        return tally;
+    if (rank == MPI_PROC_NULL && !pcntr_mpi_of(thread)->null_tally)
+        make_null_tally(thread);
+    bool any_source = side == PCNTR_RECEIVE && rank == MPI_ANY_SOURCE;
+    struct pcntr_mpi_communicator *communicator = rank >= 0 || any_source ? pcntr_mpi_known_communicator(handle) : NULL;
+    int pe = communicator ? pcntr_mpi_pe_of(communicator, rank) : PCNTR_NO_PE;
+    if (!communicator || !communicator->key || (pe == PCNTR_NO_PE && !any_source))
+        return NULL;
+    uint32_t number = pcntr_mpi_communicator_number(communicator);
+    tally = number ? pcntr_tally_of(thread, number, pe) : NULL;
+    if (!tally || !tally->communicator ||
+        !(any_source ? count_wildcards_in(tally, communicator) : !!pcntr_tally_steps(tally, communicator->key, side)) ||
+        !pcntr_map_put(&pcntr_mpi_of(thread)->ready_tallies, pcntr_ready_key(handle, rank), tally))
+        return NULL;
+    if (!tally->key) {
+        tally->handle = handle;
+        tally->rank = rank;
+        PCNTR_STORE(tally->key, communicator->key);
+    }
+    tally->errors_are_fatal = PCNTR_LOAD(communicator->errors_are_fatal);
+    uint64_t taken = PCNTR_LOAD(tally->steps[side]->count);
+    pcntr_tally_make_ready(tally, side, any_source ? UINT64_MAX : pcntr_next_timed_step(taken) - 1 - taken);
+    return tally;
+}
+
 void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank, int tag)
 {
     struct pcntr_mpi_message message;
@@ -156,7 +241,7 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
         post(tally, message);
     if (message->side == PCNTR_SEND)
         pcntr_tally_sends(tally, message->step, message->tag, pcntr_marked_site(thread->marker));
-    message->payload = pcntr_payload_of(pcntr_current_site(thread));
+    message->payload = pcntr_payload_of(pcntr_marked_site(thread->marker));
     message->serial = pcntr_mpi_next_serial(thread);
     message->tally = tally;
     if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))
@@ -172,7 +257,7 @@ void pcntr_mpi_message_begins_late(struct pcntr_thread *thread, struct pcntr_mpi
 {
     uint64_t posted_ns = message->posted_ns;
     if (!message->counts && !message->matched)
-        pcntr_mpi_message_describe(message, message->side, message->handle, message->rank, message->tag);
+        describe(message, message->side, message->handle, message->rank, message->tag, pcntr_mpi_communicator);
     message->bytes = bytes;
     pcntr_mpi_message_begins(thread, message);
     if (message->side == PCNTR_RECEIVE)
@@ -216,6 +301,9 @@ void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_
         pcntr_tally_moved(tally);
         if (message->any_source_of)
             step = take_step(tally, message->key, PCNTR_RECEIVE);
+        if (message->any_source_of && step && received && !message->as_posted &&
+            pcntr_mpi_known_communicator(message->handle) == message->any_source_of)
+            pcntr_mpi_ready_tally(thread, PCNTR_RECEIVE, message->handle, status->MPI_SOURCE);
     }
     if (pcntr_times_step(step) && received)
         pcntr_note_receive(thread, trip_id(message->key, pe, pcntr_process.pe, step, tag), bytes);

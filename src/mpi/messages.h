@@ -1,4 +1,4 @@
-/* Counts two-sided messages. */
+/* Counts any two-sided message, on the slow path. usual.h has the fast one. */
 #ifndef PCNTR_MPI_MESSAGES_H
 #define PCNTR_MPI_MESSAGES_H
 
@@ -37,9 +37,9 @@ struct pcntr_mpi_message {
     bool matched;       /* by MPI_Mprobe, which did the waiting */
 };
 
-/* After the call has succeeded. */
-void pcntr_mpi_message_describe(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle, int rank,
-                                int tag);
+/* Fills it in, after the call has succeeded, and returns it. */
+struct pcntr_mpi_message *pcntr_mpi_message_of(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
+                                               int rank, int tag, uint64_t bytes);
 
 /* Before a blocking call. Returns whether the message may begin at once, because an error would end the job. */
 bool pcntr_mpi_message_describe_early(struct pcntr_mpi_message *message, enum pcntr_side side, MPI_Comm handle,
@@ -57,24 +57,20 @@ void pcntr_mpi_message_begins(struct pcntr_thread *thread, struct pcntr_mpi_mess
 void pcntr_mpi_message_ends(struct pcntr_thread *thread, const struct pcntr_mpi_message *message,
                             const MPI_Status *status);
 
-/* Adds what the message needs from its peer to the thread's needs. */
-PCNTR_INLINE void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_message *message)
-{
-    if (message->side == PCNTR_RECEIVE && pcntr_times_step(message->step))
-        pcntr_trip_begins(thread);
-    if (message->step)
-        pcntr_needs_add(&thread->needs,
-                        pcntr_message_need(message->key, message->pe, message->side, message->step, message->tag));
-    else if (message->any_source_of)
-        pcntr_needs_add(&thread->needs, pcntr_wildcard_need(message->key, message->tag));
-    else if (message->matched && message->counts)
-        pcntr_needs_add(&thread->needs, (struct pcntr_need){.peer = message->pe, .kind = PCNTR_MAY_NEED_STEP});
-    else if (message->rank != MPI_PROC_NULL)
-        pcntr_needs_add_unknown(&thread->needs);
-}
+/* What it needs from its peer. The kind is PCNTR_NEED_KINDS if that is nothing. */
+struct pcntr_need pcntr_mpi_need_of(const struct pcntr_mpi_message *message);
+
+/* Adds that to the thread's needs. */
+void pcntr_mpi_message_awaited(struct pcntr_thread *thread, const struct pcntr_mpi_message *message);
 
 /* Before a probe: notes the need of a receive that is posted now. */
 void pcntr_mpi_probe_begins(struct pcntr_thread *thread, MPI_Comm handle, int rank, int tag);
+
+/* Those that a wait which never returned may have freed. While there are any, no tally is made ready. */
+extern uint64_t pcntr_mpi_abandoned_requests;
+
+/* Makes the thread's tally of that rank ready for usual messages on that side, if it can be. Returns it, or NULL. */
+struct pcntr_tally *pcntr_mpi_ready_tally(struct pcntr_thread *thread, enum pcntr_side side, MPI_Comm handle, int rank);
 
 PCNTR_INLINE void pcntr_mpi_message_drop(const struct pcntr_mpi_message *message)
 {
@@ -97,7 +93,7 @@ void pcntr_mpi_probed(struct pcntr_thread *thread, MPI_Comm handle, const MPI_St
     struct pcntr_mpi_message message;                                                                                  \
     if (pcntr_mpi_message_describe_early(&(message), side, handle, rank, tag)) {                                       \
         if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN))                                                                \
-            (message).bytes = pcntr_mpi_bytes(thread, count, datatype);                                                \
+            (message).bytes = pcntr_mpi_ask_bytes(site, count, datatype);                                              \
         pcntr_mpi_message_begins(thread, &(message));                                                                  \
     } else {                                                                                                           \
         pcntr_mpi_message_steps_early(thread, &(message));                                                             \
@@ -106,16 +102,18 @@ void pcntr_mpi_probed(struct pcntr_thread *thread, MPI_Comm handle, const MPI_St
     pcntr_mpi_message_awaited(thread, &(message))
 
 #define PCNTR_END_SEND(message, count, datatype)                                                                       \
-    (message).bytes = result == MPI_SUCCESS ? pcntr_mpi_bytes(thread, count, datatype) : 0;                            \
+    (message).bytes = result == MPI_SUCCESS ? pcntr_mpi_ask_bytes(site, count, datatype) : 0;                          \
     if (PCNTR_UNLIKELY(!(message).serial) && result == MPI_SUCCESS)                                                    \
         pcntr_mpi_message_begins_late(thread, &(message), (message).bytes);                                            \
-    pcntr_mpi_message_ends(thread, &(message), NULL)
+    pcntr_mpi_message_ends(thread, &(message), NULL);                                                                  \
+    pcntr_usual_prepare(site, PCNTR_SEND, (message).handle, (message).rank)
 
 #define PCNTR_END_RECEIVE(message, count, datatype, status)                                                            \
     if (PCNTR_UNLIKELY(!(message).serial) && result == MPI_SUCCESS)                                                    \
-        pcntr_mpi_message_begins_late(thread, &(message), pcntr_mpi_bytes(thread, count, datatype));                   \
+        pcntr_mpi_message_begins_late(thread, &(message), pcntr_mpi_ask_bytes(site, count, datatype));                 \
     pcntr_mpi_message_ends(thread, &(message), result == MPI_SUCCESS ? (status) : NULL);                               \
-    pcntr_mpi_message_drop(&(message))
+    pcntr_mpi_message_drop(&(message));                                                                                \
+    pcntr_usual_prepare(site, PCNTR_RECEIVE, (message).handle, (message).rank)
 
 #pragma GCC visibility pop
 

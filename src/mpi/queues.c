@@ -21,7 +21,7 @@ PCNTR_DECLARE_TABLE(queues, {.name = "time_ns"}, {.name = "pe"}, {"communicator"
                     {.name = "unexpected"}, {.name = "posted"});
 
 pthread_rwlock_t pcntr_mpi_tool_lock = PTHREAD_RWLOCK_INITIALIZER;
-bool pcntr_mpi_queues_due = true;
+uintptr_t pcntr_mpi_queues_due = true;
 
 /* Only the thread that clears the flag above uses these, and the flag is set again only after its reading. */
 static int variables[QUEUES];

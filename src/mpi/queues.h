@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "base/cell.h"
+#include "arch/adds.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,13 +13,18 @@
  * MPI_T_finalize. Those take this to read, since one can call another through a tool. */
 extern pthread_rwlock_t pcntr_mpi_tool_lock;
 
-extern bool pcntr_mpi_queues_due;
+extern uintptr_t pcntr_mpi_queues_due;
 
 void pcntr_mpi_read_queues(void);
 
+PCNTR_INLINE bool pcntr_mpi_queues_are_due(void)
+{
+    return PCNTR_UNLIKELY(pcntr_differs(&pcntr_mpi_queues_due, false));
+}
+
 PCNTR_INLINE void pcntr_mpi_watch_queues(void)
 {
-    if (PCNTR_UNLIKELY(PCNTR_LOAD(pcntr_mpi_queues_due)))
+    if (pcntr_mpi_queues_are_due())
         pcntr_mpi_read_queues();
 }
 

@@ -18,7 +18,7 @@
 #include "mpi/watch.h"
 
 PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
-PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_missed_caller;
+PCNTR_THREAD_LOCAL struct pcntr_mpi_miss pcntr_mpi_miss;
 
 static enum state { DORMANT, NO_MPI_YET, COUNTING, FORWARDING } state;
 static bool owns_world; /* the program initialized it, not an OpenSHMEM on its behalf */
@@ -46,10 +46,8 @@ static bool is_real_mpi(void)
 
 static void take_thread_level(int level)
 {
-    if (level == MPI_THREAD_MULTIPLE && !pcntr_mpi_threads_run_at_once) {
+    if (level == MPI_THREAD_MULTIPLE && !pcntr_mpi_threads_run_at_once)
         pcntr_close_shortcuts();
-        pcntr_mpi_empty_slots();
-    }
     PCNTR_STORE(pcntr_mpi_threads_run_at_once, level == MPI_THREAD_MULTIPLE);
     PCNTR_STORE(runtime.thread_level,
                 pcntr_thread_levels[(level >= MPI_THREAD_FUNNELED) + (level >= MPI_THREAD_SERIALIZED) +
@@ -123,14 +121,6 @@ static void start_unseen(void)
     pthread_mutex_unlock(&state_lock);
 }
 
-static bool make_thread_state(void)
-{
-    struct pcntr_thread *thread = pcntr_is_active() ? pcntr_attach() : NULL;
-    if (thread && !thread->source_state && !(thread->source_state = pcntr_allocate(sizeof(struct pcntr_mpi_thread))))
-        pcntr_warn_out_of_memory();
-    return thread && thread->source_state;
-}
-
 struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintptr_t caller)
 {
     if (pcntr_mpi_fortran_caller) {
@@ -143,12 +133,26 @@ struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintp
         if (PCNTR_LOAD(state) != COUNTING)
             return NULL;
     }
-    if (PCNTR_UNLIKELY(!pcntr_self->source_state) && !make_thread_state())
-        return NULL;
     struct pcntr_thread *thread = pcntr_enter(call, caller);
+    if (thread && PCNTR_UNLIKELY(pcntr_mpi_of(thread)->watching))
+        pcntr_mpi_abandon_watch(thread);
     if (PCNTR_LIKELY(thread) || call->id < PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS)
         return thread;
     return pcntr_mpi_enter_from_callback(call, caller);
+}
+
+struct pcntr_site *pcntr_mpi_site_entered(const struct pcntr_thread *thread, void *next)
+{
+    struct pcntr_site *site = pcntr_marked_site(thread->marker);
+    if (!pcntr_notes_of(site)->next && pcntr_call_has(site->call, PCNTR_CALL_MESSAGES)) {
+        pcntr_usual_site_begins(site);
+        pcntr_notes_of(site)->free_berth = PCNTR_FREE_BERTH;
+    }
+    /* Subscribing sends every site's next call this way. */
+    if (pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END))
+        pcntr_tallies_end_readiness();
+    pcntr_notes_of(site)->next = next;
+    return site;
 }
 
 typedef int type_MPI_Init(pcntr_word, pcntr_word);
@@ -237,7 +241,6 @@ static int abort_job(type_MPI_Abort *real, pcntr_word communicator, pcntr_word c
 static int set_handler(type_MPI_Comm_set_errhandler *real, pcntr_word communicator, pcntr_word handler)
 {
     int result = real(communicator, handler);
-    pcntr_mpi_note_handler((MPI_Errhandler)handler);
     pcntr_mpi_handlers_changed();
     return result;
 }

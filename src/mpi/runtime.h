@@ -14,9 +14,14 @@ enum { PCNTR_HANDWRITTEN_CALLS = 2 };
  * latter clears it, so an exception that unwinds both leaves nothing behind. */
 extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_fortran_caller;
 
-/* The return address of a call that has missed its fast path. As a further argument it would often need a stack frame.
- */
-extern PCNTR_THREAD_LOCAL uintptr_t pcntr_mpi_missed_caller;
+/* Of a call that has missed a fast path. As further arguments these would often need a stack frame. */
+extern PCNTR_THREAD_LOCAL struct pcntr_mpi_miss {
+    union {
+        uintptr_t caller;
+        struct pcntr_site *site; /* once it has been found */
+    };
+    bool came_by_pmpi;
+} pcntr_mpi_miss;
 
 /* One binding can call another, and the outermost has the program's address. */
 PCNTR_INLINE void pcntr_mpi_begin_fortran(uintptr_t caller)
@@ -25,13 +30,28 @@ PCNTR_INLINE void pcntr_mpi_begin_fortran(uintptr_t caller)
         pcntr_mpi_fortran_caller = caller;
 }
 
+PCNTR_INLINE int pcntr_mpi_end_fortran(int result)
+{
+    pcntr_mpi_fortran_caller = 0;
+    return result;
+}
+
+PCNTR_INLINE uintptr_t pcntr_mpi_caller_after_miss(void)
+{
+    return pcntr_mpi_fortran_caller ? pcntr_mpi_fortran_caller : pcntr_mpi_miss.caller;
+}
+
 /* NULL if the wrapper is only to forward. */
 struct pcntr_thread *pcntr_mpi_enter_slowly(const struct pcntr_call *call, uintptr_t caller);
 
-PCNTR_INLINE struct pcntr_thread *pcntr_mpi_enter(const struct pcntr_call *call, uintptr_t caller)
+/* After that. Returns the call's site, whose fast path will forward to `next`. */
+struct pcntr_site *pcntr_mpi_site_entered(const struct pcntr_thread *thread, void *next);
+
+/* Whether a call that is no transfer can take the fast path, as far as its thread goes. What watches a thread either
+ * ends the readiness of its tallies or has no interest in a call that `needs_tally`. */
+PCNTR_INLINE bool pcntr_mpi_is_unhindered(const struct pcntr_thread *thread, bool needs_tally)
 {
-    struct pcntr_thread *thread = pcntr_enter_fast(call->id, caller);
-    return PCNTR_LIKELY(thread) ? thread : pcntr_mpi_enter_slowly(call, caller);
+    return PCNTR_LIKELY(thread->marker & PCNTR_HAS_LEFT) && (needs_tally || PCNTR_LIKELY(!thread->is_watched));
 }
 
 #pragma GCC visibility pop

@@ -1,86 +1,184 @@
-/* A send or receive that was posted on the shortcut waits in a slot, and not in the table of requests. The address of
- * the program's request variable picks the slot, so an array of requests has a row of them. Whatever else needs such a
- * request moves it to the table first. Slots are not used under MPI_THREAD_MULTIPLE, and so need no lock. */
+/* The tables of pending requests. A usual message waits in a berth, which the address of the program's variable picks.
+ * If that is taken, or its site's handles get copied, its handle picks a slot, as for every other request. A slot holds
+ * one usual message, or else a ring of records. The collector reads all this without a lock, so no record is freed. */
 #ifndef PCNTR_MPI_SLOTS_H
 #define PCNTR_MPI_SLOTS_H
 
-#include "mpi/messages.h"
+#include "core/completion.h"
+#include "mpi/spin.h"
+#include "mpi/usual.h"
 
 #pragma GCC visibility push(hidden)
 
-enum { PCNTR_SLOTS = 512 };
+enum pcntr_operation { PCNTR_USUAL, PCNTR_MESSAGE, PCNTR_ONE_SIDED, PCNTR_COLLECTIVE, PCNTR_NOTHING };
 
-struct pcntr_slot {
-    _Alignas(PCNTR_CACHE_LINE) MPI_Request handle; /* MPI_REQUEST_NULL while it is free, and 0 until it is prepared */
-    struct pcntr_tally *tally;                     /* NULL while it is free, and for a message to MPI_PROC_NULL */
-    struct pcntr_site *site;                       /* that posted it */
-    uint64_t step;
-    uint64_t bytes; /* of its buffer */
-    enum pcntr_side side;
-    int tag;
+/* A library can give one handle to every operation that was complete at once. The address of the program's variable
+ * then tells them apart. */
+struct pcntr_record {
+    struct pcntr_record *next;
+    struct pcntr_record *previous;
+    uint64_t handle;
+    const void *variable;
+    enum pcntr_operation operation;
+    bool abandoned; /* an exception or longjmp left a wait for it, which may have freed it */
+    struct pcntr_usual_message usual;
+    struct pcntr_need need;          /* of a message or a collective */
+    const struct pcntr_group *group; /* of a one-sided operation, with its target */
+    int rank;
+    struct pcntr_mpi_communicator *neighbours_of; /* held, for a neighbourhood collective; cleared with the lock held */
+    struct pcntr_record *other_half;              /* the receive of an MPI_Isendrecv, which is in no ring */
+    union {
+        struct pcntr_ticket ticket;
+        struct pcntr_mpi_message message;
+    };
 };
 
-/* NULL, and 0 in place of MPI_REQUEST_NULL, until slots are in use. */
-extern struct pcntr_slot *pcntr_slots;
-extern MPI_Request pcntr_free_slot_handle;
+/* A search for a copied handle passes over the unused ones. */
+enum { PCNTR_BERTHS = 512, PCNTR_UNUSED_BERTH = 0, PCNTR_FREE_BERTH = 1 };
 
-void pcntr_slots_start(void);
+struct pcntr_berth {
+    _Alignas(PCNTR_CACHE_LINE) uintptr_t handle; /* of the message, or one of the two above */
+    struct pcntr_site *site;                     /* that posted it */
+    struct pcntr_usual_message message;
+};
 
-PCNTR_INLINE struct pcntr_slot *pcntr_slot_of(const void *variable)
+extern struct pcntr_berth pcntr_berths[PCNTR_BERTHS];
+
+PCNTR_INLINE struct pcntr_berth *pcntr_berth_of(const void *variable)
 {
-    /* This is pcntr_slots[variable / sizeof(MPI_Request) % PCNTR_SLOTS], with one shift less. */
-    size_t size = sizeof(struct pcntr_slot);
-    return (struct pcntr_slot *)((char *)pcntr_slots +
-                                 ((uintptr_t)variable * (size / sizeof(MPI_Request)) & (PCNTR_SLOTS - 1) * size));
+    /* This is &pcntr_berths[variable / sizeof(MPI_Request) % PCNTR_BERTHS], with one shift less. */
+    size_t size = sizeof(struct pcntr_berth);
+    char *berth =
+        (char *)pcntr_berths + ((uintptr_t)variable * (size / sizeof(MPI_Request)) & (PCNTR_BERTHS - 1) * size);
+    PCNTR_OPAQUE(berth);
+    return (struct pcntr_berth *)berth;
 }
 
-/* Makes it ready for use, unless it is. */
-void pcntr_slot_prepare(struct pcntr_slot *slot);
+enum { PCNTR_SLOT_BITS = 9, PCNTR_FREE_SLOT = 0, PCNTR_HAS_RING = 1 };
 
-/* The variable's slot if it holds that request; else NULL. */
-PCNTR_INLINE struct pcntr_slot *pcntr_slot_holding(uint64_t handle, const void *variable)
+struct pcntr_slot {
+    _Alignas(PCNTR_CACHE_LINE) uintptr_t handle; /* of the message, or one of the two above */
+    const void *variable;
+    struct pcntr_usual_message message;
+    struct pcntr_record *oldest;
+};
+
+extern struct pcntr_slot pcntr_slots[1 << PCNTR_SLOT_BITS];
+extern struct pcntr_record *pcntr_spare_records;
+
+PCNTR_INLINE struct pcntr_slot *pcntr_slot_of(uint64_t handle)
 {
-    if (!pcntr_slots || !handle || handle == PCNTR_HANDLE(pcntr_free_slot_handle))
-        return NULL;
-    struct pcntr_slot *slot = pcntr_slot_of(variable);
-    return PCNTR_HANDLE(slot->handle) == handle ? slot : NULL;
+    struct pcntr_slot *slot = &pcntr_slots[(uint32_t)handle * UINT32_C(0x9e3779b1) >> (32 - PCNTR_SLOT_BITS)];
+    PCNTR_OPAQUE(slot);
+    return slot;
 }
 
-/* Searches all for a request whose handle the program has copied. The site that posted it gives up its shortcut. */
-struct pcntr_slot *pcntr_slot_search(uint64_t handle);
+/* Any thread can complete any request. */
+extern bool pcntr_slots_are_locked;
 
-/* Any that holds a request, or NULL. */
-struct pcntr_slot *pcntr_slot_in_use(void);
+#define pcntr_slots_try_lock(concurrent) pcntr_spin_try(&pcntr_slots_are_locked, concurrent)
+#define pcntr_slots_lock(concurrent) pcntr_spin_lock(&pcntr_slots_are_locked, concurrent)
+#define pcntr_slots_unlock(concurrent) pcntr_spin_unlock(&pcntr_slots_are_locked, concurrent)
 
-/* Frees the slot, and returns its message for the table. */
-struct pcntr_mpi_message pcntr_slot_vacate(struct pcntr_slot *slot);
+/* All but the last of the functions below need that lock. */
 
-/* Any thread. */
-PCNTR_INLINE void pcntr_slot_awaited(const struct pcntr_slot *slot, struct pcntr_needs *needs)
+PCNTR_INLINE void pcntr_usual_copy(struct pcntr_usual_message *to, const struct pcntr_usual_message *from,
+                                   uint64_t step)
 {
-    const struct pcntr_tally *tally = PCNTR_LOAD(slot->tally);
-    if (tally)
-        pcntr_needs_add(needs, pcntr_message_need(tally->key, tally->pe, PCNTR_LOAD(slot->side), PCNTR_LOAD(slot->step),
-                                                  PCNTR_LOAD(slot->tag)));
+    memcpy(to, from, offsetof(struct pcntr_usual_message, step));
+    PCNTR_NOTE(to->step, step);
 }
 
-PCNTR_INLINE void pcntr_slot_free(struct pcntr_slot *slot)
+/* Makes an unused one free. */
+void pcntr_berth_use(struct pcntr_berth *berth);
+
+PCNTR_INLINE void pcntr_slot_fill(struct pcntr_slot *slot, const MPI_Request *variable,
+                                  const struct pcntr_usual_message *message, uint64_t step)
 {
-    slot->handle = pcntr_free_slot_handle;
-    __atomic_store_n(&slot->tally, NULL, __ATOMIC_RELAXED);
+    uint64_t handle = PCNTR_HANDLE(*variable);
+    PCNTR_NOTE(slot->variable, (const void *)variable);
+    pcntr_usual_copy(&slot->message, message, step);
+    PCNTR_STORE(slot->handle, handle);
 }
 
-/* Counts the end of a message that succeeded, and frees the slot. pcntr_tally_moved must follow. */
-PCNTR_INLINE void pcntr_slot_complete(struct pcntr_slot *slot, enum pcntr_side side, uint64_t bytes)
+/* One that is in no ring, or NULL if memory ran out. A spare one's `abandoned`, `neighbours_of` and `other_half` are
+ * zero. */
+struct pcntr_record *pcntr_record_take(void);
+
+PCNTR_INLINE void pcntr_record_give_back(struct pcntr_record *record)
 {
-    struct pcntr_tally *tally = slot->tally;
-    struct pcntr_site_payload *payload = slot->site->payload;
-    pcntr_add(&tally->counts[side].completed, 1);
-    pcntr_add(&tally->counts[side].bytes, bytes);
-    pcntr_add(&payload->bytes, bytes);
-    pcntr_add(&payload->sizes[pcntr_size_bin(bytes)], 1);
-    pcntr_slot_free(slot);
+    PCNTR_NOTE(record->next, pcntr_spare_records);
+    pcntr_spare_records = record;
 }
+
+/* Whether pcntr_record_link can be called. */
+PCNTR_INLINE bool pcntr_slot_takes_record(const struct pcntr_slot *slot)
+{
+    return PCNTR_LIKELY(slot->handle <= PCNTR_HAS_RING) && PCNTR_LIKELY(pcntr_spare_records);
+}
+
+/* A new record, as the newest of its slot, for the caller to fill. */
+PCNTR_INLINE struct pcntr_record *pcntr_record_link(struct pcntr_slot *slot, uint64_t handle, const void *variable,
+                                                    enum pcntr_operation operation)
+{
+    struct pcntr_record *record = pcntr_spare_records;
+    pcntr_spare_records = record->next;
+    PCNTR_NOTE(record->handle, handle);
+    PCNTR_NOTE(record->variable, variable);
+    PCNTR_NOTE(record->operation, operation);
+    struct pcntr_record *oldest = slot->oldest;
+    if (oldest) {
+        PCNTR_NOTE(record->next, oldest);
+        record->previous = oldest->previous;
+        PCNTR_STORE(oldest->previous->next, record);
+        oldest->previous = record;
+    } else {
+        PCNTR_NOTE(record->next, record->previous = record);
+        PCNTR_STORE(slot->oldest, record);
+        PCNTR_STORE(slot->handle, PCNTR_HAS_RING);
+    }
+    return record;
+}
+
+/* The same for any slot. NULL if memory ran out. */
+struct pcntr_record *pcntr_record_add(uint64_t handle, const void *variable, enum pcntr_operation operation);
+
+PCNTR_INLINE void pcntr_record_unlink(struct pcntr_slot *slot, struct pcntr_record *record)
+{
+    struct pcntr_record *next = record->next;
+    if (next == record) {
+        PCNTR_NOTE(slot->oldest, NULL);
+        PCNTR_NOTE(slot->handle, PCNTR_FREE_SLOT);
+        return;
+    }
+    if (slot->oldest == record)
+        PCNTR_NOTE(slot->oldest, next);
+    struct pcntr_record *previous = record->previous;
+    PCNTR_NOTE(previous->next, next);
+    next->previous = previous;
+}
+
+/* The record made for that variable, or else the oldest with the handle: programs and Fortran bindings copy handles. A
+ * message in a berth or slot gets its record now. NULL if there is none. */
+struct pcntr_record *pcntr_record_find(uint64_t handle, const void *variable);
+
+/* The oldest with that handle that has been abandoned, or NULL. */
+struct pcntr_record *pcntr_record_abandoned(uint64_t handle);
+
+/* What pcntr_record_find gives, if it is plainly the oldest of its ring; else NULL. Where the oldest and the newest
+ * came through one variable, that tells nothing. */
+PCNTR_INLINE struct pcntr_record *pcntr_record_in_front(const struct pcntr_slot *slot, uint64_t handle,
+                                                        const void *variable)
+{
+    struct pcntr_record *oldest = slot->oldest;
+    return PCNTR_LIKELY(oldest) && PCNTR_LIKELY(oldest->handle == handle) &&
+                   (PCNTR_LIKELY(oldest->variable == variable) || oldest->variable == oldest->previous->variable)
+               ? oldest
+               : NULL;
+}
+
+/* For any thread, without the lock: adds what the request needs. Returns whether it was found. */
+bool pcntr_request_awaited(uint64_t handle, const void *variable, struct pcntr_needs *needs);
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,6 @@
 #include "mpi/tallies.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "base/log.h"
@@ -27,11 +28,45 @@ PCNTR_DECLARE_TABLE(messages, {.name = "time_ns"}, {.name = "pe"}, {"communicato
 
 static struct pcntr_tally *woken;  /* since the last look */
 static struct pcntr_tally *listed; /* those that a look reads; lock held */
+static struct pcntr_tally *ready;  /* those that may be; lock held */
 static struct pcntr_tally *made;
 static uint64_t provisional_ns;
 static uint64_t tally_count;
 static struct pcntr_communicator_record communicators[MOST_COMMUNICATORS];
 static uint32_t communicator_count;
+
+struct pcntr_steps pcntr_no_steps;
+struct pcntr_tally pcntr_awake_tally = {.awake = true};
+struct pcntr_tally pcntr_no_tally = {PCNTR_NEW_TALLY, .rank = INT_MIN};
+
+static void end_readiness(struct pcntr_tally *tally)
+{
+    for (int side = 0; side < PCNTR_SIDES; side++)
+        PCNTR_STORE(tally->ready_until[side], 0);
+}
+
+void pcntr_tally_make_ready(struct pcntr_tally *tally, enum pcntr_side side, uint64_t messages)
+{
+    pcntr_lock();
+    pcntr_tally_moved(tally);
+    PCNTR_STORE(tally->ready_until[side], tally->counts[side].issued + pcntr_min(messages, INT64_MAX));
+    if (!tally->is_listed_as_ready) {
+        tally->is_listed_as_ready = true;
+        tally->next_ready = ready;
+        ready = tally;
+    }
+    pcntr_unlock();
+}
+
+void pcntr_tallies_end_readiness(void)
+{
+    pcntr_lock();
+    for (; ready; ready = ready->next_ready) {
+        end_readiness(ready);
+        ready->is_listed_as_ready = false;
+    }
+    pcntr_unlock();
+}
 
 void pcntr_tally_wake(struct pcntr_tally *tally)
 {
@@ -60,6 +95,7 @@ static bool stays_listed(struct pcntr_tally *tally, uint64_t now)
 {
     if (++tally->idle_looks == LOOKS_BEFORE_SLEEP) {
         PCNTR_STORE(tally->awake, false);
+        end_readiness(tally);
         tally->asleep_since_ns = now;
     }
     return tally->idle_looks <= LOOKS_BEFORE_SLEEP || now < tally->asleep_since_ns + SHORTEST_PAUSE_NS;
@@ -194,7 +230,7 @@ static void add_channel(struct pcntr_document *standstill, const struct pcntr_ta
     pcntr_doc_number(standstill, NULL, pcntr_ahead(PCNTR_LOAD(tally->counts[PCNTR_RECEIVE].completed), withdrawn));
     pcntr_doc_optional(standstill, NULL, !PCNTR_LOAD(tally->unknown_tags), PCNTR_LOAD(tally->tag_sums[PCNTR_RECEIVE]));
     const struct pcntr_steps *steps = PCNTR_LOAD(tally->steps[PCNTR_SEND]);
-    for (uint64_t at = 1, last = steps ? PCNTR_LOAD(steps->count) : 0; at <= PCNTR_RECENT_SENDS; at++) {
+    for (uint64_t at = 1, last = PCNTR_LOAD(steps->count); at <= PCNTR_RECENT_SENDS; at++) {
         uint64_t place = (last + at) % PCNTR_RECENT_SENDS;
         if (PCNTR_LOAD(tally->recent_sites[place])) {
             pcntr_doc_number(standstill, NULL, PCNTR_LOAD(tally->recent_tags[place]));
@@ -275,7 +311,8 @@ struct pcntr_tally *pcntr_tally_make(struct pcntr_thread *thread, uint32_t commu
         pcntr_warn_out_of_memory();
         return NULL;
     }
-    *tally = (struct pcntr_tally){.communicator = communicator, .pe = pe, .next_made = PCNTR_LOAD(made)};
+    *tally = (struct pcntr_tally){PCNTR_NEW_TALLY, .thread = thread, .communicator = communicator, .pe = pe,
+                                  .next_made = PCNTR_LOAD(made)};
     while (!__atomic_compare_exchange_n(&made, &tally->next_made, tally, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         continue;
     __atomic_fetch_add(&tally_count, 1, __ATOMIC_RELAXED);

@@ -4,7 +4,7 @@
 
 #include "mpi/channels.h"
 #include "mpi/compat.h"
-#include "mpi/thread.h"
+#include "mpi/notes.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -18,12 +18,28 @@ enum { PCNTR_RECENT_SENDS = 8 };
 
 struct pcntr_tally {
     struct pcntr_message_counts counts[PCNTR_SIDES];
-    bool awake; /* the collector is looking at it; once it has been idle for long, its thread must wake it */
+    /* pcntr_no_steps before its first message on that side. That of receives from any source counts those that were
+     * posted. */
+    struct pcntr_steps *steps[PCNTR_SIDES];
+    uintptr_t awake; /* the collector is looking at it; once it has been idle for long, its thread must wake it */
     struct pcntr_tally *next_woken;
+    struct pcntr_thread *thread;
     uint32_t communicator;
     int pe;
 
-    struct pcntr_steps *steps[PCNTR_SIDES]; /* NULL before its first message on that side */
+    /* It is ready for usual messages with this handle and rank while it has issued fewer than `ready_until`. */
+    uint64_t ready_until[PCNTR_SIDES];
+    MPI_Comm handle;
+    int rank;
+    bool errors_are_fatal;
+    bool is_listed_as_ready;
+    struct pcntr_tally *next_ready;
+    struct pcntr_tally *successor[PCNTR_SIDES]; /* the one that a site last went on to; never NULL */
+    uint64_t key;
+    /* These three are for any source. */
+    struct pcntr_tally *last_source;
+    struct pcntr_steps *wildcards_ended;
+    struct pcntr_mpi_communicator *any_source_of;
 
     /* In a standstill, two PEs' sums tell the tags that were sent and not received. */
     uint64_t tag_sums[PCNTR_SIDES];           /* of the sends issued, and of the receives that got a message */
@@ -33,18 +49,19 @@ struct pcntr_tally {
     uint32_t recent_sites[PCNTR_RECENT_SENDS];
     struct pcntr_tally *next_made;
 
-    /* Set once a shortcut has used it. */
-    int rank;
-    struct pcntr_tally *successor[PCNTR_SIDES]; /* the one that a site last moved on to, on the same communicator */
-    MPI_Comm handle;
-    uint64_t key;
-
     /* The collector's. */
     struct pcntr_message_counts written[PCNTR_SIDES];
     struct pcntr_tally *next;
     uint64_t asleep_since_ns;
     uint32_t idle_looks;
     bool is_listed;
+};
+
+/* Takes a thread's usual messages to and from MPI_PROC_NULL, and is never read. */
+struct pcntr_null_tally {
+    struct pcntr_tally tally;
+    struct pcntr_steps steps;
+    struct pcntr_site_payload payload;
 };
 
 /* What the metadata keeps of a communicator. */
@@ -63,14 +80,30 @@ enum { PCNTR_COMMUNICATOR_NAME_SIZE = sizeof "comm:4294967295" };
 /* Returns `name`. */
 const char *pcntr_communicator_name(char name[PCNTR_COMMUNICATOR_NAME_SIZE], uint32_t number);
 
-/* The counter that the tally's messages on that side take their steps on. NULL if it adds up several communicators. */
+extern struct pcntr_steps pcntr_no_steps;
+
+/* Is ready for nothing. A site points here until it has a tally. */
+extern struct pcntr_tally pcntr_no_tally;
+
+/* Stands for the tally of a request that has none. */
+extern struct pcntr_tally pcntr_awake_tally;
+
+#define PCNTR_NEW_TALLY .steps = {&pcntr_no_steps, &pcntr_no_steps}, .successor = {&pcntr_no_tally, &pcntr_no_tally}
+
+/* The counter that the tally's messages on that side take their steps on. NULL if it adds up several communicators or
+ * peers. */
 PCNTR_INLINE struct pcntr_steps *pcntr_tally_steps(struct pcntr_tally *tally, uint64_t communicator_key,
                                                    enum pcntr_side side)
 {
-    if (PCNTR_UNLIKELY(!tally->steps[side]) && tally->communicator && tally->pe != PCNTR_NO_PE)
-        PCNTR_STORE(tally->steps[side],
-                    pcntr_channel_counter(communicator_key, pcntr_message_key(communicator_key, tally->pe, side)));
-    return tally->steps[side];
+    if (tally->pe == PCNTR_NO_PE || !tally->communicator)
+        return NULL;
+    if (PCNTR_LIKELY(tally->steps[side] != &pcntr_no_steps))
+        return tally->steps[side];
+    struct pcntr_steps *steps =
+        pcntr_channel_counter(communicator_key, pcntr_message_key(communicator_key, tally->pe, side));
+    if (steps)
+        PCNTR_STORE(tally->steps[side], steps);
+    return steps;
 }
 
 PCNTR_INLINE void pcntr_tally_sends(struct pcntr_tally *tally, uint64_t step, int tag, const struct pcntr_site *site)
@@ -88,12 +121,17 @@ PCNTR_INLINE void pcntr_tally_receives(struct pcntr_tally *tally, int tag)
         pcntr_add(&tally->unknown_tags, 1);
 }
 
-void pcntr_tally_wake(struct pcntr_tally *tally);
+__attribute__((cold)) void pcntr_tally_wake(struct pcntr_tally *tally);
+
+PCNTR_INLINE bool pcntr_tally_sleeps(const struct pcntr_tally *tally)
+{
+    return PCNTR_UNLIKELY(!pcntr_differs(&tally->awake, false));
+}
 
 /* After counting into it. */
 PCNTR_INLINE void pcntr_tally_moved(struct pcntr_tally *tally)
 {
-    if (PCNTR_UNLIKELY(!PCNTR_LOAD(tally->awake)))
+    if (pcntr_tally_sleeps(tally))
         pcntr_tally_wake(tally);
 }
 
@@ -109,6 +147,37 @@ PCNTR_INLINE struct pcntr_tally *pcntr_tally_of(struct pcntr_thread *thread, uin
 {
     struct pcntr_tally *tally = pcntr_map_get(&pcntr_mpi_of(thread)->tallies, pcntr_tally_key(communicator, pe));
     return PCNTR_LIKELY(tally) ? tally : pcntr_tally_make(thread, communicator, pe);
+}
+
+/* Makes it ready on that side for so many messages, or until it falls asleep. Takes the lock. */
+void pcntr_tally_make_ready(struct pcntr_tally *tally, enum pcntr_side side, uint64_t messages);
+
+/* Of all tallies. Takes the lock. */
+void pcntr_tallies_end_readiness(void);
+
+PCNTR_INLINE bool pcntr_tally_stays_ready(const struct pcntr_tally *tally, enum pcntr_side side)
+{
+    return PCNTR_LIKELY(tally->counts[side].issued < __atomic_load_n(&tally->ready_until[side], __ATOMIC_RELAXED));
+}
+
+PCNTR_INLINE bool pcntr_tally_is_ready(const struct pcntr_tally *tally, enum pcntr_side side, MPI_Comm handle, int rank)
+{
+    return PCNTR_LIKELY(tally->handle == handle) && PCNTR_LIKELY(tally->rank == rank) &&
+           pcntr_tally_stays_ready(tally, side);
+}
+
+/* Two can have the same. */
+PCNTR_INLINE uint64_t pcntr_ready_key(MPI_Comm handle, int rank)
+{
+    return PCNTR_HANDLE(handle) ^ (uint64_t)(uint32_t)rank << 40;
+}
+
+/* NULL if the thread has none that is. */
+PCNTR_INLINE struct pcntr_tally *pcntr_ready_tally(const struct pcntr_thread *thread, enum pcntr_side side,
+                                                   MPI_Comm handle, int rank)
+{
+    struct pcntr_tally *tally = pcntr_map_get(&pcntr_mpi_of(thread)->ready_tallies, pcntr_ready_key(handle, rank));
+    return tally && pcntr_tally_is_ready(tally, side, handle, rank) ? tally : NULL;
 }
 
 #pragma GCC visibility pop

@@ -23,19 +23,19 @@ struct pcntr_mpi_transfer {
 
 /* Counts before the call is made. Only windows whose errors end the job take this path, so no failed call counts. */
 PCNTR_INLINE bool pcntr_mpi_count_fast(struct pcntr_thread *thread, struct pcntr_site *site,
-                                       struct pcntr_mpi_transfer transfer, bool switches_windows)
+                                       struct pcntr_mpi_transfer transfer, bool switches_windows,
+                                       struct pcntr_route *route)
 {
-    struct pcntr_route route;
     return pcntr_count_fast(thread, site,
                             (struct pcntr_transfer){PCNTR_HANDLE(transfer.window), transfer.rank, transfer.direction,
                                                     (uint64_t)transfer.count, PCNTR_HANDLE(transfer.datatype),
                                                     .typed = true, .switches_contexts = switches_windows},
-                            &route);
+                            route);
 }
 
 /* The slow path, after the call has succeeded. `request` is NULL unless it made one, and `entered_ns` 0 unless
  * the thread has a wait log. */
-void pcntr_mpi_count(struct pcntr_thread *thread, struct pcntr_mpi_transfer transfer, int64_t target_count,
+void pcntr_mpi_count(struct pcntr_site *site, struct pcntr_mpi_transfer transfer, int64_t target_count,
                      MPI_Datatype target_type, const MPI_Request *request, uint64_t entered_ns);
 
 /* `window` is NULL if it is not counted. */

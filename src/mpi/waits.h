@@ -20,21 +20,21 @@
     if (timed && (rank) >= 0)                                                                                          \
     pcntr_epochs_synchronized(thread, PCNTR_HANDLE(window), PCNTR_ROW_##event, rank, detail)
 
-/* For subscribers, with or without a wait log. */
+/* For subscribers, who keep every call on the `slow` path. */
 #define PCNTR_EPOCH(edge, epoch, window, rank)                                                                         \
+    if (slow)                                                                                                          \
     pcntr_publish_epoch(PCNTR_EVENT_EPOCH_##edge, PCNTR_HANDLE(window), PCNTR_##epoch##_EPOCH, rank)
 
-PCNTR_INLINE void pcntr_mpi_publish_fence(MPI_Win window, int assertions)
+PCNTR_INLINE void pcntr_mpi_publish_fence(bool slow, MPI_Win window, int assertions)
 {
-    if (!pcntr_is_wanted(PCNTR_EVENT_EPOCH_BEGIN | PCNTR_EVENT_EPOCH_END))
-        return;
     PCNTR_EPOCH(END, FENCE, window, -1);
-    if (!(assertions & MPI_MODE_NOSUCCEED))
+    if (!(assertions & MPI_MODE_NOSUCCEED)) {
         PCNTR_EPOCH(BEGIN, FENCE, window, -1);
+    }
 }
 
 #define PCNTR_POLLED(succeeded)                                                                                        \
-    pcntr_site_polled(pcntr_current_site(thread), succeeded);                                                          \
+    pcntr_site_polled(site, succeeded);                                                                                \
     if (timed)                                                                                                         \
     pcntr_waits_polled(thread, succeeded)
 

@@ -1,78 +1,87 @@
-/* Finds out which requests a wait or test has completed, also when it fails. */
+/* Finds out which requests a wait or test has completed, also when it fails. Its site keeps a copy of the handles. */
 #ifndef PCNTR_MPI_WATCH_H
 #define PCNTR_MPI_WATCH_H
 
-#include "mpi/requests.h"
+#include "mpi/persistent.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Whether a call takes a status or an array of them. MPI_Waitall's array has quirks of its own. */
-enum pcntr_statuses { PCNTR_STATUSES_ONE, PCNTR_STATUSES_MANY, PCNTR_STATUSES_WAITALL };
+/* What a call takes: a request and a status, requests and a status, or arrays of both. MPI_Waitall has quirks of its
+ * own. */
+enum pcntr_form { PCNTR_FORM_ONE, PCNTR_FORM_ANY, PCNTR_FORM_SOME, PCNTR_FORM_ALL, PCNTR_FORM_WAITALL };
 
 /* Once the library is identified. */
 void pcntr_mpi_watch_start(void);
 
-PCNTR_INLINE MPI_Status *pcntr_mpi_ignored(enum pcntr_statuses form)
+/* Whether the call can take the fast path. */
+PCNTR_INLINE bool pcntr_watch_fits(const struct pcntr_site *site, int count, const MPI_Request *requests,
+                                   enum pcntr_form form)
 {
-    /* NOLINTNEXTLINE(bugprone-branch-clone,misc-redundant-expression): the standard lets them differ. */
-    return form == PCNTR_STATUSES_ONE ? MPI_STATUS_IGNORE : MPI_STATUSES_IGNORE;
+    if (form == PCNTR_FORM_ONE)
+        return PCNTR_LIKELY(requests);
+    return PCNTR_LIKELY((unsigned)count < pcntr_watch_at(site)->limit) && PCNTR_LIKELY(requests);
 }
 
-/* Whether it is safe to pass statuses where the program ignores them. */
-bool pcntr_mpi_supplies_statuses(enum pcntr_statuses form);
+/* On the slow path: makes room. Returns how many requests can be watched, which is all or none. */
+int pcntr_watch_prepare(struct pcntr_site *site, int count, const MPI_Request *requests, enum pcntr_form form);
 
-/* Before the call. Only a status says who sent how much, so ignored `statuses` are replaced where that is safe. NULL
- * if there is nothing to watch. */
-struct pcntr_request_watch *pcntr_mpi_watch(struct pcntr_thread *thread, int count, const MPI_Request *requests,
-                                            MPI_Status *statuses, enum pcntr_statuses form);
+/* Two at a time, of which the first two can overlap the next. */
+PCNTR_INLINE void pcntr_copy_handles(MPI_Request *to, const MPI_Request *from, int count)
+{
+    ptrdiff_t at = (ptrdiff_t)count - 2;
+    if (PCNTR_UNLIKELY(at < 0)) {
+        if (count)
+            *to = *from;
+        return;
+    }
+    for (; at > 0; at -= 2) {
+        PCNTR_OPAQUE(at);
+        memcpy(to + at, from + at, 2 * sizeof(MPI_Request));
+    }
+    memcpy(to, from, 2 * sizeof(MPI_Request));
+}
 
-/* After a call that took a shortcut, and has more to settle than that can. `statuses` is NULL if it had none. */
-struct pcntr_request_watch *pcntr_mpi_watch_late(struct pcntr_thread *thread, int count, MPI_Request *requests,
-                                                 const MPI_Request *before, MPI_Status *statuses);
+/* Before the call. Only a status says who sent how much, so ignored `statuses` are replaced where that is safe. Returns
+ * those to pass. */
+PCNTR_INLINE pcntr_word pcntr_watch_begins(struct pcntr_thread *thread, struct pcntr_site *site, bool slow,
+                                           enum pcntr_form form, int count, const MPI_Request *requests,
+                                           MPI_Status *statuses)
+{
+    struct pcntr_watch *watch = pcntr_watch_at(site);
+    if (slow)
+        count = pcntr_watch_prepare(site, count, requests, form);
+    PCNTR_NOTE(watch->requests, (MPI_Request *)requests);
+    if (form == PCNTR_FORM_ONE) {
+        PCNTR_NOTE(watch->only, count ? *requests : pcntr_null_request);
+    } else {
+        PCNTR_NOTE(watch->count, count);
+        if (!slow || count)
+            pcntr_copy_handles(watch->room->handles, requests, count);
+    }
+    PCNTR_STORE(pcntr_mpi_of(thread)->watching, site);
+    if (form < PCNTR_FORM_SOME)
+        watch->statuses = PCNTR_LIKELY(statuses == MPI_STATUS_IGNORE) ? &watch->own_status : statuses;
+    else
+        watch->statuses = PCNTR_LIKELY(statuses == MPI_STATUSES_IGNORE) ? watch->own_statuses : statuses;
+    return (pcntr_word)watch->statuses;
+}
 
-/* After success. The call has completed the first `count` requests, or those at `indices`. MPI_UNDEFINED is none. */
-void pcntr_mpi_watch_settle(struct pcntr_thread *thread, struct pcntr_request_watch *watch, int count,
-                            const int *indices, enum pcntr_request_outcome outcome);
+/* Settles whatever the call has completed, which has `returned` and ended with `result`. Returns what it is to return.
+ */
+int pcntr_watch_ends(struct pcntr_site *site, enum pcntr_form form, enum pcntr_request_outcome outcome, int returned,
+                     int result);
 
-/* Whether the error is that of an operation, and not of an argument, so that the call has set its outputs. */
-bool pcntr_mpi_operation_failed(int error, enum pcntr_statuses form);
+/* After an MPI_Waitall that has succeeded: whether it would have failed without pcntr's statuses. See compat.h. */
+bool pcntr_watch_hides_error(const struct pcntr_watch *watch);
 
-void pcntr_mpi_watch_settle_error(struct pcntr_thread *thread, struct pcntr_request_watch *watch, int count,
-                                  const int *indices, enum pcntr_statuses form, enum pcntr_request_outcome outcome);
-
-#define PCNTR_WATCH(how_many, requests, argument, form)                                                                \
-    struct pcntr_request_watch *watch = NULL;                                                                          \
-    if (PCNTR_LOAD(pcntr_mpi_requests_open))                                                                           \
-        watch = pcntr_mpi_watch(thread, how_many, requests, (MPI_Status *)(argument), PCNTR_STATUSES_##form);          \
-    if (!watch) {                                                                                                      \
-        pcntr_begin_needs(thread);                                                                                     \
-        pcntr_needs_add_unknown(&thread->needs);                                                                       \
-    }                                                                                                                  \
-    if (watch && watch->statuses)                                                                                      \
-    (argument) = (uintptr_t)watch->statuses
-
-#define PCNTR_SETTLE(how_many, indices, form, outcome)                                                                 \
-    if (watch && result == MPI_SUCCESS)                                                                                \
-        pcntr_mpi_watch_settle(thread, watch, how_many, indices, PCNTR_##outcome);                                     \
-    else if (watch)                                                                                                    \
-    pcntr_mpi_watch_settle_error(thread, watch,                                                                        \
-                                 pcntr_mpi_operation_failed(result, PCNTR_STATUSES_##form) ? (how_many) : 0, indices,  \
-                                 PCNTR_STATUSES_##form, PCNTR_##outcome)
-
-/* After MPI_Waitall: does what the library would have done besides, had it been given no statuses. See compat.h. */
-#ifdef PCNTR_MPI_RAISE_REQUEST_ERROR
-int pcntr_mpi_raise_hidden_error(const struct pcntr_request_watch *watch);
-
-#define PCNTR_UNDO_SUPPLIED_STATUSES()                                                                                 \
-    if (watch && watch->statuses == watch->own_statuses && result == MPI_SUCCESS)                                      \
-    returned = result = pcntr_mpi_raise_hidden_error(watch)
-#else
-void pcntr_mpi_free_remaining(struct pcntr_request_watch *watch, int error);
-
-#define PCNTR_UNDO_SUPPLIED_STATUSES()                                                                                 \
-    if (result != MPI_SUCCESS && watch && watch->statuses == watch->own_statuses)                                      \
-    pcntr_mpi_free_remaining(watch, result)
-#endif
+/* For calls.tbl. */
+#define PCNTR_FITS(form, count, requests) pcntr_watch_fits(site, count, requests, PCNTR_FORM_##form)
+#define PCNTR_FOUND(flag_or_count) pcntr_watch_at(site)->found = (flag_or_count)
+#define PCNTR_INDICES(array) pcntr_watch_at(site)->indices = (array)
+#define PCNTR_WATCH(form, count, requests, argument)                                                                   \
+    (argument) = pcntr_watch_begins(thread, site, slow, PCNTR_FORM_##form, count, requests, (MPI_Status *)(argument))
+#define PCNTR_SETTLE(form, outcome)                                                                                    \
+    returned = pcntr_watch_ends(site, PCNTR_FORM_##form, PCNTR_##outcome, returned, result)
 
 #pragma GCC visibility pop
 

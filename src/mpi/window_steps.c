@@ -1,42 +1,10 @@
 #include "mpi/window_steps.h"
 
+#include <limits.h>
+
 #include "base/log.h"
 #include "base/memory.h"
-#include "core/meetings.h"
-#include "core/trips.h"
-#include "mpi/groups.h"
-#include "mpi/library.h"
-
-/* What this PE counts for each other one. The count of a lock is odd while it is held. */
-enum deed { POSTS, COMPLETES, EXCLUSIVE_LOCKS, SHARED_LOCKS, DEEDS };
-
-/* The keys of what it counts for the whole window. The last is odd while it holds an exclusive lock on any rank. */
-enum whole_deed { MEETINGS, LOCKS_OF_ALL, SOME_EXCLUSIVE_LOCKS, WHOLE_DEEDS };
-
-enum role { ORIGIN, TARGET, ROLES };
-
-struct partner {
-    struct pcntr_steps steps[DEEDS];
-    uint64_t starts;
-    struct partner *next[ROLES];
-    int pe;
-};
-
-struct pcntr_window_steps {
-    uint64_t key;
-    struct pcntr_meetings meetings;
-    struct pcntr_steps locks_of_all;
-    struct pcntr_steps some_exclusive_locks;
-    struct pcntr_map partners;    /* by PE */
-    struct partner *epoch[ROLES]; /* the groups of the latest post and start */
-    uint32_t exclusive_locks;
-    pthread_mutex_t lock;
-};
-
-static uint64_t key_of(const struct pcntr_window_steps *own, enum deed deed, int pe)
-{
-    return own->key + WHOLE_DEEDS + (uint64_t)pe * DEEDS + deed;
-}
+#include "mpi/spin.h"
 
 void pcntr_window_steps_start(struct pcntr_context *window)
 {
@@ -45,9 +13,9 @@ void pcntr_window_steps_start(struct pcntr_context *window)
         pcntr_warn_out_of_memory();
         return;
     }
-    *own = (struct pcntr_window_steps){.key = window->key, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pcntr_meetings_start(&own->meetings, own->key + MEETINGS, "window", window->record ? window->record->site : 0,
-                         window->group);
+    *own = (struct pcntr_window_steps){.key = window->key};
+    pcntr_meetings_start(&own->meetings, own->key + PCNTR_WINDOW_MEETINGS, "window",
+                         window->record ? window->record->site : 0, window->group);
     window->steps = own;
 }
 
@@ -56,8 +24,8 @@ void pcntr_window_steps_end(struct pcntr_window_steps *steps)
     if (!steps)
         return;
     for (size_t at = 0; steps->partners.cells && at <= steps->partners.mask; at++) {
-        struct partner *partner = steps->partners.cells[at].value;
-        for (int deed = 0; partner && deed < DEEDS; deed++)
+        struct pcntr_partner *partner = steps->partners.cells[at].value;
+        for (int deed = 0; partner && deed < PCNTR_DEEDS; deed++)
             pcntr_steps_end(&partner->steps[deed]);
         pcntr_free(partner);
     }
@@ -65,25 +33,25 @@ void pcntr_window_steps_end(struct pcntr_window_steps *steps)
     pcntr_steps_end(&steps->locks_of_all);
     pcntr_steps_end(&steps->some_exclusive_locks);
     pcntr_free(steps->partners.cells);
-    pthread_mutex_destroy(&steps->lock);
     pcntr_free(steps);
 }
 
-static struct pcntr_window_steps *steps_of(const struct pcntr_context *window)
+struct pcntr_context *pcntr_mpi_find_window(struct pcntr_thread *thread, MPI_Win handle)
 {
-    return window ? window->steps : NULL;
+    struct pcntr_shard *shard = pcntr_shard_at_site(thread, PCNTR_HANDLE(handle));
+    return shard ? shard->context : NULL;
 }
 
-static int pe_of(const struct pcntr_context *window, int rank)
+PCNTR_INLINE int pe_of(const struct pcntr_context *window, int rank)
 {
-    return steps_of(window) && rank >= 0 && rank < window->group->size ? pcntr_group_pe(window->group, rank)
-                                                                       : PCNTR_NO_PE;
+    return pcntr_steps_of(window) && rank >= 0 && rank < window->group->size ? pcntr_group_pe(window->group, rank)
+                                                                             : PCNTR_NO_PE;
 }
 
-/* The window's lock is held, as for the next three. */
-static struct partner *partner_of(struct pcntr_window_steps *own, int pe)
+/* The window's lock is held. */
+static struct pcntr_partner *partner_of(struct pcntr_window_steps *own, int pe)
 {
-    struct partner *partner = pcntr_map_get(&own->partners, (uint64_t)pe);
+    struct pcntr_partner *partner = pcntr_map_get(&own->partners, (uint64_t)pe);
     if (PCNTR_LIKELY(partner) || pe == PCNTR_NO_PE)
         return partner;
     partner = pcntr_allocate(sizeof *partner);
@@ -93,226 +61,280 @@ static struct partner *partner_of(struct pcntr_window_steps *own, int pe)
         return NULL;
     }
     partner->pe = pe;
+    partner->rank = INT_MIN;
     return partner;
 }
 
-static void step_for(struct pcntr_window_steps *own, struct partner *partner, enum deed deed)
+PCNTR_INLINE void toggle_lock(struct pcntr_steps *lock, const struct pcntr_site *site)
 {
-    pcntr_steps_start(&partner->steps[deed], key_of(own, deed, partner->pe), PCNTR_COUNTS_EPOCHS);
-    pcntr_take_step(&partner->steps[deed]);
-}
-
-static void toggle_lock(struct pcntr_steps *lock, uint64_t key, const struct pcntr_thread *thread)
-{
-    pcntr_steps_start(lock, key, PCNTR_COUNTS_LOCKING);
-    PCNTR_STORE(lock->site, pcntr_marked_site(thread->marker)->id);
+    PCNTR_STORE(lock->site, site->id);
     pcntr_take_step(lock);
 }
 
-static void open_epoch(struct pcntr_window_steps *own, enum role role, const struct pcntr_group *group)
+static __attribute__((noinline, cold)) bool list_partners(struct pcntr_window_steps *own, enum pcntr_partner_role role,
+                                                          MPI_Group handle, bool accepted)
 {
-    own->epoch[role] = NULL;
-    for (int rank = 0; group && rank < group->size; rank++) {
-        struct partner *partner = partner_of(own, pcntr_group_pe(group, rank));
+    uintptr_t generation = PCNTR_LOAD(pcntr_mpi_group_generation);
+    const struct pcntr_group *group = pcntr_mpi_known_group(handle, accepted);
+    struct pcntr_epoch_group epoch = {.handle = handle,
+                                      .generation = group && PCNTR_MPI_SEES_EVERY_CALL ? generation : 0};
+    pcntr_spin_lock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+    for (int rank = group ? group->size - 1 : -1; rank >= 0; rank--) {
+        struct pcntr_partner *partner = partner_of(own, pcntr_group_pe(group, rank));
         if (partner) {
-            partner->next[role] = own->epoch[role];
-            own->epoch[role] = partner;
+            enum pcntr_deed deed = role == PCNTR_ORIGINS ? PCNTR_POSTS : PCNTR_COMPLETES;
+            pcntr_steps_start(&partner->steps[deed], pcntr_deed_key(own->key, deed, partner->pe), PCNTR_COUNTS_EPOCHS);
+            partner->next[role] = epoch.partners;
+            epoch.partners = partner;
         }
     }
+    own->groups[role] = epoch;
+    pcntr_spin_unlock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+    return group;
 }
 
-void pcntr_window_meets(struct pcntr_thread *thread, struct pcntr_context *window, enum pcntr_need_kind kind)
+PCNTR_INLINE bool has_group(const struct pcntr_window_steps *own, enum pcntr_partner_role role, MPI_Group handle)
 {
-    struct pcntr_window_steps *own = steps_of(window);
-    pcntr_begin_needs(thread);
-    if (!own)
-        return;
-    uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps),
-                                       pcntr_marked_site(thread->marker), PCNTR_NO_ROOT);
-    struct pcntr_need need = {own->key + MEETINGS, step, PCNTR_NO_PE, .kind = kind};
-    pcntr_needs_add(&thread->needs, need);
-    if (pcntr_may_span_hosts && kind == PCNTR_NEEDS_STEP)
-        pcntr_meeting_begins(thread, need.key, need.step, window->group->size, PCNTR_MEETS);
+    const struct pcntr_epoch_group *group = &own->groups[role];
+    return PCNTR_LIKELY(group->handle == handle) &&
+           PCNTR_LIKELY(!pcntr_differs(&pcntr_mpi_group_generation, group->generation));
 }
+
+/* After the library has accepted the group. Returns whether it is known. A window has one epoch of each role at a time,
+ * whatever its threads. */
+PCNTR_INLINE bool open_epoch(struct pcntr_window_steps *own, enum pcntr_partner_role role, MPI_Group handle)
+{
+    return has_group(own, role, handle) || list_partners(own, role, handle, true);
+}
+
+#define EACH_PARTNER(each, own, role)                                                                                  \
+    for (struct pcntr_partner *each = (own)->groups[role].partners; (each); (each) = (each)->next[role])
 
 void pcntr_window_posted(struct pcntr_context *window, MPI_Group origins)
 {
-    struct pcntr_window_steps *own = steps_of(window);
-    if (!own)
-        return;
-    const struct pcntr_group *group = pcntr_mpi_known_group(origins, true);
-    pcntr_mpi_lock(&own->lock);
-    open_epoch(own, ORIGIN, group);
-    for (struct partner *origin = own->epoch[ORIGIN]; origin; origin = origin->next[ORIGIN])
-        step_for(own, origin, POSTS);
-    pcntr_mpi_unlock(&own->lock);
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
+    if (own && open_epoch(own, PCNTR_ORIGINS, origins))
+        EACH_PARTNER(origin, own, PCNTR_ORIGINS)
+    pcntr_take_step(&origin->steps[PCNTR_POSTS]);
 }
 
 void pcntr_window_awaits_origins(struct pcntr_thread *thread, struct pcntr_context *window)
 {
-    const struct pcntr_window_steps *own = steps_of(window);
+    const struct pcntr_window_steps *own = pcntr_steps_of(window);
     pcntr_begin_needs(thread);
-    if (!own)
+    if (!own) {
         pcntr_needs_add_unknown(&thread->needs);
-    for (const struct partner *origin = own ? own->epoch[ORIGIN] : NULL; origin; origin = origin->next[ORIGIN])
-        pcntr_needs_add(&thread->needs,
-                        (struct pcntr_need){key_of(own, COMPLETES, pcntr_process.pe), origin->steps[POSTS].count,
-                                            origin->pe, .kind = PCNTR_NEEDS_STEP});
+        return;
+    }
+    EACH_PARTNER(origin, own, PCNTR_ORIGINS)
+    pcntr_needs_add(&thread->needs,
+                    (struct pcntr_need){pcntr_deed_key(own->key, PCNTR_COMPLETES, pcntr_process.pe),
+                                        origin->steps[PCNTR_POSTS].count, origin->pe, .kind = PCNTR_NEEDS_STEP});
 }
 
-static void await_post(struct pcntr_thread *thread, const struct pcntr_window_steps *own, int pe, uint64_t step)
+PCNTR_INLINE struct pcntr_need need_of_post(const struct pcntr_window_steps *own, const struct pcntr_partner *target,
+                                            uint64_t ahead)
 {
-    pcntr_needs_add(&thread->needs,
-                    (struct pcntr_need){key_of(own, POSTS, pcntr_process.pe), step, pe, .kind = PCNTR_MAY_NEED_STEP});
+    return (struct pcntr_need){pcntr_deed_key(own->key, PCNTR_POSTS, pcntr_process.pe), target->starts + ahead,
+                               target->pe, .kind = PCNTR_MAY_NEED_STEP};
+}
+
+static __attribute__((noinline, cold)) void await_further_posts(struct pcntr_needs *needs,
+                                                                const struct pcntr_window_steps *own,
+                                                                const struct pcntr_partner *target, uint64_t ahead)
+{
+    for (; target; target = target->next[PCNTR_TARGETS])
+        pcntr_needs_add(needs, need_of_post(own, target, ahead));
+}
+
+/* `ahead` is 1 for an epoch that has yet to start. */
+static void await_posts(struct pcntr_needs *needs, const struct pcntr_window_steps *own, uint64_t ahead)
+{
+    EACH_PARTNER(target, own, PCNTR_TARGETS)
+    {
+        if (PCNTR_UNLIKELY(needs->count == needs->capacity)) {
+            await_further_posts(needs, own, target, ahead);
+            return;
+        }
+        pcntr_needs_add(needs, need_of_post(own, target, ahead));
+    }
+}
+
+static __attribute__((noinline)) void await_new_targets(struct pcntr_needs *needs, struct pcntr_window_steps *own,
+                                                        MPI_Group targets)
+{
+    if (own && !own->has_started && list_partners(own, PCNTR_TARGETS, targets, false))
+        await_posts(needs, own, 1);
+    else
+        pcntr_needs_add_unknown(needs);
 }
 
 void pcntr_window_starting(struct pcntr_thread *thread, struct pcntr_context *window, MPI_Group targets)
 {
-    struct pcntr_window_steps *own = steps_of(window);
-    const struct pcntr_group *group = own ? pcntr_mpi_known_group(targets, false) : NULL;
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
     pcntr_begin_needs(thread);
-    if (!group) {
-        pcntr_needs_add_unknown(&thread->needs);
-        return;
-    }
-    pcntr_mpi_lock(&own->lock);
-    for (int rank = 0; rank < group->size; rank++) {
-        const struct partner *target = partner_of(own, pcntr_group_pe(group, rank));
-        if (target)
-            await_post(thread, own, target->pe, target->starts + 1);
-    }
-    pcntr_mpi_unlock(&own->lock);
+    if (PCNTR_LIKELY(own) && has_group(own, PCNTR_TARGETS, targets))
+        await_posts(&thread->needs, own, 1);
+    else
+        await_new_targets(&thread->needs, own, targets);
 }
 
 void pcntr_window_started(struct pcntr_context *window, MPI_Group targets)
 {
-    struct pcntr_window_steps *own = steps_of(window);
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
     if (!own)
         return;
-    const struct pcntr_group *group = pcntr_mpi_known_group(targets, true);
-    pcntr_mpi_lock(&own->lock);
-    open_epoch(own, TARGET, group);
-    for (struct partner *target = own->epoch[TARGET]; target; target = target->next[TARGET])
-        target->starts++;
-    pcntr_mpi_unlock(&own->lock);
+    own->has_started = true;
+    if (open_epoch(own, PCNTR_TARGETS, targets))
+        EACH_PARTNER(target, own, PCNTR_TARGETS)
+    target->starts++;
 }
 
 void pcntr_window_completing(struct pcntr_thread *thread, struct pcntr_context *window)
 {
-    const struct pcntr_window_steps *own = steps_of(window);
+    const struct pcntr_window_steps *own = pcntr_steps_of(window);
     pcntr_begin_needs(thread);
-    for (const struct partner *target = own ? own->epoch[TARGET] : NULL; target; target = target->next[TARGET])
-        await_post(thread, own, target->pe, target->starts);
+    if (own && own->has_started)
+        await_posts(&thread->needs, own, 0);
 }
 
 /* Only now, because a library may keep every target waiting until the last has posted. */
 void pcntr_window_completed(struct pcntr_context *window)
 {
-    struct pcntr_window_steps *own = steps_of(window);
-    if (!own)
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
+    if (!own || !own->has_started)
         return;
-    for (struct partner *target = own->epoch[TARGET]; target; target = target->next[TARGET])
-        step_for(own, target, COMPLETES);
-    own->epoch[TARGET] = NULL;
+    own->has_started = false;
+    EACH_PARTNER(target, own, PCNTR_TARGETS)
+    pcntr_take_step(&target->steps[PCNTR_COMPLETES]);
 }
 
-static void await_holders(struct pcntr_thread *thread, uint64_t key)
+static void await_holders(struct pcntr_needs *needs, uint64_t key)
 {
-    pcntr_needs_add(&thread->needs, (struct pcntr_need){key, 0, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_LOCK});
+    pcntr_needs_add(needs, (struct pcntr_need){key, 0, PCNTR_NO_PE, .kind = PCNTR_MAY_NEED_LOCK});
 }
 
-static void await_lock(struct pcntr_thread *thread, const struct pcntr_window_steps *own, int pe, bool exclusive)
+void pcntr_window_list_needs(const struct pcntr_site *site, struct pcntr_needs *needs)
 {
-    await_holders(thread, key_of(own, EXCLUSIVE_LOCKS, pe));
-    if (exclusive) {
-        await_holders(thread, key_of(own, SHARED_LOCKS, pe));
-        await_holders(thread, own->key + LOCKS_OF_ALL);
+    const struct pcntr_mpi_site *notes = pcntr_notes_of(site);
+    uint64_t key = PCNTR_LOAD(notes->window_key);
+    int pe = PCNTR_LOAD(notes->locked_pe);
+    if (key && pe == PCNTR_NO_PE)
+        pcntr_needs_add_unknown(needs);
+    if (!key || pe == PCNTR_NO_PE)
+        return;
+    await_holders(needs, pcntr_deed_key(key, PCNTR_EXCLUSIVE_LOCKS, pe));
+    if (PCNTR_LOAD(notes->is_exclusive)) {
+        await_holders(needs, pcntr_deed_key(key, PCNTR_SHARED_LOCKS, pe));
+        await_holders(needs, key + PCNTR_LOCKS_OF_ALL);
     }
 }
 
-/* A flush under a lock has needs, and the first is recorded with PCNTR_WAITS. Its shortcuts do neither. */
-static void end_shortcuts(const struct pcntr_context *window)
-{
-    struct pcntr_shard *shard = window ? PCNTR_LOAD(window->working[PCNTR_AT_TARGET]) : NULL;
-    if (shard)
-        pcntr_shard_end_shortcuts(shard);
-}
-
-void pcntr_window_locking(struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive)
-{
-    int pe = pe_of(window, rank);
-    end_shortcuts(window);
-    pcntr_site_aim(pcntr_marked_site(thread->marker), rank);
-    pcntr_begin_needs(thread);
-    if (pe != PCNTR_NO_PE)
-        await_lock(thread, window->steps, pe, exclusive);
-    else if (rank != MPI_PROC_NULL)
-        pcntr_needs_add_unknown(&thread->needs);
-}
-
-static bool holds(const struct partner *target, enum deed lock)
-{
-    return target && target->steps[lock].count % 2;
-}
-
-void pcntr_window_awaits_lock(struct pcntr_thread *thread, struct pcntr_context *window, int rank)
-{
-    int pe = pe_of(window, rank);
-    pcntr_begin_needs(thread);
-    if (pe == PCNTR_NO_PE)
-        return;
-    struct pcntr_window_steps *own = window->steps;
-    pcntr_mpi_lock(&own->lock);
-    await_lock(thread, own, pe, holds(pcntr_map_get(&own->partners, (uint64_t)pe), EXCLUSIVE_LOCKS));
-    pcntr_mpi_unlock(&own->lock);
-}
-
-void pcntr_window_locked(const struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive)
+struct pcntr_partner *pcntr_window_find_target(struct pcntr_context *window, int rank)
 {
     int pe = pe_of(window, rank);
     if (pe == PCNTR_NO_PE)
-        return;
+        return NULL;
     struct pcntr_window_steps *own = window->steps;
-    pcntr_mpi_lock(&own->lock);
-    struct partner *target = partner_of(own, pe);
-    if (target && !holds(target, EXCLUSIVE_LOCKS) && !holds(target, SHARED_LOCKS)) {
-        enum deed lock = exclusive ? EXCLUSIVE_LOCKS : SHARED_LOCKS;
-        toggle_lock(&target->steps[lock], key_of(own, lock, pe), thread);
-        PCNTR_STORE(window->ranks_locked, window->ranks_locked + 1);
-        if (exclusive && own->exclusive_locks++ == 0)
-            toggle_lock(&own->some_exclusive_locks, own->key + SOME_EXCLUSIVE_LOCKS, thread);
-    }
-    pcntr_mpi_unlock(&own->lock);
+    pcntr_spin_lock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+    struct pcntr_partner *target = partner_of(own, pe);
+    if (target && target->rank != rank)
+        target->rank = rank;
+    if (target)
+        PCNTR_STORE(own->last_locked, target);
+    pcntr_spin_unlock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+    return target;
 }
 
-void pcntr_window_unlocked(struct pcntr_context *window, int rank)
+PCNTR_INLINE void count_lock(const struct pcntr_site *site, struct pcntr_context *window, struct pcntr_partner *target,
+                             enum pcntr_deed lock)
 {
-    int pe = pe_of(window, rank);
-    if (pe == PCNTR_NO_PE)
-        return;
     struct pcntr_window_steps *own = window->steps;
-    pcntr_mpi_lock(&own->lock);
-    struct partner *target = pcntr_map_get(&own->partners, (uint64_t)pe);
-    bool exclusive = holds(target, EXCLUSIVE_LOCKS);
-    if (exclusive || holds(target, SHARED_LOCKS)) {
-        pcntr_take_step(&target->steps[exclusive ? EXCLUSIVE_LOCKS : SHARED_LOCKS]);
-        PCNTR_STORE(window->ranks_locked, window->ranks_locked - 1);
-        if (exclusive && --own->exclusive_locks == 0)
+    toggle_lock(&target->steps[lock], site);
+    PCNTR_STORE(window->ranks_locked, window->ranks_locked + 1);
+    if (lock == PCNTR_EXCLUSIVE_LOCKS && own->exclusive_locks++ == 0)
+        toggle_lock(&own->some_exclusive_locks, site);
+}
+
+PCNTR_INLINE void count_locking(const struct pcntr_site *site, struct pcntr_context *window,
+                                struct pcntr_partner *target)
+{
+    if (PCNTR_UNLIKELY(pcntr_holds_lock(target, PCNTR_EXCLUSIVE_LOCKS) || pcntr_holds_lock(target, PCNTR_SHARED_LOCKS)))
+        return;
+    if (pcntr_notes_of(site)->is_exclusive)
+        count_lock(site, window, target, PCNTR_EXCLUSIVE_LOCKS);
+    else
+        count_lock(site, window, target, PCNTR_SHARED_LOCKS);
+}
+
+/* It starts the counters too, so that the usual case needs no stack frame. */
+static __attribute__((noinline)) void count_locking_slowly(const struct pcntr_site *site, struct pcntr_context *window,
+                                                           struct pcntr_partner *target)
+{
+    struct pcntr_window_steps *own = window->steps;
+    enum pcntr_deed lock = pcntr_notes_of(site)->is_exclusive ? PCNTR_EXCLUSIVE_LOCKS : PCNTR_SHARED_LOCKS;
+    pcntr_spin_lock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+    pcntr_steps_start(&target->steps[lock], pcntr_deed_key(own->key, lock, target->pe), PCNTR_COUNTS_LOCKING);
+    if (lock == PCNTR_EXCLUSIVE_LOCKS)
+        pcntr_steps_start(&own->some_exclusive_locks, own->key + PCNTR_SOME_EXCLUSIVE_LOCKS, PCNTR_COUNTS_LOCKING);
+    count_locking(site, window, target);
+    pcntr_spin_unlock(&own->is_locked, pcntr_mpi_threads_run_at_once);
+}
+
+void pcntr_window_locked(const struct pcntr_site *site, struct pcntr_context *window, struct pcntr_partner *target)
+{
+    bool has_started = pcntr_notes_of(site)->is_exclusive ? target->steps[PCNTR_EXCLUSIVE_LOCKS].key
+                                                          : target->steps[PCNTR_SHARED_LOCKS].key;
+    if (PCNTR_UNLIKELY(pcntr_mpi_threads_run_at_once || !has_started))
+        count_locking_slowly(site, window, target);
+    else
+        count_locking(site, window, target);
+}
+
+PCNTR_INLINE void count_unlocking(struct pcntr_context *window, struct pcntr_partner *target)
+{
+    struct pcntr_window_steps *own = window->steps;
+    if (pcntr_holds_lock(target, PCNTR_EXCLUSIVE_LOCKS)) {
+        pcntr_take_step(&target->steps[PCNTR_EXCLUSIVE_LOCKS]);
+        if (--own->exclusive_locks == 0)
             pcntr_take_step(&own->some_exclusive_locks);
+    } else if (pcntr_holds_lock(target, PCNTR_SHARED_LOCKS)) {
+        pcntr_take_step(&target->steps[PCNTR_SHARED_LOCKS]);
+    } else {
+        return;
     }
-    pcntr_mpi_unlock(&own->lock);
+    PCNTR_STORE(window->ranks_locked, window->ranks_locked - 1);
+}
+
+static __attribute__((noinline)) void count_unlocking_concurrently(struct pcntr_context *window,
+                                                                   struct pcntr_partner *target)
+{
+    pcntr_spin_lock(&window->steps->is_locked, true);
+    count_unlocking(window, target);
+    pcntr_spin_unlock(&window->steps->is_locked, true);
+}
+
+void pcntr_window_unlocked(struct pcntr_context *window, struct pcntr_partner *target)
+{
+    if (PCNTR_UNLIKELY(pcntr_mpi_threads_run_at_once))
+        count_unlocking_concurrently(window, target);
+    else
+        count_unlocking(window, target);
 }
 
 void pcntr_window_awaits_all_locks(struct pcntr_thread *thread, struct pcntr_context *window)
 {
-    end_shortcuts(window);
+    pcntr_window_end_shortcuts(window);
     pcntr_begin_needs(thread);
-    if (steps_of(window))
-        await_holders(thread, window->steps->key + SOME_EXCLUSIVE_LOCKS);
+    if (pcntr_steps_of(window))
+        await_holders(&thread->needs, window->steps->key + PCNTR_SOME_EXCLUSIVE_LOCKS);
 }
 
-void pcntr_window_toggled_all_locks(const struct pcntr_thread *thread, struct pcntr_context *window)
+void pcntr_window_toggled_all_locks(const struct pcntr_site *site, struct pcntr_context *window)
 {
-    if (steps_of(window))
-        toggle_lock(&window->steps->locks_of_all, window->steps->key + LOCKS_OF_ALL, thread);
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
+    if (!own)
+        return;
+    pcntr_steps_start(&own->locks_of_all, own->key + PCNTR_LOCKS_OF_ALL, PCNTR_COUNTS_LOCKING);
+    toggle_lock(&own->locks_of_all, site);
 }

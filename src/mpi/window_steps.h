@@ -3,24 +3,88 @@
 #define PCNTR_MPI_WINDOW_STEPS_H
 
 #include "core/context.h"
-#include "mpi/compat.h"
-#include "mpi/thread.h"
+#include "core/meetings.h"
+#include "core/trips.h"
+#include "mpi/groups.h"
+#include "mpi/library.h"
+#include "mpi/notes.h"
 
 #pragma GCC visibility push(hidden)
+
+/* What this PE counts for each other one. The count of a lock is odd while it is held. */
+enum pcntr_deed { PCNTR_POSTS, PCNTR_COMPLETES, PCNTR_EXCLUSIVE_LOCKS, PCNTR_SHARED_LOCKS, PCNTR_DEEDS };
+
+/* The keys of what it counts for the whole window. The last is odd while it holds an exclusive lock on any rank. */
+enum { PCNTR_WINDOW_MEETINGS, PCNTR_LOCKS_OF_ALL, PCNTR_SOME_EXCLUSIVE_LOCKS, PCNTR_WHOLE_DEEDS };
+
+enum pcntr_partner_role { PCNTR_ORIGINS, PCNTR_TARGETS, PCNTR_PARTNER_ROLES };
+
+struct pcntr_partner {
+    struct pcntr_steps steps[PCNTR_DEEDS];
+    uint64_t starts;
+    struct pcntr_partner *next[PCNTR_PARTNER_ROLES];
+    int pe;
+    int rank; /* in the window, once it has been locked */
+};
+
+struct pcntr_window_steps {
+    uint64_t key;
+    struct pcntr_meetings meetings;
+    struct pcntr_steps locks_of_all;
+    struct pcntr_steps some_exclusive_locks;
+    struct pcntr_map partners; /* by PE */
+    struct pcntr_partner *last_locked;
+    /* Those of the latest post and start. */
+    struct pcntr_epoch_group {
+        struct pcntr_partner *partners;
+        MPI_Group handle; /* as long as the generation lasts */
+        uintptr_t generation;
+    } groups[PCNTR_PARTNER_ROLES];
+    bool has_started; /* and not yet completed */
+    uint32_t exclusive_locks;
+    bool is_locked;
+};
 
 /* Once the window is a context, and once it no longer is. `steps` can be NULL. */
 void pcntr_window_steps_start(struct pcntr_context *window);
 void pcntr_window_steps_end(struct pcntr_window_steps *steps);
 
+__attribute__((cold)) struct pcntr_context *pcntr_mpi_find_window(struct pcntr_thread *thread, MPI_Win handle);
+
 /* Before a call on a window. NULL if that is not counted, which the functions below accept. */
-PCNTR_INLINE struct pcntr_context *pcntr_mpi_window(struct pcntr_thread *thread, MPI_Win handle)
+PCNTR_INLINE struct pcntr_context *pcntr_mpi_window(const struct pcntr_site *site, MPI_Win handle)
 {
-    struct pcntr_shard *shard = pcntr_shard_at_site(thread, PCNTR_HANDLE(handle));
-    return shard ? shard->context : NULL;
+    if (PCNTR_UNLIKELY(pcntr_differs(&site->shard->fast_handle, PCNTR_HANDLE(handle))))
+        return pcntr_mpi_find_window(site->thread, handle);
+    if (!site->shard->context)
+        __builtin_unreachable();
+    return site->shard->context;
+}
+
+PCNTR_INLINE struct pcntr_window_steps *pcntr_steps_of(const struct pcntr_context *window)
+{
+    return PCNTR_LIKELY(window) ? window->steps : NULL;
+}
+
+PCNTR_INLINE uint64_t pcntr_deed_key(uint64_t window_key, enum pcntr_deed deed, int pe)
+{
+    return window_key + PCNTR_WHOLE_DEEDS + (uint64_t)pe * PCNTR_DEEDS + deed;
 }
 
 /* Before a fence, or before the window is freed. */
-void pcntr_window_meets(struct pcntr_thread *thread, struct pcntr_context *window, enum pcntr_need_kind kind);
+PCNTR_INLINE void pcntr_window_meets(struct pcntr_thread *thread, const struct pcntr_site *site,
+                                     struct pcntr_context *window, enum pcntr_need_kind kind)
+{
+    struct pcntr_window_steps *own = pcntr_steps_of(window);
+    pcntr_needs_clear(&thread->needs, site);
+    if (PCNTR_UNLIKELY(!own))
+        return;
+    uint64_t key = own->key + PCNTR_WINDOW_MEETINGS;
+    uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps), site, PCNTR_NO_ROOT);
+    pcntr_needs_add(&thread->needs, (struct pcntr_need){key, step, PCNTR_NO_PE, .kind = kind});
+    if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && kind == PCNTR_NEEDS_STEP)
+        pcntr_meeting_begins(thread, key, step, window->group->size, PCNTR_MEETS);
+}
 
 /* After MPI_Win_post, and before MPI_Win_wait or MPI_Win_test. */
 void pcntr_window_posted(struct pcntr_context *window, MPI_Group origins);
@@ -32,32 +96,83 @@ void pcntr_window_started(struct pcntr_context *window, MPI_Group targets);
 void pcntr_window_completing(struct pcntr_thread *thread, struct pcntr_context *window);
 void pcntr_window_completed(struct pcntr_context *window);
 
-/* Before and after MPI_Win_lock, and after MPI_Win_unlock. */
-void pcntr_window_locking(struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive);
-void pcntr_window_locked(const struct pcntr_thread *thread, struct pcntr_context *window, int rank, bool exclusive);
-void pcntr_window_unlocked(struct pcntr_context *window, int rank);
+__attribute__((cold)) struct pcntr_partner *pcntr_window_find_target(struct pcntr_context *window, int rank);
+
+/* NULL if the rank is none of the window's. */
+PCNTR_INLINE struct pcntr_partner *pcntr_window_target(struct pcntr_context *window, int rank)
+{
+    const struct pcntr_window_steps *own = pcntr_steps_of(window);
+    struct pcntr_partner *last = PCNTR_LIKELY(own) ? PCNTR_LOAD(own->last_locked) : NULL;
+    return PCNTR_LIKELY(last) && PCNTR_LIKELY(last->rank == rank) ? last : pcntr_window_find_target(window, rank);
+}
+
+PCNTR_INLINE bool pcntr_holds_lock(const struct pcntr_partner *target, enum pcntr_deed lock)
+{
+    return target->steps[lock].count % 2;
+}
+
+/* For the sites of calls that note a lock. */
+void pcntr_window_list_needs(const struct pcntr_site *site, struct pcntr_needs *needs);
+
+PCNTR_INLINE void pcntr_note_lock(struct pcntr_site *site, uint64_t key, int pe, bool exclusive)
+{
+    struct pcntr_mpi_site *notes = pcntr_notes_of(site);
+    PCNTR_NOTE(notes->window_key, key);
+    PCNTR_NOTE(notes->locked_pe, pe);
+    PCNTR_NOTE(notes->is_exclusive, exclusive);
+}
+
+/* A flush under a lock has needs, and the first is recorded with PCNTR_WAITS. Its shortcuts do neither. */
+PCNTR_INLINE void pcntr_window_end_shortcuts(const struct pcntr_context *window)
+{
+    struct pcntr_shard *shard = PCNTR_LIKELY(window) ? PCNTR_LOAD(window->working[PCNTR_AT_TARGET]) : NULL;
+    if (PCNTR_LIKELY(shard))
+        pcntr_shard_end_shortcuts(shard);
+}
+
+/* Before MPI_Win_lock. Returns the target, for the next. */
+PCNTR_INLINE struct pcntr_partner *pcntr_window_locking(struct pcntr_site *site, struct pcntr_context *window, int rank,
+                                                        bool exclusive)
+{
+    pcntr_window_end_shortcuts(window);
+    pcntr_site_aim(site, rank);
+    struct pcntr_partner *target = pcntr_window_target(window, rank);
+    if (PCNTR_LIKELY(target))
+        pcntr_note_lock(site, window->steps->key, target->pe, exclusive);
+    else
+        pcntr_note_lock(site, rank != MPI_PROC_NULL, PCNTR_NO_PE, exclusive);
+    return target;
+}
+
+/* After MPI_Win_lock, and after MPI_Win_unlock. `target` is not NULL. */
+void pcntr_window_locked(const struct pcntr_site *site, struct pcntr_context *window, struct pcntr_partner *target);
+void pcntr_window_unlocked(struct pcntr_context *window, struct pcntr_partner *target);
 
 /* Before MPI_Win_lock_all and MPI_Win_unlock_all, and after either. */
 void pcntr_window_awaits_all_locks(struct pcntr_thread *thread, struct pcntr_context *window);
-void pcntr_window_toggled_all_locks(const struct pcntr_thread *thread, struct pcntr_context *window);
+void pcntr_window_toggled_all_locks(const struct pcntr_site *site, struct pcntr_context *window);
 
-void pcntr_window_awaits_lock(struct pcntr_thread *thread, struct pcntr_context *window, int rank);
-
-/* Before a flush or unlock of one rank. It needs that rank's progress, and its lock if the library takes that late. */
-PCNTR_INLINE struct pcntr_context *pcntr_mpi_window_at(struct pcntr_thread *thread, MPI_Win handle, int rank)
+/* Before a flush or unlock of one rank. It needs that rank's progress, and its lock if the library takes that late.
+ * Returns the target if any rank is locked; else NULL. */
+PCNTR_INLINE struct pcntr_partner *pcntr_window_aim(struct pcntr_site *site, struct pcntr_context *window, int rank)
 {
-    struct pcntr_site *site = (struct pcntr_site *)thread->marker;
     pcntr_site_aim(site, rank);
-    struct pcntr_context *window = PCNTR_LIKELY(!pcntr_differs(&site->shard->fast_handle, PCNTR_HANDLE(handle)))
-                                       ? site->shard->context
-                                       : pcntr_mpi_window(thread, handle);
-    if (window && PCNTR_UNLIKELY(__atomic_load_n(&window->ranks_locked, __ATOMIC_RELAXED)))
-        pcntr_window_awaits_lock(thread, window, rank);
-    return window;
+    struct pcntr_partner *target =
+        window && __atomic_load_n(&window->ranks_locked, __ATOMIC_RELAXED) ? pcntr_window_target(window, rank) : NULL;
+    if (target)
+        pcntr_note_lock(site, window->steps->key, target->pe, pcntr_holds_lock(target, PCNTR_EXCLUSIVE_LOCKS));
+    else
+        PCNTR_NOTE(pcntr_notes_of(site)->window_key, 0);
+    return target;
 }
 
-#define PCNTR_WINDOW(handle) struct pcntr_context *window = pcntr_mpi_window(thread, handle)
-#define PCNTR_WINDOW_AT(handle, rank) struct pcntr_context *window = pcntr_mpi_window_at(thread, handle, rank)
+#define PCNTR_WINDOW(handle) struct pcntr_context *window = pcntr_mpi_window(site, handle)
+#define PCNTR_WINDOW_WITH(handle, finding)                                                                             \
+    if (slow)                                                                                                          \
+        PCNTR_STORE(site->list_needs, pcntr_window_list_needs);                                                        \
+    PCNTR_WINDOW(handle);                                                                                              \
+    __attribute__((unused)) struct pcntr_partner *target = (finding)
+#define PCNTR_WINDOW_AT(handle, rank) PCNTR_WINDOW_WITH(handle, pcntr_window_aim(site, window, rank))
 
 #pragma GCC visibility pop
 

@@ -3,7 +3,6 @@
 #include "base/settings.h"
 #include "mpi/communicators.h"
 #include "mpi/components.h"
-#include "mpi/handlers.h"
 #include "mpi/library.h"
 #include "mpi/window_steps.h"
 #include "waits/epochs.h"
@@ -11,7 +10,6 @@
 /* Whether transfers must take the slow path, which counts a call only once it has succeeded, and can time it. */
 static bool needs_care(MPI_Errhandler handler)
 {
-    pcntr_mpi_note_handler(handler);
     return handler != MPI_ERRORS_ARE_FATAL || pcntr_settings()->waits;
 }
 
@@ -52,7 +50,7 @@ struct pcntr_mpi_going pcntr_mpi_window_going(struct pcntr_thread *thread, const
         going =
             (struct pcntr_mpi_going){going.handle, context->serial, context->key, context->group->size, context->steps};
     pcntr_unlock();
-    pcntr_window_meets(thread, context, PCNTR_NEEDS_STEP);
+    pcntr_window_meets(thread, pcntr_marked_site(thread->marker), context, PCNTR_NEEDS_STEP);
     return going;
 }
 

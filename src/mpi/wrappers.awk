@@ -17,6 +17,7 @@ function expand(code,    at)
 {
     code = replace(code, "$REACH", name ~ /_local/ ? "PCNTR_AT_ORIGIN" : "PCNTR_AT_TARGET")
     code = replace(code, "$SIDE", has["receives"] ? "PCNTR_RECEIVE" : "PCNTR_SEND")
+    code = replace(code, "$POSTED", has["receives"] ? "pcntr_receive_posted" : "pcntr_send_posted")
     code = replace(code, "$BEFORE_LAST", "$" (arity - 1))
     code = replace(replace(code, "$LAST", "$" arity), "$STATUS", "a" arity)
     for (at = arity; at >= 1; at--)
@@ -36,159 +37,269 @@ function entry(symbol, count)
     printf "int wrap_%s(%s)\n{\n", symbol, argument_list(count, "pcntr_word ")
 }
 
-function begin_body(qualifiers, enter, first)
+# Ends a function by going on to one that begin_after_miss() began. With the same arguments that is a jump.
+function go_on(prefix)
 {
-    printf "static %s int body_%s(%s, type_%s *real, uintptr_t caller)\n{\n", qualifiers, name, parameters, name
-    statement(first)
-    printf "    struct pcntr_thread *thread = %s(&call_%s, caller);\n", enter, name
-    printf "    if (!thread)\n        return real(%s);\n", arguments
+    printf "    return %s_%s(%s);\n}\n", prefix, name, arguments
 }
 
-function end_body(last)
+function missing(prefix, by_pmpi)
 {
-    print "    pcntr_leave(thread);\n" last "    return returned;\n}"
+    return sprintf("    pcntr_mpi_miss = (struct pcntr_mpi_miss){{caller}, %s};\n    return %s_%s(%s);\n",
+                   by_pmpi ? "true" : "false", prefix, name, arguments)
 }
 
-function call_body(symbol, caller)
+function miss(prefix, by_pmpi)
 {
-    return "body_" name "(" arguments ", PCNTR_NEXT(" symbol ", " name "), " (caller ? caller : "PCNTR_CALLER()") ")"
-}
-
-function wrap_transfer(row,    what)
-{
-    what = expand("(struct pcntr_mpi_transfer){" field[row, 4] ", PCNTR_" toupper(field[row, 2]) "}")
-    begin_body("__attribute__((noinline))", "pcntr_mpi_enter_slowly")
-    print "    uint64_t entered_ns = thread->waits ? pcntr_now() : 0;"
-    printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
-    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(thread, %s, %s, %s, entered_ns);\n", what,
-        expand(field[row, 5]), field[row, 6] == "" ? "NULL" : expand(field[row, 6])
-    if (field[row, 7] != "")
-        statement("if (result == MPI_SUCCESS && " field[row, 7] " == MPI_NO_OP) pcntr_site_note_no_op(pcntr_current_site(thread))")
-    end_body("    pcntr_mpi_return_to_callback(thread);\n")
-
-    if (field[row, 6] != "") {
-        entry(name, arity)
-        print "    return " call_body(name) ";\n}"
-        return
-    }
-    # Moving on to another window needs registers that would slow down every call.
-    if (name ~ /^MPI_(Put|Get|Accumulate)$/) {
-        print "#if PCNTR_HAS_FAST_ENTRY"
-        printf "PCNTR_FAST_ENTRY(%s, %d, sizeof(MPI_Win), PCNTR_FAST_LAYOUT(id_%s, PCNTR_%s))\n", name, arity, name,
-            toupper(field[row, 2])
-        printf "__attribute__((used)) static int portable_%s(%s)\n{\n", name, parameters
-        print "    uintptr_t caller = PCNTR_CALLER();"
-        count_fast(what, "true")
-        print "    return " call_body(name, "caller") ";\n}\n#else"
-    }
-    begin_after_miss("second")
-    count_fast(what, "true")
-    print "    return " call_body(name, "caller") ";\n}"
-    entry(name, arity)
-    print "    uintptr_t caller = PCNTR_CALLER();"
-    count_fast(what, "false")
-    miss("second")
-    if (name ~ /^MPI_(Put|Get|Accumulate)$/)
-        print "#endif"
-}
-
-function count_fast(what, switches)
-{
-    begin_fast_path("pcntr_site_is_armed")
-    printf "        if (pcntr_mpi_count_fast(thread, site, %s, %s))\n", what, switches
-    printf "            return pcntr_mpi_leave(thread, PCNTR_KNOWN_NEXT(%s)(%s));\n", name, arguments
-    end_fast_path()
-}
-
-# Ends a function by going on to the one that begin_after_miss() began. With the same arguments that is a jump.
-function miss(prefix)
-{
-    printf "    pcntr_mpi_missed_caller = caller;\n    return %s_%s(%s);\n}\n", prefix, name, arguments
+    print missing(prefix, by_pmpi) "}"
 }
 
 function begin_after_miss(prefix)
 {
     printf "static __attribute__((noinline)) int %s_%s(%s)\n{\n", prefix, name, parameters
-    print "    uintptr_t caller = pcntr_mpi_missed_caller;"
 }
 
-function entry_with_shortcuts(    forwarding)
+function begin_entry(symbol)
 {
-    forwarding = "int result = PCNTR_KNOWN_NEXT(" name ")(" arguments ")"
-    begin_after_miss("general")
-    print "    return " call_body(name, "caller") ";\n}"
-    if (has_shortcuts("second")) {
-        begin_after_miss("second")
-        print_shortcuts("second", forwarding)
-        miss("general")
-    }
-    entry(name, arity)
+    entry(symbol, arity)
     print "    uintptr_t caller = PCNTR_CALLER();"
-    print_shortcuts("shortcut", forwarding)
-    miss(has_shortcuts("second") ? "second" : "general")
 }
 
-# The table's code is compiled twice, so that PCNTR_WAITS, close-ups, batches and callbacks cost one branch in all.
-function wrap_call(before, succeeded, after, first, sizes_vary,    rest)
+# The fast path once more, for a call whose return address is not the program's or did not lead to its site.
+function begin_again()
 {
-    rest = parameters ", type_" name " *real, struct pcntr_thread *thread"
-    printf "PCNTR_INLINE int run_%s(%s, bool timed)\n{\n", name, rest
+    begin_after_miss("again")
+    print "    uintptr_t caller = pcntr_mpi_caller_after_miss();"
+}
+
+function begin_slow(first)
+{
+    begin_after_miss("slow")
+    printf "    uintptr_t caller = pcntr_mpi_miss.caller;\n    type_%s *next = PCNTR_NEXT_AFTER_MISS(%s);\n", name, name
+    statement(first)
+    printf "    struct pcntr_thread *thread = pcntr_mpi_enter_slowly(&call_%s, caller);\n", name
+    printf "    if (!thread)\n        return next(%s);\n", arguments
+    print "    struct pcntr_site *site = pcntr_mpi_site_entered(thread, next);"
+}
+
+function forward(next_function)
+{
+    printf "    int returned = %s(%s);\n", next_function, arguments
+    print "    __attribute__((unused)) int result = pcntr_mpi_result(returned);"
+}
+
+function next_of_site()
+{
+    return "((type_" name " *)pcntr_notes_of(site)->next)"
+}
+
+function count_fast(what, request, is_other)
+{
+    begin_fast_path("pcntr_site_is_armed")
+    print "        struct pcntr_route route;"
+    printf "        if (pcntr_mpi_count_fast(thread, site, %s, %s, &route)) {\n", what, is_other ? "true" : "false"
+    if (is_other)
+        print "            pcntr_mpi_fortran_caller = 0;"
+    printf "            int returned = %s(%s);\n", is_other ? next_of_site() : "PCNTR_KNOWN_NEXT(" name ")", arguments
+    if (request != "")
+        statement("        pcntr_mpi_request_made(" request ", route.shard, route.peer, " direction ")")
+    print "            return pcntr_mpi_leave(thread, returned);\n        }"
+}
+
+function wrap_transfer(row,    what, request)
+{
+    direction = "PCNTR_" toupper(field[row, 2])
+    what = expand("(struct pcntr_mpi_transfer){" field[row, 4] ", " direction "}")
+    request = field[row, 6]
+    begin_slow()
+    print "    uint64_t entered_ns = thread->waits ? pcntr_now() : 0;"
+    forward("next")
+    printf "    if (result == MPI_SUCCESS)\n        pcntr_mpi_count(site, %s, %s, %s, entered_ns);\n", what,
+        expand(field[row, 5]), request == "" ? "NULL" : expand(request)
+    if (field[row, 7] != "")
+        statement("if (result == MPI_SUCCESS && " field[row, 7] " == MPI_NO_OP) pcntr_site_note_no_op(pcntr_current_site(thread))")
+    print "    pcntr_leave(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
+
+    begin_again()
+    count_fast(what, request, 1)
+    print "    }"
+    go_on("slow")
+    if (name ~ /^MPI_(Put|Get|Accumulate)$/) {
+        print "#if PCNTR_HAS_FAST_ENTRY"
+        printf "PCNTR_FAST_ENTRY(%s, %d, sizeof(MPI_Win), PCNTR_FAST_LAYOUT(id_%s, %s))\n", name, arity, name, direction
+        printf "__attribute__((used)) static int portable_%s(%s)\n{\n", name, parameters
+        print "    uintptr_t caller = PCNTR_CALLER();"
+        miss("again")
+        print "#else"
+    }
+    begin_entry(name)
+    count_fast(what, request, 0)
+    end_fast_path()
+    miss("again")
+    if (name ~ /^MPI_(Put|Get|Accumulate)$/)
+        print "#endif"
+}
+
+# The code has `thread` and `site`. It knows whether it is on the `slow` path, and whether it is `timed` by a wait log.
+function run(code, next_function, sizes_vary)
+{
     statement("if (timed) pcntr_waits_enter(thread)")
-    statement(before)
-    printf "    int returned = real(%s);\n    __attribute__((unused)) int result = pcntr_mpi_result(returned);\n", arguments
+    statement(code["before"])
+    forward(next_function)
+    print "    thread = site->thread;"
     statement("if (timed) pcntr_waits_return(thread)")
-    if (succeeded != "")
-        statement("if (result == MPI_SUCCESS) { " succeeded "; }")
+    if (code["succeeded"] != "")
+        statement("if (PCNTR_LIKELY(result == MPI_SUCCESS)) { " code["succeeded"] "; }")
     end_meeting(sizes_vary)
-    statement(after)
-    end_body("")
-    printf "static __attribute__((noinline)) int timed_%s(%s)\n{\n", name, rest
-    printf "    int returned = run_%s(%s, real, thread, thread->waits);\n", name, arguments
-    end_synchronization()
-    print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
-    begin_body("inline", "pcntr_mpi_enter", first)
-    printf "    if (PCNTR_UNLIKELY(thread->is_watched))\n        return timed_%s(%s, real, thread);\n", name, arguments
-    printf "    return run_%s(%s, real, thread, false);\n}\n", name, arguments
-    if (has_shortcuts("shortcut")) {
-        entry_with_shortcuts()
+    statement(code["after"])
+    print "    pcntr_leave(thread);"
+}
+
+# For a function that has `thread` and `site`.
+function run_fast(fast, first, sizes_vary, searches,    at)
+{
+    for (at = 7; at <= arity; at++)
+        print "    PCNTR_STAYS_IN_MEMORY(a" at ");"
+    printf "    __attribute__((unused)) const bool slow = false, timed = false, searches = %s;\n", searches ? "true" : "false"
+    printf "    if (%s && pcntr_shortcut_enter(thread, site)) {\n", expand(fast["condition"])
+    statement(first)
+    if (fast["end"] == "") {
+        run(fast, next_of_site(), sizes_vary)
+        print "    return returned;\n    }"
         return
     }
-    entry(name, arity)
-    print "    return " call_body(name) ";\n}"
+    statement(fast["before"])
+    printf "    int returned = %s(%s);\n    return %s;\n    }\n", next_of_site(), arguments, expand(fast["end"])
 }
 
-function wrap_collective(row,    before, bytes, sized, succeeded)
+function needs_tally(fast)
 {
-    before = "struct pcntr_mpi_collective collective = "
+    return fast["condition"] ~ /PCNTR_(WITH|TO|FROM|PROBING)/
+}
+
+# For a function that has `caller`. It goes on unless the site is armed.
+function try_fast(fast, first, sizes_vary, is_again)
+{
+    begin_fast_path("pcntr_site_is_armed")
+    printf "    if (pcntr_mpi_is_unhindered(thread, %s)) {\n", needs_tally(fast) ? "true" : "false"
+    if (is_again)
+        print "    pcntr_mpi_fortran_caller = 0;"
+    run_fast(fast, first, sizes_vary, 0)
+    printf "    pcntr_mpi_miss.site = site;\n%s", is_again ? "" : "    pcntr_mpi_miss.came_by_pmpi = false;\n"
+    printf "    return searching_%s(%s);\n    }\n", name, arguments
+}
+
+# `fast` has a condition if the call is worth a fast path in MPI_X itself.
+function wrap_call(code, fast, first, sizes_vary,    is_common, forwarding)
+{
+    begin_slow(first)
+    print "    __attribute__((unused)) const bool slow = true, timed = thread->waits;"
+    run(code, "next", sizes_vary)
+    end_synchronization()
+    print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
+
+    is_common = fast["condition"] != "" && !has["persistent"] && name !~ /_c$/
+    if (fast["condition"] == "")
+        fast["condition"] = "true"
+    begin_after_miss("searching")
+    print "    struct pcntr_site *site = pcntr_mpi_miss.site;"
+    if (needs_tally(fast) || fast["condition"] ~ /searches/) {
+        print "    struct pcntr_thread *thread = site->thread;"
+        run_fast(fast, first, sizes_vary, 1)
+    }
+    print "    pcntr_mpi_miss.caller = site->address;"
+    go_on("slow")
+
+    begin_again()
+    try_fast(fast, first, sizes_vary, 1)
+    print "    }"
+    go_on("slow")
+
+    forwarding = "int result = PCNTR_KNOWN_NEXT(" name ")(" arguments ")"
+    if (has_shortcuts("second")) {
+        begin_after_miss("second")
+        print "    uintptr_t caller = pcntr_mpi_miss.caller;"
+        print_shortcuts("second", forwarding)
+        go_on("again")
+    }
+    begin_entry(name)
+    if (has_shortcuts("shortcut")) {
+        print_shortcuts("shortcut", forwarding, has_shortcuts("second") ? missing("second") : "")
+    } else if (is_common) {
+        try_fast(fast, first, sizes_vary, 0)
+        end_fast_path()
+    }
+    miss("again")
+}
+
+function read_code(code, row, column)
+{
+    code["before"] = field[row, column]
+    code["succeeded"] = field[row, column + 1]
+    code["after"] = field[row, column + 2]
+}
+
+function wrap_other(row,    code, fast, at)
+{
+    read_code(code, row, 4)
+    read_code(fast, row, 4)
+    for (at in tier) {
+        if (tier[at] != "fast" || name !~ pattern[at])
+            continue
+        fast["condition"] = field[at, 2]
+        if (field[at, 3] != "")
+            fast["before"] = field[at, 3]
+        fast["end"] = field[at, 4]
+    }
+    wrap_call(code, fast, field[row, 7])
+}
+
+function wrap_collective(row,    code, fast, collective, bytes, flow_and_root, counted)
+{
+    collective = "struct pcntr_mpi_collective collective = "
     bytes = field[row, 5]
-    sized = bytes == "" ? "false" : "pcntr_mpi_has_size(&collective)"
+    flow_and_root = substr(field[row, 4], index(field[row, 4], ",") + 2)
+    fast["condition"] = "pcntr_collective_is_usual(site, searches, " field[row, 4] ")"
     # The call that makes a persistent request is collective itself, and may block.
-    if (has["nonblocking"])
-        before = before "pcntr_mpi_collective_begins(" field[row, 4] ")"
+    if (has["nonblocking"]) {
+        code["before"] = collective "pcntr_mpi_collective_begins(site, " field[row, 4] ")"
+        fast["before"] = collective "pcntr_usual_collective_begins(site, " flow_and_root ")"
+    } else {
+        code["before"] = collective "pcntr_mpi_meet(site, " field[row, 4] ")"
+        fast["before"] = "__attribute__((unused)) " collective "pcntr_usual_meet(thread, site, " flow_and_root ")"
+    }
+    if (bytes != "")
+        counted = "if (!slow || pcntr_mpi_has_size(&collective)) pcntr_payload_count(pcntr_payload_of(site), " bytes ", false); "
+    if (has["persistent"])
+        code["succeeded"] = "pcntr_persistent_collective($LAST, collective, " \
+            (bytes == "" ? "NULL" : "pcntr_mpi_has_size(&collective) ? &(uint64_t){" bytes "} : NULL") ")"
+    else if (has["nonblocking"])
+        code["succeeded"] = counted "pcntr_mpi_collective_posted($LAST, &collective)"
     else
-        before = before "pcntr_mpi_meet(thread, " field[row, 4] ")"
-    if (has["nonblocking"] || has["persistent"])
-        succeeded = "pcntr_mpi_collective_requested(thread, $LAST, PCNTR_" (has["nonblocking"] ? "IMMEDIATE" : "PERSISTENT") \
-            ", collective, " (bytes == "" ? "NULL" : sized " ? &(uint64_t){" bytes "} : NULL") ")"
-    else
-        succeeded = (bytes == "" ? "" : "if (" sized ") pcntr_payload_count(pcntr_payload_of(pcntr_current_site(thread)), " \
-            bytes ", false); ") "if (timed) pcntr_mpi_met(thread, " \
+        code["succeeded"] = counted "if (timed) pcntr_mpi_met(thread, " \
             (field[row, 6] == "" ? "PCNTR_ROW_COLLECTIVE" : field[row, 6]) ", &collective)"
-    wrap_call(before, succeeded, "", "", bytes ~ /VARIED/)
+    fast["succeeded"] = code["succeeded"]
+    if (has["persistent"])
+        fast["condition"] = "false"
+    wrap_call(code, fast, "", bytes ~ /VARIED/)
 }
 
 # After the arguments come the error code and the length of each string.
-function wrap_fortran(symbol,    count, at)
+function wrap_fortran(symbol,    count, at, words)
 {
     count = arity + 1
     for (at = 1; at <= arity; at++)
         count += types[at] ~ /char/
+    words = argument_list(count, "pcntr_word ")
+    printf "static int (*binding_%s)(%s);\n", symbol, words
+    # The first call is a function of its own, so that the others save no registers.
+    printf "static __attribute__((noinline, cold)) int first_%s(%s)\n{\n", symbol, words
+    printf "    __typeof__(binding_%s) binding = pcntr_mpi_resolve((void **)&binding_%s, \"%s\");\n", symbol, symbol, symbol
+    printf "    return pcntr_mpi_end_fortran(binding(%s));\n}\n", argument_list(count, "")
     entry(symbol, count)
-    print "    static void *real;"
-    printf "    int (*binding)(%s) = pcntr_mpi_resolve(&real, \"%s\");\n", argument_list(count, "pcntr_word "), symbol
-    print "    pcntr_mpi_begin_fortran(PCNTR_CALLER());"
-    printf "    int result = binding(%s);\n", argument_list(count, "")
-    print "    pcntr_mpi_fortran_caller = 0;\n    return result;\n}"
+    printf "    pcntr_mpi_begin_fortran(PCNTR_CALLER());\n    __typeof__(binding_%s) binding = PCNTR_LOAD(binding_%s);\n", symbol, symbol
+    printf "    if (PCNTR_UNLIKELY(!binding))\n        return first_%s(%s);\n", symbol, argument_list(count, "")
+    printf "    return pcntr_mpi_end_fortran(binding(%s));\n}\n", argument_list(count, "")
 }
 
 function wrap(row)
@@ -199,16 +310,17 @@ function wrap(row)
     arguments = argument_list(arity, "")
     define_call("PCNTR_FIRST_MPI_CALL + PCNTR_HANDWRITTEN_CALLS", field[row, 2])
     printf "typedef int type_%s(%s);\nPCNTR_DECLARE_NEXT(%s);\n", name, parameters, name
+    print "#ifdef PIC\nPCNTR_DECLARE_NEXT(P" name ");\n#endif"
     if (field[row, 3] == "call")
-        wrap_call(field[row, 4], field[row, 5], field[row, 6], field[row, 7])
+        wrap_other(row)
     else if (field[row, 3] == "collective")
         wrap_collective(row)
     else
         wrap_transfer(row)
 
-    print "#ifdef PIC\nPCNTR_DECLARE_NEXT(P" name ");"
-    entry("P" name, arity)
-    print "    return " call_body("P" name) ";\n}"
+    print "#ifdef PIC"
+    begin_entry("P" name)
+    miss("again", 1)
     if (name !~ /_c$/) {
         wrap_fortran(tolower(name) "_")
         wrap_fortran(tolower(name) "_f08_")

@@ -21,3 +21,8 @@ PCNTR_INLINE bool pcntr_count_down(int64_t *cell)
     __atomic_store_n(cell, left, __ATOMIC_RELAXED);
     return left < 0;
 }
+
+PCNTR_INLINE uint64_t pcntr_top_bit(uint64_t value)
+{
+    return 63 - (uint64_t)__builtin_clzll(value);
+}

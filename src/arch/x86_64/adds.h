@@ -24,3 +24,9 @@ PCNTR_INLINE bool pcntr_count_down(int64_t *cell)
     __asm__ volatile("subq $1, %0" : "+m"(*cell), "=@ccs"(ran_out));
     return ran_out;
 }
+
+PCNTR_INLINE uint64_t pcntr_top_bit(uint64_t value)
+{
+    __asm__("bsrq %0, %0" : "+r"(value) : : "cc");
+    return value;
+}
