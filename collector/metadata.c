@@ -148,21 +148,28 @@ static void add_provenance(struct pcntr_document *metadata)
     pcntr_doc_end(metadata);
 }
 
+static void add_context(struct pcntr_document *metadata, size_t index)
+{
+    const struct pcntr_context_record *record = pcntr_context_record_at(index);
+    uint64_t removed_ns = PCNTR_LOAD(record->removed_ns);
+    char name[PCNTR_NAME_SIZE];
+    pcntr_doc_object(metadata, NULL);
+    pcntr_doc_text(metadata, "name", pcntr_name_text((struct pcntr_name){record->scope, record->number}, name));
+    pcntr_doc_text(metadata, "kind", record->kind);
+    pcntr_doc_number(metadata, "created_ns", record->created_ns);
+    pcntr_doc_optional(metadata, "removed_ns", removed_ns, removed_ns);
+    pcntr_doc_optional(metadata, "site", record->site, record->site);
+    pcntr_doc_number(metadata, "group", (uint64_t)record->group);
+    pcntr_doc_hash(metadata, "key", record->key);
+    pcntr_doc_text(metadata, "peak", PCNTR_LOAD(record->shared) ? "bound" : "exact");
+    pcntr_doc_end(metadata);
+}
+
 static void add_contexts(struct pcntr_document *metadata)
 {
-    PCNTR_EACH (record, pcntr_context_records) {
-        char name[PCNTR_NAME_SIZE];
-        pcntr_doc_object(metadata, NULL);
-        pcntr_doc_text(metadata, "name", pcntr_name_text(record->name, name));
-        pcntr_doc_text(metadata, "kind", record->kind);
-        pcntr_doc_number(metadata, "created_ns", record->created_ns);
-        pcntr_doc_optional(metadata, "removed_ns", record->removed_ns, record->removed_ns);
-        pcntr_doc_optional(metadata, "site", record->site, record->site);
-        pcntr_doc_number(metadata, "group", (uint64_t)record->group->index);
-        pcntr_doc_hash(metadata, "key", record->key);
-        pcntr_doc_text(metadata, "peak", record->shared ? "bound" : "exact");
-        pcntr_doc_end(metadata);
-    }
+    static struct pcntr_doc_items contexts = {.add = add_context};
+    contexts.count = pcntr_context_records;
+    pcntr_doc_items(metadata, &contexts);
 }
 
 static void add_groups(struct pcntr_document *metadata)

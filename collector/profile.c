@@ -20,18 +20,21 @@ const struct pcntr_table *const pcntr_peers_table = &peers_table;
 /* As they were with the phases' times, since sampling goes on while the sites are described. */
 static struct pcntr_text site_times;
 
-static void add_peer_row(const struct pcntr_ledger_row *row, void *rows)
+static void add_peer_row(const struct pcntr_ledger_row *row, void *packed)
 {
-    PCNTR_ADD_ROW(rows, peers, (uint64_t)pcntr_process.pe, row->phase, pcntr_name_as_cell(row->context),
-                  pcntr_if_known(row->pe != PCNTR_NO_PE, (uint64_t)row->pe), row->traffic[PCNTR_WRITE].operations,
-                  row->traffic[PCNTR_READ].operations, row->traffic[PCNTR_WRITE].bytes, row->traffic[PCNTR_READ].bytes);
+    const uint64_t cells[PCNTR_COUNT_OF(peers_columns)] = {
+        (uint64_t)pcntr_process.pe,           row->phase,
+        pcntr_name_as_cell(row->context),     pcntr_if_known(row->pe != PCNTR_NO_PE, (uint64_t)row->pe),
+        row->traffic[PCNTR_WRITE].operations, row->traffic[PCNTR_READ].operations,
+        row->traffic[PCNTR_WRITE].bytes,      row->traffic[PCNTR_READ].bytes};
+    pcntr_pack(packed, cells, PCNTR_COUNT_OF(cells));
 }
 
-void pcntr_list_peers(struct pcntr_rows *rows)
+void pcntr_list_peers(struct pcntr_packed_rows *rows)
 {
     rows->table = &peers_table;
-    pcntr_text_clear(&rows->cells);
-    pcntr_ledger_visit(add_peer_row, rows);
+    pcntr_text_clear(&rows->bytes);
+    pcntr_ledger_visit(add_peer_row, &rows->bytes);
 }
 
 void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now)

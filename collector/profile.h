@@ -3,13 +3,13 @@
 #define PCNTR_PROFILE_H
 
 #include "base/document.h"
-#include "base/table.h"
+#include "base/packed.h"
 #include "core/call.h"
 
 extern const struct pcntr_table *const pcntr_peers_table;
 
 /* Replaces the rows with those of the peers table. Lock held. */
-void pcntr_list_peers(struct pcntr_rows *rows);
+void pcntr_list_peers(struct pcntr_packed_rows *rows);
 
 /* The sites document up to its list of sites. Lock held. */
 void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now);

@@ -13,8 +13,10 @@
 #include "core/context_state.h"
 #include "core/phase.h"
 
-/* While a write is held up, so many rows more than PCNTR_BUFFER wait in memory. They take about 7 MB. */
+/* While a write is held up, so many rows more than PCNTR_BUFFER wait in memory. They take about 2 MB. */
 enum { SPARE_ROWS = 32768 };
+
+enum { MOST_UNPACKED_BYTES = 16 * 1024 };
 
 #define DOUBLING_FROM (8 * PCNTR_SECOND)
 
@@ -45,16 +47,14 @@ void pcntr_sampler_note_movement(uint64_t now)
     note_advance(now);
 }
 
-/* NULL if memory ran out. */
 static struct pcntr_track *refresh(struct pcntr_series *series, uint64_t now)
 {
     series = pcntr_series_update(series);
-    struct pcntr_track *track = pcntr_track_of(series);
-    if (track && pcntr_track_refresh(track, series)) {
+    if (pcntr_track_refresh(series)) {
         pcntr_sampler_note_movement(now);
-        pcntr_outbox_add(series, &track->latest, now);
+        pcntr_outbox_add(series, &series->track.latest, now);
     }
-    return track;
+    return &series->track;
 }
 
 static void refresh_all(uint64_t now)
@@ -85,12 +85,22 @@ static void keep_row(struct pcntr_track *track, uint64_t now)
     sampler->total_rows++;
 }
 
+static void move_to_backlog(struct pcntr_packed_rows *backlog, struct pcntr_rows *rows)
+{
+    backlog->table = rows->table;
+    if (pcntr_pack(&backlog->bytes, (const uint64_t *)rows->cells.data, rows->cells.size / sizeof(uint64_t)))
+        rows->cells.size = 0;
+}
+
 /* For the rows that were kept since the last charge. */
 static void charge_rows(enum pcntr_budget_account account)
 {
     for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
-        const struct pcntr_rows *rows = &sampler->rows[stream];
+        struct pcntr_rows *rows = &sampler->rows[stream];
         sampler->budget.spent[account] += pcntr_output_size(rows, charged_sizes[stream]);
+        /* A state is completed in its place, once the thread's next call is known. */
+        if (rows->cells.size > MOST_UNPACKED_BYTES && stream != PCNTR_STATES)
+            move_to_backlog(&sampler->backlog[stream], rows);
         charged_sizes[stream] = rows->cells.size;
     }
 }
@@ -125,21 +135,21 @@ static void keep_sample(uint64_t now, enum pcntr_budget_account account, bool la
 }
 
 /* A series gets a last row even if it has not moved, but not a second one after the program has entered finalize. */
-static struct pcntr_track *keep_last_row(struct pcntr_series *series, uint64_t now)
+static void keep_last_row(struct pcntr_series *series, uint64_t now)
 {
     struct pcntr_track *track = refresh(series, now);
-    if (track && (track->link || (track->latest.known && !sampler->ended_ns)))
+    if (track->link || (track->latest.known && !sampler->ended_ns))
         keep_row(track, now);
-    return track;
 }
 
+/* Its track may be freed with it, and so must not stay among the unwritten. */
 static void end_series(struct pcntr_series *series)
 {
-    struct pcntr_track *track = keep_last_row(series, pcntr_now());
-    charge_rows(PCNTR_FOR_SAMPLES);
-    /* A program that chooses what is sampled can register the context again, and an endpoint can outlive it. */
-    if (track && pcntr_process.automatic && series->layer == PCNTR_LAYER_CALL)
-        pcntr_track_free(track);
+    if (sampler->on) {
+        keep_last_row(series, pcntr_now());
+        charge_rows(PCNTR_FOR_SAMPLES);
+    }
+    pcntr_track_mark_written(&series->track);
 }
 
 static bool has_room_for_rows(void)
@@ -209,7 +219,6 @@ void pcntr_sampler_wind_down(uint64_t now)
 void pcntr_sampler_stop(uint64_t now)
 {
     pcntr_sampler_wind_down(now);
-    pcntr_on_series_end = NULL;
     sampler->on = false;
 }
 
@@ -266,11 +275,8 @@ void pcntr_sampler_tick(uint64_t deadline, uint64_t now)
     bool in_library = pcntr_states_sample(now, elapsed);
     if (sampler->keeps_time_series)
         take_snapshot_if_due(deadline, now);
-    PCNTR_EACH (series, pcntr_sampled_series) {
-        struct pcntr_track *track = refresh(series, now);
-        if (track)
-            add_pending_time(track, elapsed, in_library);
-    }
+    PCNTR_EACH (series, pcntr_sampled_series)
+        add_pending_time(refresh(series, now), elapsed, in_library);
     if (!sampler->keeps_time_series)
         return;
     if (!may_sample(now)) {
@@ -354,14 +360,15 @@ void pcntr_sampler_catch_up(uint64_t now)
     }
 }
 
-void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS])
+void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS], struct pcntr_packed_rows backlog[PCNTR_STREAMS])
 {
     pcntr_record_next_calls(&sampler->rows[PCNTR_STATES]);
     charge_rows(PCNTR_FOR_SNAPSHOTS);
     pcntr_snapshot_rows_taken();
     for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
-        taken[stream].table = sampler->rows[stream].table;
+        taken[stream].table = backlog[stream].table = sampler->rows[stream].table;
         pcntr_text_swap(&sampler->rows[stream].cells, &taken[stream].cells);
+        pcntr_text_swap(&sampler->backlog[stream].bytes, &backlog[stream].bytes);
         charged_sizes[stream] = 0;
     }
     sampler->buffered_rows = 0;

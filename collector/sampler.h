@@ -2,6 +2,7 @@
 #ifndef PCNTR_SAMPLER_H
 #define PCNTR_SAMPLER_H
 
+#include "base/packed.h"
 #include "collector/pacing.h"
 #include "core/extension.h"
 
@@ -15,6 +16,7 @@ struct pcntr_sampler {
     bool keeps_time_series;
     uint64_t ended_ns;                     /* when the program entered finalize or stopped collecting; 0 until then */
     struct pcntr_rows rows[PCNTR_STREAMS]; /* not yet handed to the writer */
+    struct pcntr_packed_rows backlog[PCNTR_STREAMS]; /* those that came before them, if there are many */
     uint64_t buffered_rows;
     bool has_heartbeat;
     struct pcntr_budget budget;
@@ -66,7 +68,7 @@ void pcntr_sampler_look(uint64_t now);
 /* Before a write: does that, and takes the heartbeat if it is due. */
 void pcntr_sampler_catch_up(uint64_t now);
 
-/* Exchanges the rows of every stream for the emptied buffers of `taken`. */
-void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS]);
+/* Exchanges the rows and the backlog of every stream for these buffers, which it empties. */
+void pcntr_sampler_take_rows(struct pcntr_rows taken[PCNTR_STREAMS], struct pcntr_packed_rows backlog[PCNTR_STREAMS]);
 
 #endif

@@ -1,9 +1,5 @@
 #include "collector/tracks.h"
 
-#include "base/log.h"
-#include "base/map.h"
-#include "base/memory.h"
-
 static const struct pcntr_column samples_columns[] = {
     {.name = "time_ns"},
     {.name = "pe"},
@@ -37,38 +33,15 @@ struct pcntr_track *pcntr_unwritten_tracks;
 struct pcntr_sample pcntr_call_totals;
 
 static struct pcntr_track **unwritten_end = &pcntr_unwritten_tracks;
-static struct pcntr_map tracks;
 
-/* The address alone would not do: a series can be freed while the collector is stopped, and another take its place. */
-static uint64_t key_of(const struct pcntr_series *series)
+static const struct pcntr_series *series_of(const struct pcntr_track *track)
 {
-    return pcntr_hash(pcntr_hash(0, (uintptr_t)series), pcntr_name_as_cell(series->name));
+    return (const struct pcntr_series *)((const char *)track - offsetof(struct pcntr_series, track));
 }
 
-struct pcntr_track *pcntr_track_of(const struct pcntr_series *series)
+bool pcntr_track_refresh(struct pcntr_series *series)
 {
-    uint64_t key = key_of(series);
-    struct pcntr_track *track = pcntr_map_get(&tracks, key);
-    if (track)
-        return track;
-    track = pcntr_allocate(sizeof *track);
-    if (!track || !pcntr_map_put(&tracks, key, track)) {
-        pcntr_free(track);
-        pcntr_warn_out_of_memory();
-        return NULL;
-    }
-    track->series = series;
-    return track;
-}
-
-void pcntr_track_free(struct pcntr_track *track)
-{
-    pcntr_map_remove(&tracks, key_of(track->series));
-    pcntr_free(track);
-}
-
-bool pcntr_track_refresh(struct pcntr_track *track, struct pcntr_series *series)
-{
+    struct pcntr_track *track = &series->track;
     struct pcntr_sample sample;
     pcntr_series_read(series, &sample, true);
     bool moved = memcmp(sample.counters, track->latest.counters, sizeof sample.counters) != 0;
@@ -101,15 +74,16 @@ void pcntr_track_mark_written(struct pcntr_track *track)
 
 void pcntr_track_add_row(struct pcntr_rows *rows, const struct pcntr_track *track, uint64_t now, uint64_t library_ns)
 {
+    const struct pcntr_series *series = series_of(track);
     const struct pcntr_sample *sample = &track->latest;
     const uint64_t writes = PCNTR_KNOWN_ISSUED_WRITE | PCNTR_KNOWN_COMPLETED_WRITE;
     const uint64_t reads = PCNTR_KNOWN_ISSUED_READ | PCNTR_KNOWN_COMPLETED_READ;
     bool knows_writes = (sample->known & writes) == writes;
     bool knows_reads = (sample->known & reads) == reads;
-    bool knows_peers = track->series->layer == PCNTR_LAYER_CALL;
+    bool knows_peers = series->layer == PCNTR_LAYER_CALL;
 
-    uint64_t row[PCNTR_COUNT_OF(samples_columns)] = {now, (uint64_t)pcntr_process.pe,
-                                                     pcntr_name_as_cell(track->series->name), track->series->layer};
+    uint64_t row[PCNTR_COUNT_OF(samples_columns)] = {now, (uint64_t)pcntr_process.pe, pcntr_name_as_cell(series->name),
+                                                     series->layer};
     uint64_t *cell = row + 4;
     for (int counter = 0; counter < PCNTR_COUNTERS; counter++)
         *cell++ = pcntr_if_known(sample->known >> counter & 1, sample->counters[counter]);

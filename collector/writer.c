@@ -19,14 +19,15 @@
 #include "collector/tracks.h"
 #include "core/site.h"
 
-enum { LAST_ROW_BYTES = 256, MOST_PES_WITH_OWN_FILES = 1024 };
+enum { LAST_ROW_BYTES = 256, MOST_PES_WITH_OWN_FILES = 1024, PIECE_BYTES = 48 * 1024 };
 
 _Static_assert(PCNTR_STREAMS + 1 <= PCNTR_MAX_TABLES, "every stream and the peers table have a file");
 
 /* What is copied with the lock held, to be formatted without it. The buffers are reused. */
 static struct pcntr_rows taken[PCNTR_STREAMS];
 static struct pcntr_rows provisional[PCNTR_STREAMS];
-static struct pcntr_rows peers;
+static struct pcntr_packed_rows backlog[PCNTR_STREAMS];
+static struct pcntr_packed_rows peers;
 static struct pcntr_document sites, metadata;
 
 /* The write that is under way. */
@@ -37,6 +38,7 @@ static struct {
     bool has_urgent_metadata;
     bool has_provisional_rows;
     bool has_peers;
+    bool has_lost_rows;
 } task;
 
 static enum { UNTRIED, OPEN, UNUSABLE } directory;
@@ -67,6 +69,11 @@ static bool metadata_is_stale(void)
     return memcmp(&revision, &written_revision, sizeof revision) != 0;
 }
 
+static bool has_taken_rows(int stream)
+{
+    return taken[stream].cells.size || backlog[stream].bytes.size;
+}
+
 static struct pcntr_rows *renew_provisional_rows(int stream, const struct pcntr_table *table)
 {
     provisional[stream].table = table;
@@ -81,9 +88,9 @@ static void take_provisional_rows(const struct pcntr_progress *progress, uint64_
         pcntr_track_add_row(samples, track, now, pcntr_library_ns());
 
     /* A run that ends well within its first second gets no calls table. */
-    has_calls |= taken[PCNTR_CALLS].cells.size || (progress->ended_by ? !progress->finished : now >= PCNTR_SECOND / 2);
+    has_calls |= has_taken_rows(PCNTR_CALLS) || (progress->ended_by ? !progress->finished : now >= PCNTR_SECOND / 2);
     struct pcntr_rows *calls = renew_provisional_rows(PCNTR_CALLS, pcntr_calls_table);
-    if (has_calls && !taken[PCNTR_CALLS].cells.size)
+    if (has_calls && !has_taken_rows(PCNTR_CALLS))
         pcntr_states_add_rows(calls, now, pcntr_sampler.moved_ns);
 }
 
@@ -194,6 +201,40 @@ static bool has_directory(void)
     return directory == OPEN;
 }
 
+static void begin_with_metadata(void)
+{
+    /* The final metadata counts the rows, so it changes with them. */
+    if (pcntr_output_recover() || (task.progress.ended_by && pcntr_output_has_news())) {
+        pcntr_metadata_changed();
+        task.replaces = true;
+    }
+    /* The metadata names what the other files refer to, so it comes first; but it says "finished" only last. */
+    if (!task.progress.ended_by && metadata_is_due())
+        write_metadata(&task.progress);
+}
+
+static void write_piece(void)
+{
+    bool is_usable = directory != UNUSABLE && has_directory();
+    if (is_usable)
+        begin_with_metadata();
+    task.has_lost_rows |= !is_usable || !pcntr_output_write_data(false, false);
+    pcntr_output_carry_over();
+}
+
+/* Unpacked and formatted, a backlog would take ten times its memory. So all but its last piece is written at once. */
+static void add_backlog(struct pcntr_packed_rows *rows)
+{
+    static struct pcntr_rows piece;
+    for (size_t offset = 0; offset < rows->bytes.size;) {
+        if (offset)
+            write_piece();
+        pcntr_unpack_rows(rows, &offset, &piece, PIECE_BYTES);
+        pcntr_output_add_rows(&piece);
+    }
+    pcntr_text_release(&rows->bytes);
+}
+
 /* Returns whether all the data was written. */
 static bool write_to_directory(void)
 {
@@ -202,16 +243,10 @@ static bool write_to_directory(void)
     if (sites.values.size) {
         pcntr_describe_sites(&sites);
         pcntr_output_set_sites(&sites);
+        pcntr_text_release(&sites.values);
     }
-    /* The final metadata counts the rows, so it changes with them. */
-    if (pcntr_output_recover() || (progress->ended_by && pcntr_output_has_news())) {
-        pcntr_metadata_changed();
-        task.replaces = true;
-    }
-    /* The metadata names what the other files refer to, so it comes first; but it says "finished" only last. */
-    if (!progress->ended_by && metadata_is_due())
-        write_metadata(progress);
-    bool written = pcntr_output_write_data(progress->ended_by, task.replaces);
+    begin_with_metadata();
+    bool written = pcntr_output_write_data(progress->ended_by, task.replaces) && !task.has_lost_rows;
     progress->finished = progress->finished && written;
     if (metadata_is_due())
         write_metadata(progress);
@@ -222,9 +257,10 @@ static bool write_to_directory(void)
 void pcntr_write_files(void)
 {
     for (int stream = 0; stream < PCNTR_STREAMS; stream++) {
-        pcntr_output_add_rows(&taken[stream]);
         if (task.has_provisional_rows && provisional[stream].table)
             pcntr_output_set_provisional_rows(&provisional[stream]);
+        add_backlog(&backlog[stream]);
+        pcntr_output_add_rows(&taken[stream]);
     }
     drain_extensions();
     if (task.has_peers)
@@ -251,14 +287,14 @@ void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool
     take_provisional_rows_of_extensions(now);
     if (pcntr_sampler.on)
         pcntr_sampler_catch_up(now);
-    pcntr_sampler_take_rows(taken);
+    pcntr_sampler_take_rows(taken, backlog);
     enum pcntr_standstill_change standstill = pcntr_standstill_update(now, progress->finished && !pcntr_sampler.on);
     uint64_t activity = pcntr_activity();
     bool moved = everything || last_write_failed || pcntr_sampler.moved_ns != written_moved_ns;
     /* A reader knows a PE that has died by the write that it missed. */
     bool shows_life = !progress->ended_by && pcntr_sampler_was_lately_busy(now);
     task.has_provisional_rows = moved || activity != written_activity || pcntr_sampler.has_heartbeat ||
-                                taken[PCNTR_SAMPLES].cells.size || shows_life;
+                                has_taken_rows(PCNTR_SAMPLES) || shows_life;
     written_activity = activity;
     written_moved_ns = pcntr_sampler.moved_ns;
     sites_are_stale |= task.has_provisional_rows;
@@ -266,6 +302,7 @@ void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool
     if (task.has_provisional_rows)
         take_provisional_rows(progress, now);
     task.progress = *progress;
+    task.has_lost_rows = false;
     task.is_last = !pcntr_sampler.on;
     task.replaces = replaces_documents(progress, now, everything || standstill == PCNTR_BEGINS_TO_STAND);
     task.has_urgent_metadata = standstill != PCNTR_STANDS_AS_BEFORE || (task.has_urgent_metadata && last_write_failed);

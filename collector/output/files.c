@@ -11,7 +11,7 @@
 #include "base/io.h"
 #include "base/log.h"
 
-enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512 };
+enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512, TEMPORARY_SIZE = 2 * PATH_MAX };
 
 /* Linux has had renameat2 since 3.15, but glibc only since 2.28. */
 static bool exchange(const char *one, const char *other)
@@ -82,10 +82,15 @@ static bool write_whole(int descriptor, const char *bytes, size_t size)
     return pcntr_close(descriptor) && written;
 }
 
+/* With this flag Lustre gives the file one stripe. */
+static int open_new(const char *path)
+{
+    return pcntr_open(path, NEW_FILE | O_APPEND);
+}
+
 bool pcntr_file_create(const char *path, const char *content, size_t size)
 {
-    /* With this flag Lustre gives the file one stripe. */
-    int descriptor = pcntr_open(path, NEW_FILE | O_APPEND);
+    int descriptor = open_new(path);
     bool written = write_whole(descriptor, content, size);
     int error = errno;
     if (descriptor >= 0 && !written)
@@ -94,8 +99,7 @@ bool pcntr_file_create(const char *path, const char *content, size_t size)
     return written;
 }
 
-/* On a full disk there is no room for a new copy, but the content may fit in the blocks that the file already has. */
-static bool overwrite(const char *path, const struct pcntr_text *content)
+bool pcntr_file_overwrite(const char *path, const struct pcntr_text *content)
 {
     struct stat old;
     off_t size = (off_t)content->size;
@@ -104,20 +108,49 @@ static bool overwrite(const char *path, const struct pcntr_text *content)
     return write_whole(pcntr_open(path, O_WRONLY), content->data, content->size);
 }
 
-bool pcntr_file_replace(const char *path, const struct pcntr_text *content)
+static const char *temporary_for(const char *path, char temporary[TEMPORARY_SIZE])
 {
-    char temporary[2 * PATH_MAX];
-    snprintf(temporary, sizeof temporary, "%s.tmp", path);
-    if (pcntr_file_create(temporary, content->data, content->size)) {
+    snprintf(temporary, TEMPORARY_SIZE, "%s.tmp", path);
+    return temporary;
+}
+
+void pcntr_replacement_add(const struct pcntr_text *piece, void *replacement)
+{
+    struct pcntr_replacement *file = replacement;
+    char temporary[TEMPORARY_SIZE];
+    if (!file->has_begun && (file->descriptor = open_new(temporary_for(file->path, temporary))) < 0)
+        file->error = errno;
+    file->has_begun = true;
+    if (!file->error && piece->failed)
+        file->error = ENOMEM;
+    if (!file->error && !pcntr_write_at(file->descriptor, &file->size, piece->data, piece->size))
+        file->error = errno ? errno : EIO;
+}
+
+bool pcntr_replacement_end(struct pcntr_replacement *replacement)
+{
+    char temporary[TEMPORARY_SIZE];
+    temporary_for(replacement->path, temporary);
+    bool is_closed = replacement->descriptor >= 0 && pcntr_close(replacement->descriptor);
+    if (replacement->error) {
+        errno = replacement->error;
+    } else if (is_closed) {
         /* Renaming over a file makes ext4 write it to the disk at once, which an exchange does not. */
-        if (exchange(temporary, path))
+        if (exchange(temporary, replacement->path))
             return unlink(temporary) == 0 || pcntr_report_write_error(temporary);
-        if (rename(temporary, path) == 0)
+        if (rename(temporary, replacement->path) == 0)
             return true;
     }
-    pcntr_report_write_error(path);
+    pcntr_report_write_error(replacement->path);
     unlink(temporary);
-    return overwrite(path, content);
+    return false;
+}
+
+bool pcntr_file_replace(const char *path, const struct pcntr_text *content)
+{
+    struct pcntr_replacement replacement = {.path = path};
+    pcntr_replacement_add(content, &replacement);
+    return pcntr_replacement_end(&replacement) || pcntr_file_overwrite(path, content);
 }
 
 bool pcntr_file_append(struct pcntr_growing_file *file, const char *path, const struct pcntr_text *header,

@@ -43,9 +43,9 @@ static int own_pe(void)
     return pcntr_directory_destination()->pe;
 }
 
-static uint64_t format_rows(struct pcntr_text *csv, const struct pcntr_rows *rows, bool are_all)
+static uint64_t format_rows(struct pcntr_text *csv, const struct pcntr_rows *rows, bool begin_table)
 {
-    (void)are_all;
+    (void)begin_table;
     return pcntr_host_csv_rows(csv, rows);
 }
 
@@ -189,9 +189,11 @@ static bool append_peers(struct pcntr_part *part)
 {
     struct pcntr_rows gain = {.table = part->table};
     struct pcntr_text text = {0};
-    const struct pcntr_rows *rows = appended_peers.rows ? &gain : part->all_rows;
+    struct pcntr_rows all = {0};
+    pcntr_unpack_rows(part->all_rows, &(size_t){0}, &all, SIZE_MAX);
+    const struct pcntr_rows *rows = appended_peers.rows ? &gain : &all;
     bool written = true;
-    if (appended_peers.rows && !pcntr_totals_gain(&appended_peers.totals, part->all_rows, &gain))
+    if (appended_peers.rows && !pcntr_totals_gain(&appended_peers.totals, &all, &gain))
         appended_peers.is_given_up = true;
     if (!appended_peers.is_given_up) {
         appended_peers.rows += pcntr_host_csv_rows(&text, rows);
@@ -202,6 +204,7 @@ static bool append_peers(struct pcntr_part *part)
     appended_peers.is_current = !appended_peers.is_given_up;
     if (appended_peers.is_current)
         part->rows = appended_peers.rows;
+    pcntr_free(all.cells.data);
     pcntr_free(gain.cells.data);
     pcntr_free(text.data);
     return written;
@@ -274,9 +277,13 @@ static bool write_data(struct pcntr_parts *parts, bool has_ended, bool then_clos
     return written;
 }
 
-static bool write_metadata(struct pcntr_part *metadata, bool then_close)
+static bool write_metadata(struct pcntr_part *metadata, const struct pcntr_document *document, bool then_close)
 {
-    bool written = pcntr_record_write(&metadata_record, &files[PES_FILE], own_pe(), &metadata->text);
+    (void)metadata;
+    pcntr_text_clear(&scratch);
+    pcntr_json_line(&scratch, document);
+    bool written = pcntr_record_write(&metadata_record, &files[PES_FILE], own_pe(), &scratch);
+    pcntr_text_release(&scratch);
     return (!then_close || close_file(&files[PES_FILE])) && written;
 }
 

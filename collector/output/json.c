@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/digits.h"
+#include "base/memory.h"
 
-enum { ESCAPE_SIZE = sizeof "\\u0000" - 1, PUNCTUATION_ROOM = 16 };
+enum { ESCAPE_SIZE = sizeof "\\u0000" - 1, PUNCTUATION_ROOM = 16, PIECE_BYTES = 48 * 1024 };
 
 /* The length of the well-formed UTF-8 sequence of several bytes at `bytes`, or 0. */
 static size_t sequence_length(const unsigned char *bytes)
@@ -70,6 +71,8 @@ struct place {
     int depth;
     bool starts_line;
     bool is_one_line;
+    pcntr_take_piece *take; /* NULL if the text is to be whole */
+    void *argument;
 };
 
 static char *put_entry(char *at, const struct pcntr_value *value, struct place *place)
@@ -99,30 +102,69 @@ static char *put_entry(char *at, const struct pcntr_value *value, struct place *
     return put_value(at, value);
 }
 
-static void add_object(struct pcntr_text *json, const struct pcntr_document *document, bool on_one_line)
+/* The last byte stays, since it tells whether a comma must follow. */
+static void hand_over_piece(struct pcntr_text *json, const struct place *place)
 {
-    struct place place = {.is_one_line = on_one_line};
+    json->size--;
+    place->take(json, place->argument);
+    json->data[0] = json->data[json->size];
+    json->size = 1;
+}
+
+static void add_value(struct pcntr_text *json, const struct pcntr_value *value, size_t stored_size, struct place *place)
+{
+    if (place->take && json->size > PIECE_BYTES)
+        hand_over_piece(json, place);
+    /* No stored byte takes more room than an escape. */
+    char *at = pcntr_text_room(json, stored_size * ESCAPE_SIZE + PUNCTUATION_ROOM);
+    if (at)
+        json->size = (size_t)(put_entry(at, value, place) - json->data);
+}
+
+static void add_items(struct pcntr_text *json, const struct pcntr_doc_items *items, struct place *place)
+{
+    struct pcntr_document item = {0};
+    struct pcntr_value value;
+    for (size_t index = 0; index < items->count; index++) {
+        pcntr_text_clear(&item.values);
+        items->add(&item, index);
+        json->failed |= item.values.failed;
+        for (size_t start = 0, end = 0; pcntr_doc_read(&item, &end, &value); start = end)
+            add_value(json, &value, end - start, place);
+    }
+    pcntr_free(item.values.data);
+}
+
+static void add_object(struct pcntr_text *json, const struct pcntr_document *document, struct place place)
+{
     struct pcntr_value value;
     json->failed |= document->values.failed;
     pcntr_text_add(json, "{");
     for (size_t start = 0, end = 0; pcntr_doc_read(document, &end, &value); start = end) {
-        /* No stored byte takes more room than an escape. */
-        char *at = pcntr_text_room(json, (end - start) * ESCAPE_SIZE + PUNCTUATION_ROOM);
-        if (at)
-            json->size = (size_t)(put_entry(at, &value, &place) - json->data);
+        if (value.type == PCNTR_VALUE_ITEMS)
+            add_items(json, (const struct pcntr_doc_items *)(uintptr_t)value.number, &place);
+        else
+            add_value(json, &value, end - start, &place);
     }
-    pcntr_text_add(json, "}");
+    pcntr_text_add(json, place.is_one_line ? "}" : "}\n");
 }
 
 void pcntr_json_document(struct pcntr_text *json, const struct pcntr_document *document)
 {
-    add_object(json, document, false);
-    pcntr_text_add(json, "\n");
+    add_object(json, document, (struct place){0});
+}
+
+void pcntr_json_in_pieces(const struct pcntr_document *document, pcntr_take_piece *take, void *argument)
+{
+    static struct pcntr_text piece;
+    pcntr_text_clear(&piece);
+    add_object(&piece, document, (struct place){.take = take, .argument = argument});
+    take(&piece, argument);
 }
 
 void pcntr_json_line(struct pcntr_text *json, const struct pcntr_document *document)
 {
-    add_object(json, document, true);
+    add_object(json, document, (struct place){.is_one_line = true});
 }
 
 /* Of what pcntr puts in a table, only the newline needs an escape. */

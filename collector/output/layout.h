@@ -4,10 +4,11 @@
 
 #include "base/document.h"
 #include "base/map.h"
-#include "base/table.h"
+#include "base/packed.h"
 #include "collector/output/directory.h"
 #include "collector/output/files.h"
 #include "collector/output/shared_file.h"
+#include "collector/output/totals.h"
 
 enum { PCNTR_MAX_TABLES = 24 };
 
@@ -20,11 +21,12 @@ struct pcntr_part {
     struct pcntr_text text; /* the whole of a part that is replaced, else the rows to append */
 
     const struct pcntr_table *table;
-    const struct pcntr_rows *all_rows; /* of a table that is replaced */
+    const struct pcntr_packed_rows *all_rows; /* of a table that is replaced */
     uint64_t rows;
     uint64_t provisional_rows;
     struct pcntr_text provisional;
     struct pcntr_map totals;
+    struct pcntr_old_totals old_totals;
     struct pcntr_rows waiting; /* what `text` was made from, if the table has totals */
     size_t written_size;       /* set by the layout: how much of `text` it has appended */
 
@@ -33,7 +35,7 @@ struct pcntr_part {
 };
 
 struct pcntr_parts {
-    struct pcntr_part metadata;
+    struct pcntr_part metadata; /* it keeps no text */
     struct pcntr_part sites;
     struct pcntr_part tables[PCNTR_MAX_TABLES];
     size_t table_count;
@@ -46,8 +48,8 @@ struct pcntr_parts {
 struct pcntr_layout {
     unsigned format;
 
-    /* Appends the text of the rows, and returns how many they are. */
-    uint64_t (*format_rows)(struct pcntr_text *csv, const struct pcntr_rows *rows, bool are_all);
+    /* Appends the text of the rows, and returns how many they are. `begin_table` says that no rows come before them. */
+    uint64_t (*format_rows)(struct pcntr_text *csv, const struct pcntr_rows *rows, bool begin_table);
     void (*format_document)(struct pcntr_text *json, const struct pcntr_document *document);
 
     /* What the layout adds to the size of so many rows in plain CSV. */
@@ -65,7 +67,7 @@ struct pcntr_layout {
 
     /* These return whether all was written. */
     bool (*write_data)(struct pcntr_parts *parts, bool has_ended, bool then_close);
-    bool (*write_metadata)(struct pcntr_part *metadata, bool then_close);
+    bool (*write_metadata)(struct pcntr_part *metadata, const struct pcntr_document *document, bool then_close);
 
     /* NULL removes it. */
     void (*write_init_note)(const struct pcntr_text *json);

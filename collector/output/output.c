@@ -11,6 +11,8 @@
 #include "collector/output/pe_layout.h"
 #include "collector/output/totals.h"
 
+enum { UNPACKED_BYTES = 8192 };
+
 static struct pcntr_parts parts;
 static bool is_open;
 static bool has_init_note;
@@ -60,6 +62,7 @@ void pcntr_output_add_rows(const struct pcntr_rows *rows)
         return;
     pcntr_totals_add(&part->totals, rows);
     pcntr_totals_forget_ended(&part->totals, rows);
+    pcntr_totals_put_away(&part->totals, &part->old_totals, rows->table);
     pcntr_text_bytes(&part->waiting.cells, rows->cells.data, rows->cells.size);
 }
 
@@ -71,28 +74,35 @@ void pcntr_output_set_provisional_rows(const struct pcntr_rows *rows)
     part->is_due = true;
 }
 
-void pcntr_output_set_table(const struct pcntr_rows *rows)
+void pcntr_output_set_table(const struct pcntr_packed_rows *rows)
 {
+    static struct pcntr_rows some;
     struct pcntr_part *part = part_of(rows->table);
     pcntr_text_clear(&part->text);
     part->all_rows = rows;
-    part->rows = layout()->format_rows(&part->text, rows, true);
+    part->rows = 0;
+    for (size_t offset = 0; offset < rows->bytes.size;) {
+        pcntr_unpack_rows(rows, &offset, &some, UNPACKED_BYTES);
+        part->rows += layout()->format_rows(&part->text, &some, !part->rows);
+    }
+    part->text.failed |= rows->bytes.failed;
     part->is_replaced = true;
     part->is_due = part->rows > 0;
 }
 
-static void set_document(struct pcntr_part *part, const char *suffix, const struct pcntr_document *document)
+static struct pcntr_part *as_document(struct pcntr_part *part, const char *suffix)
 {
     snprintf(part->suffix, sizeof part->suffix, "%s", suffix);
     part->is_replaced = true;
-    pcntr_text_clear(&part->text);
-    layout()->format_document(&part->text, document);
+    return part;
 }
 
 void pcntr_output_set_sites(const struct pcntr_document *document)
 {
-    set_document(&parts.sites, "sites.json", document);
-    parts.sites.is_due = true;
+    struct pcntr_part *part = as_document(&parts.sites, "sites.json");
+    pcntr_text_clear(&part->text);
+    layout()->format_document(&part->text, document);
+    part->is_due = true;
 }
 
 bool pcntr_output_has_news(void)
@@ -170,6 +180,7 @@ static bool recover(struct pcntr_part *part)
                path);
     part->is_due = true;
     /* The totals include the rows that wait to be written, so they take their place. */
+    pcntr_totals_fetch(&part->totals, &part->old_totals, part->table);
     if (part->totals.size)
         wait_with(part, &part->totals);
     return true;
@@ -198,8 +209,8 @@ bool pcntr_output_write_data(bool has_ended, bool then_close)
 
 bool pcntr_output_write_metadata(const struct pcntr_document *document, bool has_ended)
 {
-    set_document(&parts.metadata, "json", document);
-    return layout()->write_metadata(&parts.metadata, has_ended || !pcntr_may_keep_files_open());
+    return layout()->write_metadata(as_document(&parts.metadata, "json"), document,
+                                    has_ended || !pcntr_may_keep_files_open());
 }
 
 void pcntr_output_write_init_note(const struct pcntr_document *document)

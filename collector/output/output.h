@@ -22,7 +22,7 @@ void pcntr_output_add_rows(const struct pcntr_rows *rows);
 void pcntr_output_set_provisional_rows(const struct pcntr_rows *rows);
 
 /* The whole of a table that is replaced. The rows must stay as they are until the next call. */
-void pcntr_output_set_table(const struct pcntr_rows *rows);
+void pcntr_output_set_table(const struct pcntr_packed_rows *rows);
 
 void pcntr_output_set_sites(const struct pcntr_document *document);
 

@@ -5,13 +5,16 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "collector/output/csv.h"
 #include "collector/output/host_files.h"
 #include "collector/output/json.h"
 
-static uint64_t format_rows(struct pcntr_text *csv, const struct pcntr_rows *rows, bool are_all)
+static uint64_t metadata_bytes;
+
+static uint64_t format_rows(struct pcntr_text *csv, const struct pcntr_rows *rows, bool begin_table)
 {
-    if (are_all)
+    if (begin_table)
         pcntr_csv_header(csv, rows->table);
     return pcntr_csv_rows(csv, rows);
 }
@@ -25,7 +28,7 @@ static uint64_t added_bytes(const struct pcntr_table *table, uint64_t rows)
 
 static uint64_t replaced_bytes(struct pcntr_parts *parts)
 {
-    uint64_t bytes = parts->metadata.text.size + parts->sites.text.size;
+    uint64_t bytes = metadata_bytes + parts->sites.text.size;
     PCNTR_EACH_TABLE (part, parts)
         bytes += part->is_replaced ? part->text.size : 0;
     return bytes;
@@ -94,10 +97,23 @@ static bool write_data(struct pcntr_parts *parts, bool has_ended, bool then_clos
     return (!parts->sites.is_due || write_part(&parts->sites)) && written;
 }
 
-static bool write_metadata(struct pcntr_part *metadata, bool then_close)
+static bool write_metadata(struct pcntr_part *metadata, const struct pcntr_document *document, bool then_close)
 {
     (void)then_close;
-    return write_part(metadata);
+    char path[PCNTR_PATH_SIZE];
+    struct pcntr_replacement replacement = {.path = pcntr_directory_path(path, metadata->suffix)};
+    pcntr_json_in_pieces(document, pcntr_replacement_add, &replacement);
+    metadata_bytes = (uint64_t)replacement.size;
+    bool written = pcntr_replacement_end(&replacement);
+    if (!written) {
+        struct pcntr_text whole = {0};
+        pcntr_json_document(&whole, document);
+        written = !whole.failed && pcntr_file_overwrite(path, &whole);
+        metadata_bytes = whole.size;
+        pcntr_free(whole.data);
+    }
+    metadata->was_written |= written;
+    return written;
 }
 
 static void write_init_note(const struct pcntr_text *json)

@@ -86,14 +86,8 @@ static bool append_slot(struct pcntr_record *record, struct pcntr_slot *slot, st
     return true;
 }
 
-bool pcntr_record_write(struct pcntr_record *record, struct pcntr_shared_file *file, int pe,
-                        const struct pcntr_text *value)
+static bool write_line(struct pcntr_record *record, struct pcntr_shared_file *file)
 {
-    record->version++;
-    if (!make_line(record, pe, value)) {
-        pcntr_warn_out_of_memory();
-        return false;
-    }
     struct pcntr_slot *older = &record->slots[!record->newest];
     if (overwrite_slot(older, file) || append_slot(record, older, file)) {
         record->newest = !record->newest;
@@ -102,6 +96,18 @@ bool pcntr_record_write(struct pcntr_record *record, struct pcntr_shared_file *f
     pcntr_report_write_error(file->path);
     /* A full disk has no room for a new slot, but the newest version's may do. */
     return overwrite_slot(&record->slots[record->newest], file);
+}
+
+bool pcntr_record_write(struct pcntr_record *record, struct pcntr_shared_file *file, int pe,
+                        const struct pcntr_text *value)
+{
+    record->version++;
+    bool has_line = make_line(record, pe, value);
+    if (!has_line)
+        pcntr_warn_out_of_memory();
+    bool written = has_line && write_line(record, file);
+    pcntr_text_release(&line);
+    return written;
 }
 
 bool pcntr_record_was_lost(struct pcntr_record *record, struct pcntr_shared_file *file)

@@ -2,7 +2,10 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/packed.h"
 #include "base/sort.h"
+
+enum { FEWEST_PUT_AWAY = 256 };
 
 bool pcntr_has_totals(const struct pcntr_table *table)
 {
@@ -34,29 +37,39 @@ static void combine(const struct pcntr_table *table, uint64_t *total, const uint
     }
 }
 
+static void add_total(struct pcntr_map *totals, const struct pcntr_table *table, const uint64_t *row)
+{
+    uint64_t *total = pcntr_allocate(table->width * sizeof *row);
+    if (total && pcntr_map_put(totals, hash_of_keys(table, row), total)) {
+        memcpy(total, row, table->width * sizeof *row);
+    } else {
+        pcntr_free(total);
+        pcntr_warn_out_of_memory();
+    }
+}
+
 void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows)
 {
-    size_t row_size = rows->table->width * sizeof(uint64_t);
-    for (size_t at = 0; at < rows->cells.size; at += row_size) {
+    for (size_t at = 0; at < rows->cells.size; at += rows->table->width * sizeof(uint64_t)) {
         const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
-        uint64_t hash = hash_of_keys(rows->table, row);
-        uint64_t *total = pcntr_map_get(totals, hash);
-        if (total) {
+        uint64_t *total = pcntr_map_get(totals, hash_of_keys(rows->table, row));
+        if (total)
             combine(rows->table, total, row);
-        } else if ((total = pcntr_allocate(row_size)) && pcntr_map_put(totals, hash, total)) {
-            memcpy(total, row, row_size);
-        } else {
-            pcntr_free(total);
-            pcntr_warn_out_of_memory();
-        }
+        else
+            add_total(totals, rows->table, row);
     }
+}
+
+static bool keys_can_end(const struct pcntr_table *table)
+{
+    return table->columns[table->width - 1].role == PCNTR_SUM;
 }
 
 void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows *rows)
 {
     const struct pcntr_table *table = rows->table;
     size_t last = table->width - 1;
-    if (table->columns[last].role != PCNTR_SUM)
+    if (!keys_can_end(table))
         return;
     for (size_t at = 0; at < rows->cells.size; at += table->width * sizeof(uint64_t)) {
         const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
@@ -66,6 +79,50 @@ void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows
             pcntr_free(total);
         }
     }
+}
+
+/* Moves each old total whose key is in the map into that one. Returns how many there were. */
+static size_t merge_recurring(struct pcntr_map *totals, struct pcntr_text *packed, const struct pcntr_table *table)
+{
+    uint64_t old[PCNTR_MAX_COLUMNS];
+    size_t kept = 0;
+    size_t merged = 0;
+    for (size_t start = 0, end = 0; pcntr_unpack(packed, &end, old, table->width); start = end) {
+        uint64_t *total = pcntr_map_get(totals, hash_of_keys(table, old));
+        if (total) {
+            combine(table, old, total);
+            memcpy(total, old, table->width * sizeof *old);
+            merged++;
+        } else {
+            memmove(packed->data + kept, packed->data + start, end - start);
+            kept += end - start;
+        }
+    }
+    packed->size = kept;
+    return merged;
+}
+
+void pcntr_totals_put_away(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_table *table)
+{
+    /* This reads all the old ones, so the map gets room for the keys that keep coming back. */
+    if (totals->size < FEWEST_PUT_AWAY + 2 * old->recurring || keys_can_end(table))
+        return;
+    old->recurring = merge_recurring(totals, &old->packed, table);
+    for (size_t at = 0; at <= totals->mask; at++)
+        if (totals->cells[at].value && !pcntr_pack(&old->packed, totals->cells[at].value, table->width))
+            pcntr_warn_out_of_memory();
+    pcntr_totals_clear(totals);
+}
+
+void pcntr_totals_fetch(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_table *table)
+{
+    uint64_t row[PCNTR_MAX_COLUMNS];
+    if (!old->packed.size)
+        return;
+    merge_recurring(totals, &old->packed, table);
+    for (size_t offset = 0; pcntr_unpack(&old->packed, &offset, row, table->width);)
+        add_total(totals, table, row);
+    pcntr_text_release(&old->packed);
 }
 
 void pcntr_totals_list(const struct pcntr_map *totals, struct pcntr_rows *rows)

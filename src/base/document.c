@@ -80,6 +80,11 @@ void pcntr_doc_end(struct pcntr_document *document)
     add(document, PCNTR_VALUE_END, NULL, 0);
 }
 
+void pcntr_doc_items(struct pcntr_document *document, const struct pcntr_doc_items *items)
+{
+    add(document, PCNTR_VALUE_ITEMS, NULL, (uintptr_t)items);
+}
+
 void pcntr_doc_break(struct pcntr_document *document)
 {
     add(document, PCNTR_VALUE_BREAK, NULL, 0);

@@ -16,6 +16,7 @@ enum pcntr_value_type {
     PCNTR_VALUE_LIST,
     PCNTR_VALUE_END,
     PCNTR_VALUE_BREAK,
+    PCNTR_VALUE_ITEMS, /* its number is the address of a struct pcntr_doc_items */
 };
 
 struct pcntr_value {
@@ -50,6 +51,15 @@ void pcntr_doc_text(struct pcntr_document *document, const char *key, const char
 void pcntr_doc_object(struct pcntr_document *document, const char *key);
 void pcntr_doc_list(struct pcntr_document *document, const char *key);
 void pcntr_doc_end(struct pcntr_document *document);
+
+/* Items of a list that are too many to copy. Each is made when the document is formatted, without the lock. */
+struct pcntr_doc_items {
+    size_t count;
+    void (*add)(struct pcntr_document *document, size_t index);
+};
+
+/* `items` must last as long as the document. */
+void pcntr_doc_items(struct pcntr_document *document, const struct pcntr_doc_items *items);
 
 /* The next value starts a new line, for those who read the file by eye. */
 void pcntr_doc_break(struct pcntr_document *document);

@@ -46,6 +46,12 @@ static void give_back(char *block, size_t lines)
     free(block);
 }
 
+static char *stretch(const char *block, size_t lines, size_t more_lines)
+{
+    (void)block, (void)lines, (void)more_lines;
+    return NULL;
+}
+
 #else
 
 static void *spare[MOST_SMALL_LINES + 1]; /* by size; each holds the address of the next */
@@ -95,6 +101,15 @@ static void give_back(char *block, size_t lines)
     pcntr_memory_release();
 }
 
+/* Enlarges a block that is mapped alone. A copy would take its memory twice for a moment. NULL for any other. */
+static char *stretch(const char *block, size_t lines, size_t more_lines)
+{
+    if (lines <= MOST_SMALL_LINES || more_lines < lines)
+        return NULL;
+    long pages = syscall(SYS_mremap, block, lines * PCNTR_CACHE_LINE, more_lines * PCNTR_CACHE_LINE, MREMAP_MAYMOVE);
+    return pages == -1 ? NULL : (char *)pages;
+}
+
 #endif
 
 /* There are eight sizes to a doubling, so that a freed block soon fits another use. */
@@ -110,15 +125,18 @@ static struct header *header_of(void *block)
     return (struct header *)block - 1;
 }
 
+static void *hand_out(char *block, size_t lines, uint32_t offset)
+{
+    __atomic_fetch_add(&lines_in_use, lines, __ATOMIC_RELAXED);
+    *header_of(block + offset) = (struct header){(uint32_t)lines, offset};
+    return block + offset;
+}
+
 static void *allocate(size_t size, uint32_t offset)
 {
     size_t lines = size <= UINT32_MAX ? lines_for(offset + size) : 0;
     char *block = lines ? take_block(lines) : NULL;
-    if (!block)
-        return NULL;
-    __atomic_fetch_add(&lines_in_use, lines, __ATOMIC_RELAXED);
-    *header_of(block + offset) = (struct header){(uint32_t)lines, offset};
-    return block + offset;
+    return block ? hand_out(block, lines, offset) : NULL;
 }
 
 void *pcntr_allocate(size_t size)
@@ -133,11 +151,19 @@ void *pcntr_allocate_lines(size_t size)
 
 void *pcntr_reallocate(void *block, size_t size)
 {
+    if (!block)
+        return pcntr_allocate(size);
+    struct header header = *header_of(block);
+    size_t lines = size <= UINT32_MAX ? lines_for(header.offset + size) : 0;
+    char *stretched = stretch((char *)block - header.offset, header.lines, lines);
+    if (stretched) {
+        __atomic_fetch_sub(&lines_in_use, header.lines, __ATOMIC_RELAXED);
+        return hand_out(stretched, lines, header.offset);
+    }
     void *larger = pcntr_allocate(size);
-    if (!larger || !block)
-        return larger;
-    const struct header *header = header_of(block);
-    memcpy(larger, block, pcntr_min(size, (size_t)header->lines * PCNTR_CACHE_LINE - header->offset));
+    if (!larger)
+        return NULL;
+    memcpy(larger, block, pcntr_min(size, (size_t)header.lines * PCNTR_CACHE_LINE - header.offset));
     pcntr_free(block);
     return larger;
 }

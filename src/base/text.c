@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+enum { MOST_KEPT_BYTES = 128 * 1024 };
+
 char *pcntr_text_grow(struct pcntr_text *text, size_t size)
 {
     size_t capacity = 2 * (text->size + size) + 1024;
@@ -34,6 +36,15 @@ void pcntr_text_clear(struct pcntr_text *text)
 {
     text->size = 0;
     text->failed = false;
+}
+
+void pcntr_text_release(struct pcntr_text *text)
+{
+    if (text->capacity > MOST_KEPT_BYTES) {
+        pcntr_free(text->data);
+        *text = (struct pcntr_text){0};
+    }
+    pcntr_text_clear(text);
 }
 
 void pcntr_text_swap(struct pcntr_text *filled, struct pcntr_text *spent)

@@ -31,4 +31,7 @@ void pcntr_text_swap(struct pcntr_text *filled, struct pcntr_text *spent);
 /* Empties the text and keeps its memory. */
 void pcntr_text_clear(struct pcntr_text *text);
 
+/* Empties it, and keeps its memory only if that is little. */
+void pcntr_text_release(struct pcntr_text *text);
+
 #endif

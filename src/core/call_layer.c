@@ -69,7 +69,7 @@ void pcntr_read_call_layer(struct pcntr_series *series, struct pcntr_sample *sam
     PCNTR_EACH_WORKING (shard, context, PCNTR_AT_TARGET)
         read_completed(shard, sample, take_peaks);
     if (issuing_threads > 1 && context->record && !context->record->shared) {
-        context->record->shared = true;
+        PCNTR_STORE(context->record->shared, true);
         pcntr_metadata_changed();
     }
 }

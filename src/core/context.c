@@ -10,10 +10,28 @@
 #include "core/extension.h"
 #include "core/ledger.h"
 
-struct pcntr_context_record *pcntr_context_records;
+enum { RECORDS_PER_BLOCK = 512 };
+
+size_t pcntr_context_records;
 uint64_t pcntr_contexts_folded;
 
-static struct pcntr_context_record **records_end = &pcntr_context_records;
+/* Records never move. One more block than the names need has room for the default context's. */
+static struct pcntr_context_record *record_blocks[PCNTR_MOST_NAMES / RECORDS_PER_BLOCK + 1];
+
+const struct pcntr_context_record *pcntr_context_record_at(size_t index)
+{
+    return &record_blocks[index / RECORDS_PER_BLOCK][index % RECORDS_PER_BLOCK];
+}
+
+static struct pcntr_context_record *new_record(void)
+{
+    size_t block = pcntr_context_records / RECORDS_PER_BLOCK;
+    if (block == PCNTR_COUNT_OF(record_blocks))
+        return NULL;
+    if (!record_blocks[block])
+        record_blocks[block] = pcntr_allocate(RECORDS_PER_BLOCK * sizeof **record_blocks);
+    return record_blocks[block] ? &record_blocks[block][pcntr_context_records++ % RECORDS_PER_BLOCK] : NULL;
+}
 
 static void start_sampling(struct pcntr_context *context)
 {
@@ -41,18 +59,17 @@ static void keep_record(struct pcntr_context *context, const char *kind)
         pcntr_contexts_folded++;
         return;
     }
-    context->record = pcntr_allocate(sizeof *context->record);
+    context->record = new_record();
     if (!context->record)
         return;
     const struct pcntr_site *site = pcntr_current_site(pcntr_self);
-    *context->record = (struct pcntr_context_record){.name = name,
+    *context->record = (struct pcntr_context_record){.scope = (uint8_t)name.scope,
+                                                     .number = name.number,
                                                      .kind = kind,
-                                                     .group = context->group,
+                                                     .group = context->group->index,
                                                      .key = context->key,
                                                      .created_ns = pcntr_now(),
                                                      .site = site ? site->id : 0};
-    *records_end = context->record;
-    records_end = &context->record->next;
     pcntr_metadata_changed();
 }
 
@@ -63,11 +80,12 @@ static void close_context(struct pcntr_context *context)
     else
         pcntr_complete_quiet(context);
     end_sampling(context);
+    pcntr_ledger_close(context);
     PCNTR_EACH_EXTENSION (extension)
         if (extension->context_closing)
             extension->context_closing(context);
     if (context->record) {
-        context->record->removed_ns = pcntr_now();
+        PCNTR_STORE(context->record->removed_ns, pcntr_now());
         pcntr_metadata_changed();
     }
     pcntr_add(&pcntr_contexts_closed, 1);

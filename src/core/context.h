@@ -17,8 +17,11 @@ struct pcntr_context_plan {
 };
 
 /* Lock held. */
-extern struct pcntr_context_record *pcntr_context_records; /* oldest first */
+extern size_t pcntr_context_records;
 extern uint64_t pcntr_contexts_folded;
+
+/* The oldest is 0. Needs no lock. */
+const struct pcntr_context_record *pcntr_context_record_at(size_t index);
 
 void pcntr_context_open(const struct pcntr_context_plan *plan);
 

@@ -6,16 +6,16 @@
 #include "base/map.h"
 #include "core/shard.h"
 
-/* What the metadata keeps of a context, also after it is gone. */
+/* What the metadata keeps of a context, also after it is gone. The file thread reads it without the lock. */
 struct pcntr_context_record {
-    struct pcntr_context_record *next;
-    struct pcntr_name name;
     const char *kind;
-    const struct pcntr_group *group;
     uint64_t key;
     uint64_t created_ns;
     uint64_t removed_ns; /* 0 while it lives */
     uint32_t site;
+    int group;       /* its index */
+    uint32_t number; /* these two are its name */
+    uint8_t scope;
     bool shared; /* by threads, so its peaks are bounds */
 };
 
@@ -43,6 +43,7 @@ struct pcntr_context {
     struct pcntr_sample retired;         /* the sum of the shards that are on neither list */
     int retired_issuers;                 /* how many of those issued anything */
     struct pcntr_context_record *record; /* NULL once names have run out */
+    struct pcntr_ledger_entry *booked;   /* the rows that the ledger has under its number */
     /* Its fabric layer, or NULL. The source that sets this frees it; the registry starts and ends its sampling. */
     struct pcntr_series *fabric;
     struct pcntr_epochs *epochs;      /* a window's, with PCNTR_WAITS */

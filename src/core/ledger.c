@@ -4,13 +4,23 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/packed.h"
 #include "base/settings.h"
 #include "core/phase.h"
 
 /* Freed contexts keep their own rows until the ledger has this many, or one for each BUDGET_PER_ROW bytes of output. */
 enum { MOST_NAMED_ROWS = 16384, BUDGET_PER_ROW = 960 };
 
-static struct pcntr_map rows;
+struct pcntr_ledger_entry {
+    struct pcntr_ledger_row row;
+    struct pcntr_ledger_entry *next; /* of the same context */
+};
+
+enum { PHASE, SCOPE, NUMBER, PE, WRITES, BYTES_WRITTEN, READS, BYTES_READ, CELLS };
+
+static struct pcntr_map rows;    /* the entries that can still gain */
+static struct pcntr_text closed; /* the packed rows of numbered contexts that are gone */
+static size_t closed_rows;
 
 static uint64_t key_of(const struct pcntr_ledger_row *row)
 {
@@ -19,24 +29,28 @@ static uint64_t key_of(const struct pcntr_ledger_row *row)
            (uint64_t)(row->pe + 1);
 }
 
-static void add_row(const struct pcntr_ledger_row *row, void *unused)
+static void add_row(const struct pcntr_ledger_row *row, void *argument)
 {
-    (void)unused;
-    struct pcntr_ledger_row *sum = pcntr_map_get(&rows, key_of(row));
-    if (sum) {
+    struct pcntr_context *context = argument;
+    struct pcntr_ledger_entry *entry = pcntr_map_get(&rows, key_of(row));
+    if (entry) {
         for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-            sum->traffic[direction].operations += row->traffic[direction].operations;
-            sum->traffic[direction].bytes += row->traffic[direction].bytes;
+            entry->row.traffic[direction].operations += row->traffic[direction].operations;
+            entry->row.traffic[direction].bytes += row->traffic[direction].bytes;
         }
         return;
     }
-    sum = pcntr_allocate(sizeof *sum);
-    if (sum && pcntr_map_put(&rows, key_of(row), sum)) {
-        *sum = *row;
+    entry = pcntr_allocate(sizeof *entry);
+    if (!entry || !pcntr_map_put(&rows, key_of(row), entry)) {
+        pcntr_free(entry);
+        pcntr_warn_out_of_memory();
         return;
     }
-    pcntr_free(sum);
-    pcntr_warn_out_of_memory();
+    entry->row = *row;
+    if (row->context.number) {
+        entry->next = context->booked;
+        context->booked = entry;
+    }
 }
 
 struct walk {
@@ -88,7 +102,7 @@ static void walk_every_peer(const struct walk *walk, const struct pcntr_context 
 /* Returns how many of its peers had nothing new. */
 static uint32_t book_list(struct pcntr_shard *shard, enum pcntr_peer_list_id id)
 {
-    const struct walk walk = {.name = shard->name, .books = true, .visit = add_row};
+    const struct walk walk = {.name = shard->name, .books = true, .visit = add_row, .argument = shard->context};
     uint32_t idle = 0;
     for (uint32_t at = 0; at < shard->lists[id].size; at++)
         idle += !walk_peer(&walk, shard, shard->lists[id].peers[at]);
@@ -121,17 +135,56 @@ bool pcntr_ledger_book_phase(struct pcntr_context *context)
 
 void pcntr_ledger_book_leaving(struct pcntr_context *context)
 {
-    struct walk walk = {.name = context->series.name, .books = true, .visit = add_row};
-    if (rows.size >= pcntr_min(MOST_NAMED_ROWS, pcntr_settings()->max_output / BUDGET_PER_ROW))
+    struct walk walk = {.name = context->series.name, .books = true, .visit = add_row, .argument = context};
+    if (rows.size + closed_rows >= pcntr_min(MOST_NAMED_ROWS, pcntr_settings()->max_output / BUDGET_PER_ROW))
         walk.name.number = 0;
     walk_every_peer(&walk, context);
 }
 
+static bool pack(const struct pcntr_ledger_row *row)
+{
+    const uint64_t cells[CELLS] = {[PHASE] = row->phase,
+                                   [SCOPE] = row->context.scope,
+                                   [NUMBER] = row->context.number,
+                                   [PE] = (uint64_t)row->pe,
+                                   [WRITES] = row->traffic[PCNTR_WRITE].operations,
+                                   [BYTES_WRITTEN] = row->traffic[PCNTR_WRITE].bytes,
+                                   [READS] = row->traffic[PCNTR_READ].operations,
+                                   [BYTES_READ] = row->traffic[PCNTR_READ].bytes};
+    return pcntr_pack(&closed, cells, CELLS);
+}
+
+static struct pcntr_ledger_row row_of(const uint64_t cells[CELLS])
+{
+    return (struct pcntr_ledger_row){
+        .phase = (uint32_t)cells[PHASE],
+        .context = {(enum pcntr_scope)cells[SCOPE], (uint32_t)cells[NUMBER]},
+        .pe = (int)cells[PE],
+        .traffic = {
+            [PCNTR_WRITE] = {cells[WRITES], cells[BYTES_WRITTEN]}, [PCNTR_READ] = {cells[READS], cells[BYTES_READ]}}};
+}
+
+void pcntr_ledger_close(struct pcntr_context *context)
+{
+    while (context->booked && pack(&context->booked->row)) {
+        struct pcntr_ledger_entry *entry = context->booked;
+        context->booked = entry->next;
+        pcntr_map_remove(&rows, key_of(&entry->row));
+        pcntr_free(entry);
+        closed_rows++;
+    }
+}
+
 void pcntr_ledger_visit(void (*visit)(const struct pcntr_ledger_row *row, void *argument), void *argument)
 {
+    uint64_t cells[CELLS];
+    for (size_t offset = 0; pcntr_unpack(&closed, &offset, cells, CELLS);) {
+        struct pcntr_ledger_row row = row_of(cells);
+        visit(&row, argument);
+    }
     for (size_t at = 0; rows.cells && at <= rows.mask; at++)
         if (rows.cells[at].value)
-            visit(rows.cells[at].value, argument);
+            visit(&((const struct pcntr_ledger_entry *)rows.cells[at].value)->row, argument);
     PCNTR_EACH (context, pcntr_contexts)
         walk_every_peer(&(struct walk){.name = context->series.name, .visit = visit, .argument = argument}, context);
 }

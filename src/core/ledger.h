@@ -24,6 +24,9 @@ void pcntr_ledger_book_leaving(struct pcntr_context *context);
 /* When a shard is retired. Returns whether it has issued anything since it was last booked. */
 bool pcntr_ledger_book_shard(struct pcntr_shard *shard);
 
+/* When the context is gone, after the last booking. Its rows then take a few bytes each. */
+void pcntr_ledger_close(struct pcntr_context *context);
+
 /* Visits all traffic, booked or not. Several rows can have the same phase, context and PE. */
 void pcntr_ledger_visit(void (*visit)(const struct pcntr_ledger_row *row, void *argument), void *argument);
 

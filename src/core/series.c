@@ -6,7 +6,7 @@
 #include "base/settings.h"
 
 /* A named context costs output: its metadata, its last rows and a few peers. Names may use a quarter of the budget. */
-enum { BYTES_PER_NAME = 600, MOST_NAMES = 1 << 20 };
+enum { BYTES_PER_NAME = 600 };
 
 const char *const pcntr_scope_names[PCNTR_SCOPES] = {"default", "ctx:", "win:", "ep:", "pe"};
 
@@ -35,7 +35,7 @@ struct pcntr_name pcntr_next_name(enum pcntr_scope scope)
 {
     static uint32_t last_number[PCNTR_SCOPES];
     static uint64_t named;
-    if (!is_numbered(scope) || named >= pcntr_min(pcntr_settings()->max_output / 4 / BYTES_PER_NAME, MOST_NAMES))
+    if (!is_numbered(scope) || named >= pcntr_min(pcntr_settings()->max_output / 4 / BYTES_PER_NAME, PCNTR_MOST_NAMES))
         return (struct pcntr_name){scope, 0};
     named++;
     return (struct pcntr_name){scope, ++last_number[scope]};

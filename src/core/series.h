@@ -30,6 +30,18 @@ struct pcntr_name {
     uint32_t number;
 };
 
+enum { PCNTR_MOST_NAMES = 1 << 20 };
+
+/* What the collector remembers of a series; see collector/tracks.h. */
+struct pcntr_track {
+    struct pcntr_sample latest; /* its peaks are the highest since the last row */
+    uint64_t pending_ns;
+    uint64_t overlap_ns;
+    struct pcntr_track *next;  /* among the unwritten */
+    struct pcntr_track **link; /* what points to this one there; NULL if its last row is up to date */
+};
+
+/* A source zeroes what it does not set. */
 struct pcntr_series {
     /* Set by the source. `read` fills a zeroed sample, reading what was issued before what completed. */
     struct pcntr_name name;
@@ -38,8 +50,11 @@ struct pcntr_series {
 
     uintptr_t handle; /* of the context that it belongs to, or 0 */
     struct pcntr_series *next;
-    struct pcntr_series **link;  /* what points to this one; NULL while it is not sampled */
-    struct pcntr_sample in_fold; /* if its number is 0: what it has added to the sum of all such series */
+    struct pcntr_series **link; /* what points to this one; NULL while it is not sampled */
+    union {
+        struct pcntr_track track;
+        struct pcntr_sample in_fold; /* if its number is 0: what it has added to the sum of all such series */
+    };
 };
 
 /* Those without a context come first. */
@@ -56,7 +71,7 @@ extern struct pcntr_series *pcntr_target_series;
 /* The fabric traffic that belongs to no single context, or NULL. It is for the getters, and is never sampled. */
 extern struct pcntr_series *pcntr_shared_series;
 
-/* Set by the collector while it runs. */
+/* Set by the collector once it has run. */
 extern void (*pcntr_on_series_end)(struct pcntr_series *series);
 
 /* The next name in a scope; its number is 0 once the output budget can name no more. */

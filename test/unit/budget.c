@@ -136,7 +136,7 @@ static void count_read(struct pcntr_series *series, struct pcntr_sample *sample,
 
 static uint64_t writes_in_latest_row(uintptr_t window)
 {
-    const struct pcntr_track *track = pcntr_track_of(pcntr_series_update(&context_of(window)->series));
+    const struct pcntr_track *track = &pcntr_series_update(&context_of(window)->series)->track;
     assert_null(track->link);
     return track->latest.counters[PCNTR_ISSUED_WRITE];
 }
