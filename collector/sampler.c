@@ -16,7 +16,7 @@
 /* While a write is held up, so many rows more than PCNTR_BUFFER wait in memory. They take about 2 MB. */
 enum { SPARE_ROWS = 32768 };
 
-enum { MOST_UNPACKED_BYTES = 16 * 1024 };
+enum { MOST_UNPACKED_BYTES = 4096 };
 
 #define DOUBLING_FROM (8 * PCNTR_SECOND)
 

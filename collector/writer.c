@@ -19,7 +19,7 @@
 #include "collector/tracks.h"
 #include "core/site.h"
 
-enum { LAST_ROW_BYTES = 256, MOST_PES_WITH_OWN_FILES = 1024, PIECE_BYTES = 48 * 1024 };
+enum { LAST_ROW_BYTES = 256, MOST_PES_WITH_OWN_FILES = 1024, PIECE_BYTES = 30 * 1024 };
 
 _Static_assert(PCNTR_STREAMS + 1 <= PCNTR_MAX_TABLES, "every stream and the peers table have a file");
 

@@ -10,8 +10,9 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/memory.h"
 
-enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512, TEMPORARY_SIZE = 2 * PATH_MAX };
+enum { NEW_FILE = O_WRONLY | O_CREAT | O_EXCL, STAT_BLOCK_SIZE = 512 };
 
 /* Linux has had renameat2 since 3.15, but glibc only since 2.28. */
 static bool exchange(const char *one, const char *other)
@@ -99,58 +100,73 @@ bool pcntr_file_create(const char *path, const char *content, size_t size)
     return written;
 }
 
-bool pcntr_file_overwrite(const char *path, const struct pcntr_text *content)
+static void gather_piece(const struct pcntr_text *piece, void *argument)
+{
+    struct pcntr_text *whole = argument;
+    pcntr_text_bytes(whole, piece->data, piece->size);
+    whole->failed |= piece->failed;
+}
+
+/* On a full disk there is no room for a new copy, but the content may fit in the blocks that the file already has. */
+static bool overwrite(const char *path, pcntr_formatter *format, const void *content)
 {
     struct stat old;
-    off_t size = (off_t)content->size;
-    if (stat(path, &old) != 0 || size < old.st_size || size > old.st_blocks * STAT_BLOCK_SIZE)
+    if (stat(path, &old) != 0)
         return false;
-    return write_whole(pcntr_open(path, O_WRONLY), content->data, content->size);
+    struct pcntr_text whole = {0};
+    format(content, gather_piece, &whole);
+    off_t size = (off_t)whole.size;
+    bool fits = !whole.failed && size >= old.st_size && size <= old.st_blocks * STAT_BLOCK_SIZE;
+    bool written = fits && write_whole(pcntr_open(path, O_WRONLY), whole.data, whole.size);
+    pcntr_free(whole.data);
+    return written;
 }
 
-static const char *temporary_for(const char *path, char temporary[TEMPORARY_SIZE])
-{
-    snprintf(temporary, TEMPORARY_SIZE, "%s.tmp", path);
-    return temporary;
-}
+struct new_file {
+    int descriptor;
+    int error;
+    off_t size; /* of all the pieces, written or not */
+};
 
-void pcntr_replacement_add(const struct pcntr_text *piece, void *replacement)
+static void write_piece(const struct pcntr_text *piece, void *argument)
 {
-    struct pcntr_replacement *file = replacement;
-    char temporary[TEMPORARY_SIZE];
-    if (!file->has_begun && (file->descriptor = open_new(temporary_for(file->path, temporary))) < 0)
+    struct new_file *file = argument;
+    off_t offset = file->size;
+    errno = piece->failed ? ENOMEM : EIO;
+    if (!file->error && (piece->failed || !pcntr_write_at(file->descriptor, &offset, piece->data, piece->size)))
         file->error = errno;
-    file->has_begun = true;
-    if (!file->error && piece->failed)
-        file->error = ENOMEM;
-    if (!file->error && !pcntr_write_at(file->descriptor, &file->size, piece->data, piece->size))
-        file->error = errno ? errno : EIO;
+    file->size += (off_t)piece->size;
 }
 
-bool pcntr_replacement_end(struct pcntr_replacement *replacement)
+static bool create_in_pieces(const char *path, pcntr_formatter *format, const void *content, uint64_t *size)
 {
-    char temporary[TEMPORARY_SIZE];
-    temporary_for(replacement->path, temporary);
-    bool is_closed = replacement->descriptor >= 0 && pcntr_close(replacement->descriptor);
-    if (replacement->error) {
-        errno = replacement->error;
-    } else if (is_closed) {
+    struct new_file file = {.descriptor = open_new(path)};
+    file.error = file.descriptor < 0 ? errno : 0;
+    format(content, write_piece, &file);
+    *size = (uint64_t)file.size;
+    if (file.descriptor >= 0 && !pcntr_close(file.descriptor) && !file.error)
+        return false;
+    errno = file.error;
+    return !file.error;
+}
+
+bool pcntr_file_replace(const char *path, pcntr_formatter *format, const void *content, uint64_t *size)
+{
+    char temporary[2 * PATH_MAX];
+    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    if (create_in_pieces(temporary, format, content, size)) {
         /* Renaming over a file makes ext4 write it to the disk at once, which an exchange does not. */
-        if (exchange(temporary, replacement->path))
+        if (exchange(temporary, path))
             return unlink(temporary) == 0 || pcntr_report_write_error(temporary);
-        if (rename(temporary, replacement->path) == 0)
+        if (rename(temporary, path) == 0)
             return true;
     }
-    pcntr_report_write_error(replacement->path);
+    if (errno == ENOMEM)
+        pcntr_warn_out_of_memory();
+    else
+        pcntr_report_write_error(path);
     unlink(temporary);
-    return false;
-}
-
-bool pcntr_file_replace(const char *path, const struct pcntr_text *content)
-{
-    struct pcntr_replacement replacement = {.path = path};
-    pcntr_replacement_add(content, &replacement);
-    return pcntr_replacement_end(&replacement) || pcntr_file_overwrite(path, content);
+    return overwrite(path, format, content);
 }
 
 bool pcntr_file_append(struct pcntr_growing_file *file, const char *path, const struct pcntr_text *header,

@@ -10,26 +10,12 @@
 /* Fails with EEXIST if the file exists. Leaves no file behind that could not be filled. */
 bool pcntr_file_create(const char *path, const char *content, size_t size);
 
-/* Replaces a file in one step, so that a reader sees the old one or the new. Warns if it fails. */
-bool pcntr_file_replace(const char *path, const struct pcntr_text *content);
+/* Hands the text of `content` to `take`, in at least one piece. */
+typedef void pcntr_formatter(const void *content, pcntr_take_piece *take, void *argument);
 
-/* The same for content that comes in pieces. All zeros but for `path` is one that has not begun. */
-struct pcntr_replacement {
-    const char *path;
-    bool has_begun;
-    int descriptor;
-    int error;
-    off_t size;
-};
-
-/* `replacement` is one of those. */
-void pcntr_replacement_add(const struct pcntr_text *piece, void *replacement);
-
-/* After at least one piece. Warns if it fails. */
-bool pcntr_replacement_end(struct pcntr_replacement *replacement);
-
-/* On a full disk there is no room for a new copy, but the content may fit in the blocks that the file already has. */
-bool pcntr_file_overwrite(const char *path, const struct pcntr_text *content);
+/* Replaces a file in one step, so that a reader sees the old one or the new. Warns if it fails. Sets `*size` to that of
+ * the text. */
+bool pcntr_file_replace(const char *path, pcntr_formatter *format, const void *content, uint64_t *size);
 
 /* A file that grows. All zeros is one that is yet to be made. */
 struct pcntr_growing_file {

@@ -43,12 +43,6 @@ static int own_pe(void)
     return pcntr_directory_destination()->pe;
 }
 
-static uint64_t format_rows(struct pcntr_text *csv, const struct pcntr_rows *rows, bool begin_table)
-{
-    (void)begin_table;
-    return pcntr_host_csv_rows(csv, rows);
-}
-
 static uint64_t added_bytes(const struct pcntr_table *table, uint64_t rows)
 {
     return rows ? rows * pcntr_host_csv_added_bytes(table) + strlen("\n") : 0;
@@ -210,6 +204,17 @@ static bool append_peers(struct pcntr_part *part)
     return written;
 }
 
+static void format_all_rows(struct pcntr_part *part)
+{
+    struct pcntr_rows some = {0};
+    pcntr_text_clear(&part->text);
+    for (size_t offset = 0; offset < part->all_rows->bytes.size;) {
+        pcntr_unpack_rows(part->all_rows, &offset, &some, PCNTR_PIECE_BYTES);
+        pcntr_host_csv_rows(&part->text, &some);
+    }
+    pcntr_free(some.cells.data);
+}
+
 static bool write_latest(struct pcntr_parts *parts)
 {
     static const enum pcntr_host_csv with_provisional_rows[] = {PCNTR_SAMPLES_CSV, PCNTR_MESSAGES_CSV,
@@ -266,8 +271,10 @@ static bool write_data(struct pcntr_parts *parts, bool has_ended, bool then_clos
     if (latest_is_due)
         written &= write_latest(parts);
     bool peers_are_due = peers && peers->is_due;
-    if (peers_are_due)
+    if (peers_are_due) {
+        format_all_rows(peers);
         appended_peers.is_current = false;
+    }
     if (peers_are_due && has_ended)
         written &= append_peers(peers);
     if (parts->sites.is_due || (peers_are_due && parts->sites.text.size))
@@ -305,7 +312,7 @@ static void write_init_note(const struct pcntr_text *json)
 
 const struct pcntr_layout pcntr_host_layout = {
     .format = 2,
-    .format_rows = format_rows,
+    .format_rows = pcntr_host_csv_rows,
     .format_document = pcntr_json_line,
     .added_bytes = added_bytes,
     .replaced_bytes = replaced_bytes,

@@ -7,7 +7,7 @@
 #include "base/digits.h"
 #include "base/memory.h"
 
-enum { ESCAPE_SIZE = sizeof "\\u0000" - 1, PUNCTUATION_ROOM = 16, PIECE_BYTES = 48 * 1024 };
+enum { ESCAPE_SIZE = sizeof "\\u0000" - 1, PUNCTUATION_ROOM = 16 };
 
 /* The length of the well-formed UTF-8 sequence of several bytes at `bytes`, or 0. */
 static size_t sequence_length(const unsigned char *bytes)
@@ -113,7 +113,7 @@ static void hand_over_piece(struct pcntr_text *json, const struct place *place)
 
 static void add_value(struct pcntr_text *json, const struct pcntr_value *value, size_t stored_size, struct place *place)
 {
-    if (place->take && json->size > PIECE_BYTES)
+    if (place->take && json->size > PCNTR_PIECE_BYTES)
         hand_over_piece(json, place);
     /* No stored byte takes more room than an escape. */
     char *at = pcntr_text_room(json, stored_size * ESCAPE_SIZE + PUNCTUATION_ROOM);
@@ -156,10 +156,10 @@ void pcntr_json_document(struct pcntr_text *json, const struct pcntr_document *d
 
 void pcntr_json_in_pieces(const struct pcntr_document *document, pcntr_take_piece *take, void *argument)
 {
-    static struct pcntr_text piece;
-    pcntr_text_clear(&piece);
+    struct pcntr_text piece = {0};
     add_object(&piece, document, (struct place){.take = take, .argument = argument});
     take(&piece, argument);
+    pcntr_free(piece.data);
 }
 
 void pcntr_json_line(struct pcntr_text *json, const struct pcntr_document *document)

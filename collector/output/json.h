@@ -8,7 +8,6 @@
 void pcntr_json_document(struct pcntr_text *json, const struct pcntr_document *document);
 
 /* The same, but `take` gets it piece by piece, so it is never whole in memory. */
-typedef void pcntr_take_piece(const struct pcntr_text *piece, void *argument);
 void pcntr_json_in_pieces(const struct pcntr_document *document, pcntr_take_piece *take, void *argument);
 
 /* One object on one line, without the newline. A break between the object's own members is a tab. */

@@ -18,7 +18,7 @@ struct pcntr_part {
     bool is_replaced;
     bool is_due;
     bool was_written;
-    struct pcntr_text text; /* the whole of a part that is replaced, else the rows to append */
+    struct pcntr_text text; /* the sites, or the rows to append; a layout may format `all_rows` here */
 
     const struct pcntr_table *table;
     const struct pcntr_packed_rows *all_rows; /* of a table that is replaced */
@@ -28,6 +28,7 @@ struct pcntr_part {
     struct pcntr_map totals;
     struct pcntr_old_totals old_totals;
     struct pcntr_rows waiting; /* what `text` was made from, if the table has totals */
+    uint64_t replaced_size;    /* of its file, in the default layout */
     size_t written_size;       /* set by the layout: how much of `text` it has appended */
 
     struct pcntr_growing_file own_file; /* in the default layout */
@@ -35,7 +36,7 @@ struct pcntr_part {
 };
 
 struct pcntr_parts {
-    struct pcntr_part metadata; /* it keeps no text */
+    struct pcntr_part metadata;
     struct pcntr_part sites;
     struct pcntr_part tables[PCNTR_MAX_TABLES];
     size_t table_count;
@@ -48,8 +49,8 @@ struct pcntr_parts {
 struct pcntr_layout {
     unsigned format;
 
-    /* Appends the text of the rows, and returns how many they are. `begin_table` says that no rows come before them. */
-    uint64_t (*format_rows)(struct pcntr_text *csv, const struct pcntr_rows *rows, bool begin_table);
+    /* Appends the text of the rows, and returns how many they are. */
+    uint64_t (*format_rows)(struct pcntr_text *csv, const struct pcntr_rows *rows);
     void (*format_document)(struct pcntr_text *json, const struct pcntr_document *document);
 
     /* What the layout adds to the size of so many rows in plain CSV. */

@@ -11,8 +11,6 @@
 #include "collector/output/pe_layout.h"
 #include "collector/output/totals.h"
 
-enum { UNPACKED_BYTES = 8192 };
-
 static struct pcntr_parts parts;
 static bool is_open;
 static bool has_init_note;
@@ -56,13 +54,11 @@ void pcntr_output_add_rows(const struct pcntr_rows *rows)
     if (!rows->cells.size && !rows->cells.failed)
         return;
     struct pcntr_part *part = part_of(rows->table);
-    part->rows += layout()->format_rows(&part->text, rows, false);
+    part->rows += layout()->format_rows(&part->text, rows);
     part->is_due = true;
     if (!pcntr_has_totals(rows->table))
         return;
-    pcntr_totals_add(&part->totals, rows);
-    pcntr_totals_forget_ended(&part->totals, rows);
-    pcntr_totals_put_away(&part->totals, &part->old_totals, rows->table);
+    pcntr_totals_keep(&part->totals, &part->old_totals, rows);
     pcntr_text_bytes(&part->waiting.cells, rows->cells.data, rows->cells.size);
 }
 
@@ -70,22 +66,15 @@ void pcntr_output_set_provisional_rows(const struct pcntr_rows *rows)
 {
     struct pcntr_part *part = part_of(rows->table);
     pcntr_text_clear(&part->provisional);
-    part->provisional_rows = layout()->format_rows(&part->provisional, rows, false);
+    part->provisional_rows = layout()->format_rows(&part->provisional, rows);
     part->is_due = true;
 }
 
 void pcntr_output_set_table(const struct pcntr_packed_rows *rows)
 {
-    static struct pcntr_rows some;
     struct pcntr_part *part = part_of(rows->table);
-    pcntr_text_clear(&part->text);
     part->all_rows = rows;
-    part->rows = 0;
-    for (size_t offset = 0; offset < rows->bytes.size;) {
-        pcntr_unpack_rows(rows, &offset, &some, UNPACKED_BYTES);
-        part->rows += layout()->format_rows(&part->text, &some, !part->rows);
-    }
-    part->text.failed |= rows->bytes.failed;
+    part->rows = pcntr_count_rows(rows);
     part->is_replaced = true;
     part->is_due = part->rows > 0;
 }
@@ -123,7 +112,7 @@ static uint64_t wait_with(struct pcntr_part *part, const struct pcntr_map *total
         return 0;
     pcntr_totals_list(totals, &part->waiting);
     part->is_due = true;
-    return layout()->format_rows(&part->text, &part->waiting, false);
+    return layout()->format_rows(&part->text, &part->waiting);
 }
 
 /* A row that lacks only its newline is whole, since the next write begins with one. */

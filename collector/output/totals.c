@@ -5,7 +5,7 @@
 #include "base/packed.h"
 #include "base/sort.h"
 
-enum { FEWEST_PUT_AWAY = 256 };
+enum { FEWEST_PUT_AWAY = 128 };
 
 bool pcntr_has_totals(const struct pcntr_table *table)
 {
@@ -60,27 +60,6 @@ void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows)
     }
 }
 
-static bool keys_can_end(const struct pcntr_table *table)
-{
-    return table->columns[table->width - 1].role == PCNTR_SUM;
-}
-
-void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows *rows)
-{
-    const struct pcntr_table *table = rows->table;
-    size_t last = table->width - 1;
-    if (!keys_can_end(table))
-        return;
-    for (size_t at = 0; at < rows->cells.size; at += table->width * sizeof(uint64_t)) {
-        const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
-        uint64_t *total = row[last] == PCNTR_UNKNOWN ? pcntr_map_get(totals, hash_of_keys(table, row)) : NULL;
-        if (total && total[last] == PCNTR_UNKNOWN) {
-            pcntr_map_remove(totals, hash_of_keys(table, row));
-            pcntr_free(total);
-        }
-    }
-}
-
 /* Moves each old total whose key is in the map into that one. Returns how many there were. */
 static size_t merge_recurring(struct pcntr_map *totals, struct pcntr_text *packed, const struct pcntr_table *table)
 {
@@ -102,10 +81,35 @@ static size_t merge_recurring(struct pcntr_map *totals, struct pcntr_text *packe
     return merged;
 }
 
-void pcntr_totals_put_away(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_table *table)
+static bool has_ended(const struct pcntr_table *table, const uint64_t *row)
 {
-    /* This reads all the old ones, so the map gets room for the keys that keep coming back. */
-    if (totals->size < FEWEST_PUT_AWAY + 2 * old->recurring || keys_can_end(table))
+    return table->columns[table->width - 1].role == PCNTR_SUM && row[table->width - 1] == PCNTR_UNKNOWN;
+}
+
+static void forget_ended(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_rows *rows)
+{
+    const struct pcntr_table *table = rows->table;
+    bool is_merged = false;
+    for (size_t at = 0; at < rows->cells.size; at += table->width * sizeof(uint64_t)) {
+        const uint64_t *row = (const uint64_t *)(rows->cells.data + at);
+        uint64_t *total = has_ended(table, row) ? pcntr_map_get(totals, hash_of_keys(table, row)) : NULL;
+        if (!total || !has_ended(table, total))
+            continue;
+        if (!is_merged)
+            merge_recurring(totals, &old->packed, table);
+        is_merged = true;
+        pcntr_map_remove(totals, hash_of_keys(table, row));
+        pcntr_free(total);
+    }
+}
+
+void pcntr_totals_keep(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_rows *rows)
+{
+    const struct pcntr_table *table = rows->table;
+    pcntr_totals_add(totals, rows);
+    forget_ended(totals, old, rows);
+    /* Putting away reads all the old ones, so the map gets room for the keys that keep coming back. */
+    if (totals->size < FEWEST_PUT_AWAY + 2 * old->recurring)
         return;
     old->recurring = merge_recurring(totals, &old->packed, table);
     for (size_t at = 0; at <= totals->mask; at++)

@@ -11,19 +11,17 @@ bool pcntr_has_totals(const struct pcntr_table *table);
 /* `totals` maps a hash of a row's keys to a row. */
 void pcntr_totals_add(struct pcntr_map *totals, const struct pcntr_rows *rows);
 
-/* After adding the rows. One whose last column is an unknown sum ends its key, which then takes no more memory. */
-void pcntr_totals_forget_ended(struct pcntr_map *totals, const struct pcntr_rows *rows);
-
 /* The totals of series that have ended would fill the map, so they are packed. All zeros is none. */
 struct pcntr_old_totals {
     struct pcntr_text packed;
     size_t recurring; /* how many of those that were last put away had been there before */
 };
 
-/* Empties the map into `old` once it is large. What is added later is combined with those. */
-void pcntr_totals_put_away(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_table *table);
+/* Adds the rows to totals that last for the whole run, and empties the map into `old` once it is large. A row whose
+ * last column is an unknown sum ends its key, which then takes no more memory. */
+void pcntr_totals_keep(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_rows *rows);
 
-/* Brings them all back. */
+/* Brings the old ones back, so that the map is whole. */
 void pcntr_totals_fetch(struct pcntr_map *totals, struct pcntr_old_totals *old, const struct pcntr_table *table);
 
 /* Adds them to `rows`, which is empty and has their table, in time order. */

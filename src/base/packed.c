@@ -33,12 +33,21 @@ bool pcntr_unpack(const struct pcntr_text *packed, size_t *offset, uint64_t *cel
     return true;
 }
 
+size_t pcntr_count_rows(const struct pcntr_packed_rows *packed)
+{
+    size_t cells = 0;
+    for (size_t at = 0; at < packed->bytes.size; at++)
+        cells += !(packed->bytes.data[at] & MORE);
+    return cells / packed->table->width;
+}
+
 void pcntr_unpack_rows(const struct pcntr_packed_rows *packed, size_t *offset, struct pcntr_rows *rows, size_t size)
 {
     uint64_t row[PCNTR_MAX_COLUMNS];
     size_t width = packed->table->width;
     rows->table = packed->table;
     pcntr_text_clear(&rows->cells);
+    rows->cells.failed = packed->bytes.failed;
     while (rows->cells.size < size && pcntr_unpack(&packed->bytes, offset, row, width))
         pcntr_text_bytes(&rows->cells, (const char *)row, width * sizeof *row);
 }

@@ -15,6 +15,8 @@ struct pcntr_packed_rows {
     struct pcntr_text bytes;
 };
 
+size_t pcntr_count_rows(const struct pcntr_packed_rows *packed);
+
 /* Makes `rows` the next ones from `*offset` on, until they take `size` bytes. */
 void pcntr_unpack_rows(const struct pcntr_packed_rows *packed, size_t *offset, struct pcntr_rows *rows, size_t size);
 

@@ -2,13 +2,17 @@
 
 #include <string.h>
 
+#include "base/cell.h"
 #include "base/memory.h"
 
-enum { MOST_KEPT_BYTES = 128 * 1024 };
+enum { FIRST_BLOCK = 1024, MOST_KEPT_BYTES = 32 * 1024 };
 
 char *pcntr_text_grow(struct pcntr_text *text, size_t size)
 {
-    size_t capacity = 2 * (text->size + size) + 1024;
+    /* With the heap's header it is a power of two, so the block that one text outgrows serves the next. */
+    size_t capacity = FIRST_BLOCK - PCNTR_CACHE_LINE;
+    while (capacity < text->size + size)
+        capacity = 2 * capacity + PCNTR_CACHE_LINE;
     char *data = text->failed ? NULL : pcntr_reallocate(text->data, capacity);
     text->failed = !data;
     if (!data)

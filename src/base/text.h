@@ -13,6 +13,10 @@ struct pcntr_text {
     bool failed; /* memory ran out, so part of the text is missing */
 };
 
+/* Takes the next piece of a text that is too long to be whole in memory. Pieces have about so many bytes. */
+typedef void pcntr_take_piece(const struct pcntr_text *piece, void *argument);
+enum { PCNTR_PIECE_BYTES = 14 * 1024 };
+
 /* The slow half of pcntr_text_room. */
 char *pcntr_text_grow(struct pcntr_text *text, size_t size);
 

@@ -10,12 +10,13 @@
 #include "core/extension.h"
 #include "core/ledger.h"
 
-enum { RECORDS_PER_BLOCK = 512 };
+/* With the heap's header, 512 would take the next size of block. */
+enum { RECORDS_PER_BLOCK = 511 };
 
 size_t pcntr_context_records;
 uint64_t pcntr_contexts_folded;
 
-/* Records never move. One more block than the names need has room for the default context's. */
+/* Records never move. */
 static struct pcntr_context_record *record_blocks[PCNTR_MOST_NAMES / RECORDS_PER_BLOCK + 1];
 
 const struct pcntr_context_record *pcntr_context_record_at(size_t index)

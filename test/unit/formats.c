@@ -7,6 +7,7 @@
 
 #include "base/digits.h"
 #include "base/memory.h"
+#include "base/packed.h"
 #include "base/values.h"
 #include "collector/output/csv.h"
 #include "collector/output/json.h"
@@ -232,6 +233,92 @@ static void a_gain_completes_the_totals_unless_a_sum_has_fallen(void **unused)
     pcntr_free(gain.cells.data);
 }
 
+PCNTR_DECLARE_TABLE(ending, {.name = "time_ns"}, {"key", .role = PCNTR_KEY}, {"peak", .role = PCNTR_PEAK},
+                    {"sum", .role = PCNTR_SUM});
+
+/* Each key has one row in each turn. Every third ends in the second, and starts over in the third. */
+static void totals_that_were_put_away_come_back_whole(void **unused)
+{
+    (void)unused;
+    enum { KEYS = 3000, TURNS = 3, BATCH = 50 };
+    struct pcntr_rows rows = {.table = &ending_table};
+    struct pcntr_map totals = {0};
+    struct pcntr_old_totals old = {0};
+    for (uint64_t time = 0; time < TURNS * KEYS; time++) {
+        uint64_t key = time % KEYS, turn = time / KEYS;
+        PCNTR_ADD_ROW(&rows, ending, time, key, TURNS - turn, pcntr_if_known(turn != 1 || key % 3, key << 40));
+        if (time % BATCH < BATCH - 1)
+            continue;
+        pcntr_totals_keep(&totals, &old, &rows);
+        pcntr_text_clear(&rows.cells);
+        assert_true(turn > 0 || totals.size < KEYS / 10);
+    }
+    pcntr_totals_fetch(&totals, &old, &ending_table);
+    pcntr_totals_list(&totals, &rows);
+    assert_int_equal(rows.cells.size, KEYS * sizeof(uint64_t[4]));
+    for (uint64_t key = 0; key < KEYS; key++) {
+        uint64_t turns = key % 3 ? TURNS : 1;
+        const uint64_t expected[] = {(TURNS - 1) * KEYS + key, key, turns, turns * (key << 40)};
+        assert_memory_equal(rows.cells.data + key * sizeof expected, expected, sizeof expected);
+    }
+    pcntr_totals_clear(&totals);
+    pcntr_free(old.packed.data);
+    pcntr_free(rows.cells.data);
+}
+
+static void packed_cells_of_every_size_come_back(void **unused)
+{
+    (void)unused;
+    struct pcntr_packed_rows packed = {.table = &ending_table};
+    struct pcntr_rows rows = {.table = &ending_table}, unpacked = {0};
+    for (uint64_t power = 1; power; power *= 2)
+        PCNTR_ADD_ROW(&rows, ending, power - 2, power - 1, power, -power);
+    assert_true(pcntr_pack(&packed.bytes, (const uint64_t *)rows.cells.data, rows.cells.size / sizeof(uint64_t)));
+    assert_int_equal(pcntr_count_rows(&packed), 64);
+    pcntr_unpack_rows(&packed, &(size_t){0}, &unpacked, SIZE_MAX);
+    assert_int_equal(unpacked.cells.size, rows.cells.size);
+    assert_memory_equal(unpacked.cells.data, rows.cells.data, rows.cells.size);
+    pcntr_free(packed.bytes.data);
+    pcntr_free(rows.cells.data);
+    pcntr_free(unpacked.cells.data);
+}
+
+static void add_item(struct pcntr_document *document, size_t index)
+{
+    pcntr_doc_list(document, NULL);
+    pcntr_doc_number(document, NULL, index);
+    pcntr_doc_end(document);
+}
+
+static void gather(const struct pcntr_text *piece, void *whole)
+{
+    assert_in_range(piece->size, 1, 2 * PCNTR_PIECE_BYTES);
+    pcntr_text_bytes(whole, piece->data, piece->size);
+}
+
+static void late_items_in_pieces_read_as_if_they_had_been_copied(void **unused)
+{
+    (void)unused;
+    const struct pcntr_doc_items items = {50000, add_item};
+    struct pcntr_document late = {0}, copied = {0};
+    struct pcntr_text pieces = {0}, whole = {0};
+    pcntr_doc_list(&late, "a");
+    pcntr_doc_items(&late, &items);
+    pcntr_doc_end(&late);
+    pcntr_json_in_pieces(&late, gather, &pieces);
+    pcntr_doc_list(&copied, "a");
+    for (size_t index = 0; index < items.count; index++)
+        add_item(&copied, index);
+    pcntr_doc_end(&copied);
+    pcntr_json_document(&whole, &copied);
+    assert_int_equal(pieces.size, whole.size);
+    assert_memory_equal(pieces.data, whole.data, whole.size);
+    pcntr_free(late.values.data);
+    pcntr_free(copied.values.data);
+    pcntr_free(pieces.data);
+    pcntr_free(whole.data);
+}
+
 /* The budget pays for rows before they are formatted. */
 static void random_rows_are_as_printed_and_as_long_as_predicted(void **unused)
 {
@@ -286,6 +373,9 @@ int main(void)
         cmocka_unit_test(lists),
         cmocka_unit_test(no_text_upsets_a_parser),
         cmocka_unit_test(json_strings_stay_text),
+        cmocka_unit_test(totals_that_were_put_away_come_back_whole),
+        cmocka_unit_test(packed_cells_of_every_size_come_back),
+        cmocka_unit_test(late_items_in_pieces_read_as_if_they_had_been_copied),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(numbers_of_every_length),
         cmocka_unit_test(documents_nest_and_hold_every_type),
