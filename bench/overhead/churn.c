@@ -1,6 +1,7 @@
 /* usage: churn ROUNDS [PHASES]
  * The ranks keep making, using and freeing communicators and windows, in phases that change. Rank 0 prints its resident
- * memory in kB after a tenth of the rounds and after the last, and then its peak. */
+ * memory in kB after a tenth of the rounds and after the last, the part of that which it shares with no other process,
+ * and its peak. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,8 +77,10 @@ int main(int argc, char **argv)
         if (rank == 0 && round == rounds / 10)
             print_status("rss-early", "VmRSS:");
     }
-    if (rank == 0)
+    if (rank == 0) {
         print_status("rss-late", "VmRSS:");
+        print_status("private", "RssAnon:");
+    }
     /* pcntr's last write is its largest. */
     MPI_Finalize();
     if (rank == 0)

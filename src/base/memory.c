@@ -9,8 +9,9 @@
 
 #include "base/cell.h"
 
-/* A block is a whole number of cache lines. Small ones are cut from chunks and used again; others are mapped alone. */
-enum { MOST_SMALL_LINES = 512, CHUNK_BYTES = 256 * 1024 };
+/* A block is a whole number of cache lines. Small ones are cut from chunks and used again; others are mapped alone,
+ * and so go back to the system when they are freed. A full block of peers is still small. */
+enum { MOST_SMALL_LINES = 288, CHUNK_BYTES = 256 * 1024 };
 
 /* It stands just before what the caller gets, `offset` bytes into the block. */
 struct header {
