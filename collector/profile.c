@@ -210,8 +210,5 @@ void pcntr_describe_sites(struct pcntr_document *document)
 
 uint64_t pcntr_activity(void)
 {
-    uint64_t activity = pcntr_phase_since_ns + pcntr_frames_kept();
-    PCNTR_EACH (site, pcntr_sites)
-        activity += pcntr_site_calls(site);
-    return activity;
+    return pcntr_phase_since_ns + pcntr_frames_kept() + pcntr_calls_seen();
 }

@@ -17,7 +17,8 @@ void pcntr_describe_phase_times(struct pcntr_document *document, uint64_t now);
 /* The rest of it. It looks up modules, so it is for the file thread, without the lock. */
 void pcntr_describe_sites(struct pcntr_document *document);
 
-/* A number that changes whenever a call is made, a phase entered or a new frame sampled. Lock held. */
+/* A number that changes whenever a call is made, a phase entered or a new frame sampled. It knows the calls up to
+ * the last pcntr_states_advance. Lock held. */
 uint64_t pcntr_activity(void);
 
 /* Adds the list `traits`. */

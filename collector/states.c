@@ -14,6 +14,7 @@ static struct pcntr_text sightings;  /* an array, by thread id */
 static struct pcntr_text site_times; /* an array of nanoseconds, by site id */
 static uint64_t phase_times[PCNTR_MAX_PHASES];
 static uint64_t library_ns;
+static uint64_t calls_seen;
 
 /* Grows the array with zeros as far as needed. NULL if memory ran out. */
 static void *element(struct pcntr_text *array, size_t index, size_t size)
@@ -78,9 +79,8 @@ static bool advances(const struct pcntr_site *site)
     return pcntr_call_has(site->call, advancing) && !pcntr_call_has(site->call, PCNTR_CALL_POLLS);
 }
 
-static void look_at_poll(struct pcntr_site *site, uint64_t now)
+static void look_at_poll(struct pcntr_site *site, uint64_t calls, uint64_t now)
 {
-    uint64_t calls = pcntr_site_calls(site);
     struct pcntr_sighting *seen = element(&sightings, site->thread->id, sizeof *seen);
     if (seen && calls != site->calls_looked_at && pcntr_is_empty_poll(site, calls)) {
         seen->poll = site;
@@ -94,10 +94,13 @@ uint64_t pcntr_states_advance(uint64_t now)
     static uint64_t passages_before;
     uint64_t passages = 0;
     uint64_t changed_ns = 0;
+    calls_seen = 0;
     PCNTR_EACH (site, pcntr_sites) {
-        passages += advances(site) ? 2 * pcntr_site_calls(site) : 0;
+        uint64_t calls = pcntr_site_calls(site);
+        calls_seen += calls;
+        passages += advances(site) ? 2 * calls : 0;
         if (pcntr_call_has(site->call, PCNTR_CALL_POLLS))
-            look_at_poll(site, now);
+            look_at_poll(site, calls, now);
     }
     PCNTR_EACH_LIVE_THREAD (thread) {
         const struct pcntr_sighting *seen = pcntr_sighting_of(thread->id);
@@ -107,6 +110,11 @@ uint64_t pcntr_states_advance(uint64_t now)
     bool has_advanced = passages != passages_before;
     passages_before = passages;
     return has_advanced ? changed_ns : 0;
+}
+
+uint64_t pcntr_calls_seen(void)
+{
+    return calls_seen;
 }
 
 void pcntr_states_add_rows(struct pcntr_rows *rows, uint64_t now, uint64_t moved_ns)

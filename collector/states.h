@@ -26,6 +26,9 @@ int pcntr_target_of(const struct pcntr_site *site);
  * loop can repeat without getting anywhere do not count, but its polls are noted. Lock held. */
 uint64_t pcntr_states_advance(uint64_t now);
 
+/* The calls at all sites, as that last found them. Lock held. */
+uint64_t pcntr_calls_seen(void);
+
 extern const struct pcntr_table *const pcntr_calls_table;
 
 /* NULL if memory ran out. Lock held. */

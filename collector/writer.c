@@ -287,6 +287,8 @@ void pcntr_begin_write(const struct pcntr_progress *progress, uint64_t now, bool
     take_provisional_rows_of_extensions(now);
     if (pcntr_sampler.on)
         pcntr_sampler_catch_up(now);
+    else
+        pcntr_states_advance(now);
     pcntr_sampler_take_rows(taken, backlog);
     enum pcntr_standstill_change standstill = pcntr_standstill_update(now, progress->finished && !pcntr_sampler.on);
     uint64_t activity = pcntr_activity();
