@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -12,8 +12,15 @@ HERE = Path(__file__).resolve().parent
 PREFIX = ROOT / "build" / "openmpi" / "prefix"
 BUILD = ROOT / "build" / "openmpi" / "overhead"
 SCRATCH = BUILD / "scratch"
-RUNTIMES = {"mpi": "openmpi-sm", "shmem": "openmpi-shmem"}
+SHARED_MEMORY = ("openmpi-sm",)
+MPI_RUNTIMES = (*SHARED_MEMORY, "openmpi-ucx-sm")
+ALL_RUNTIMES = (*MPI_RUNTIMES, "openmpi-shmem")
+LIBFABRIC = ("mpich-ofi-shm",)
+"""Open MPI 4.1 cannot send messages over libfabric's shared memory."""
+CORES = len(os.sched_getaffinity(0))
+BOUND = {"OMPI_MCA_hwloc_base_binding_policy": "core"}
 COMPILERS = {"mpi": "mpicc.openmpi", "shmem": "oshcc"}
+FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread")
 
 Words = Sequence[str | int | Path]
 
@@ -21,16 +28,35 @@ Words = Sequence[str | int | Path]
 @dataclass(frozen=True)
 class Tool:
     name: str
-    apis: tuple[str, ...]
+    runtimes: tuple[str, ...]
     prefix: Words = ()
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-BARE = Tool("bare", ("mpi", "shmem"))
-PCNTR = Tool(
-    "pcntr", ("mpi", "shmem"), [PREFIX / "bin" / "pcntr-exec"], {"PCNTR_OUTPUT": str(SCRATCH), "PCNTR_FABRIC": "off"}
-)
-"""The call layer alone. bench/fabric measures the taps."""
+BARE = Tool("bare", ALL_RUNTIMES)
+PCNTR = Tool("pcntr", ALL_RUNTIMES, [PREFIX / "bin" / "pcntr-exec"], {"PCNTR_OUTPUT": str(SCRATCH)})
+
+
+def on_libfabric(mpip: Path | None) -> list[Tool]:
+    """Builds pcntr and the rounds for conda-forge's MPICH, and returns the tools for that."""
+    if not shutil.which("micromamba"):
+        print("micromamba is not installed, so MPICH over libfabric is left out.\n")
+        return []
+    call([ROOT / "scripts" / "build", "mpich-ofi"])
+    folder = ROOT / "build" / "mpich-ofi"
+    compiler = (folder / "compilers").read_text().split()[0].removeprefix("mpicc=")
+    library = f"-Wl,-rpath,{Path(compiler).parents[1] / 'lib'}"
+    call([compiler, *FLAGS, *sources_of_rounds("mpi"), library, "-o", BUILD / "calls-mpich"], {"MPICH_CC": "gcc"})
+    tools = [
+        BARE,
+        replace(PCNTR, prefix=[folder / "prefix" / "bin" / "pcntr-exec"]),
+        *([mpip_of(mpip)] if mpip else []),
+    ]
+    return [replace(tool, runtimes=LIBFABRIC) for tool in tools]
+
+
+def mpip_of(library: Path) -> Tool:
+    return Tool("mpiP -k0", MPI_RUNTIMES, ["env", f"LD_PRELOAD={library.resolve()}"], {"MPIP": "-k0 -f ."})
 
 
 def peers(mpip: Path | None) -> list[Tool]:
@@ -41,13 +67,13 @@ def peers(mpip: Path | None) -> list[Tool]:
         "OMPI_MCA_pml_monitoring_enable_output": "3",
         "OMPI_MCA_pml_monitoring_filename": str(SCRATCH / "monitoring"),
     }
-    tools = [Tool("monitoring", ("mpi",), environment=monitoring)]
+    tools = [Tool("monitoring", SHARED_MEMORY, environment=monitoring)]
     if shutil.which("eztrace"):
-        tools.append(Tool("EZTrace", ("mpi",), ["eztrace", "-t", "openmpi", "-o", SCRATCH]))
+        tools.append(Tool("EZTrace", SHARED_MEMORY, ["eztrace", "-t", "openmpi", "-o", SCRATCH]))
     else:
         print("EZTrace is not installed (Debian's package is eztrace), so it is left out.\n")
     if mpip:
-        tools.append(Tool("mpiP -k0", ("mpi",), ["env", f"LD_PRELOAD={mpip.resolve()}"], {"MPIP": "-k0 -f ."}))
+        tools.append(mpip_of(mpip))
     return tools
 
 
@@ -61,31 +87,35 @@ def call(words: Words, environment: Mapping[str, str] | None = None, directory: 
     return result.stdout
 
 
+def sources_of_rounds(api: str) -> Words:
+    parts = [f"calls_{api}", "loops", *(("one_sided", "two_sided", "collectives") if api == "mpi" else ())]
+    return [HERE / f"{part}.c" for part in parts]
+
+
 def build() -> None:
     call([ROOT / "scripts" / "build", "openmpi"])
     BUILD.mkdir(exist_ok=True)
-    flags = ["-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]
     for api, compiler in COMPILERS.items():
-        call([compiler, *flags, HERE / f"calls_{api}.c", HERE / "loops.c", "-o", BUILD / f"calls-{api}"])
+        call([compiler, *FLAGS, *sources_of_rounds(api), "-o", BUILD / f"calls-{api}"])
         # The examples, without pcntr in them, so that every tool gets the same binary.
         module = f"Name: none\nDescription: none\nVersion: 0\nCflags: -I{PREFIX}/include\nLibs: {HERE}/no_phases.c\n"
         (BUILD / f"pcntr-{api}.pc").write_text(f"compiler={compiler}\n{module}")
-    for name in ("edges", "polling", "stolen"):
-        call([COMPILERS["mpi"], *flags, HERE / f"{name}.c", "-o", BUILD / name])
-    call([COMPILERS["mpi"], *flags, "-DINNER", "-shared", "-fPIC", HERE / "edges.c", "-o", BUILD / "libinner.so"])
+    for name in ("churn", "edges", "stolen"):
+        call([COMPILERS["mpi"], *FLAGS, HERE / f"{name}.c", "-o", BUILD / name])
+    call([COMPILERS["mpi"], *FLAGS, "-DINNER", "-shared", "-fPIC", HERE / "edges.c", "-o", BUILD / "libinner.so"])
     core = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lpcntr"]
-    call([COMPILERS["mpi"], *flags, HERE / "history_mpi.c", "-o", BUILD / "history-mpi", *core])
+    call([COMPILERS["mpi"], *FLAGS, HERE / "history_mpi.c", "-o", BUILD / "history-mpi", *core])
     internals = ["-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/src"]
-    call(["gcc", *flags, *internals, HERE / "history_peers.c", "-o", BUILD / "history-peers", *core])
-    programs = [BUILD / name for name in ("halo-mpi", "sort-mpi", "sort-shmem", "stencil")]
+    call(["gcc", *FLAGS, *internals, HERE / "history_peers.c", "-o", BUILD / "history-peers", *core])
+    programs = [BUILD / name for name in ("sort-shmem", "stencil")]
     call(["make", "-C", ROOT / "examples", f"BUILD={BUILD}", *programs], {"PKG_CONFIG_PATH": str(BUILD)})
 
 
 def job_of(
-    tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None
+    tool: Tool, runtime: str, pes: int, program: Words, environment: Mapping[str, str] | None
 ) -> tuple[Words, dict[str, str]]:
     """The command, and what to add to its environment."""
-    words = [ROOT / "scripts" / "launch", RUNTIMES[api], pes, *tool.prefix, *program]
+    words = [ROOT / "scripts" / "launch", runtime, pes, *tool.prefix, *program]
     return words, {"OMPI_MCA_mpi_yield_when_idle": "0", **tool.environment, **(environment or {})}
 
 
@@ -94,10 +124,10 @@ def empty_scratch() -> None:
     SCRATCH.mkdir()
 
 
-def launch(tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
+def launch(tool: Tool, runtime: str, pes: int, program: Words, environment: Mapping[str, str] | None = None) -> str:
     """The job's output. What the tool wrote is in SCRATCH until the next job."""
     empty_scratch()
-    return call(*job_of(tool, api, pes, program, environment), SCRATCH)
+    return call(*job_of(tool, runtime, pes, program, environment), SCRATCH)
 
 
 def figures(output: str) -> dict[str, float]:

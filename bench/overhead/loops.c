@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#define WHILE_NS 15e7
+
 struct work {
     const struct loop *loop;
     long calls;
@@ -28,13 +30,26 @@ __attribute__((noinline)) void measured(const struct work *work)
     __asm__ volatile("");
 }
 
+static long calls_in_a_while(const struct work *work)
+{
+    for (long calls = 16;; calls *= 2) {
+        double start = cpu_ns();
+        work->loop->run(calls, work->thread);
+        double ns = cpu_ns() - start;
+        if (ns > WHILE_NS / 20 && calls > 1000)
+            return (long)((double)calls * WHILE_NS / ns);
+    }
+}
+
 static void *run(void *argument)
 {
     struct work *work = argument;
+    if (!work->calls)
+        work->calls = calls_in_a_while(work);
     work->loop->run(work->calls / 10, work->thread);
     double start = cpu_ns();
     measured(work);
-    work->ns = cpu_ns() - start;
+    work->ns = (cpu_ns() - start) / (double)work->calls;
     return NULL;
 }
 
@@ -53,7 +68,7 @@ static void time_loop(const struct loop *loop, long calls, int threads)
         pthread_join(others[thread], NULL);
         ns += work[thread].ns;
     }
-    printf("%s %f\n", loop->name, ns / threads / (double)calls);
+    printf("%s %f\n", loop->name, ns / threads);
 }
 
 void time_loops(const struct loop *loops, const char *wanted, long calls, int threads)

@@ -9,7 +9,8 @@ struct loop {
 
 enum { MOST_THREADS = 4 };
 
-/* Runs the loops named in `wanted`, which is apart by commas. The list ends with a NULL name. */
+/* Runs the loops named in `wanted`, which is apart by commas. The list ends with a NULL name. With 0 `calls`
+ * each runs for about 0.15 s. */
 void time_loops(const struct loop *loops, const char *wanted, long calls, int threads);
 
 /* Prints "memory kB": the process's peak. */

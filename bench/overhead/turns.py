@@ -21,14 +21,16 @@ TIMED_RANK = ["bash", "-c", 'touch "rank.$$"; kill -STOP $$; TIMEFORMAT="cpu %3U
 
 
 class _Job:
-    def __init__(self, tool: Tool, api: str, pes: int, program: Words, environment: Mapping[str, str] | None) -> None:
+    def __init__(
+        self, tool: Tool, runtime: str, pes: int, program: Words, environment: Mapping[str, str] | None
+    ) -> None:
         self._folder = SCRATCH / f"turns-{tool.name}"
         self._folder.mkdir()
-        words, settings = job_of(replace(tool, prefix=[*TIMED_RANK, *tool.prefix]), api, pes, program, environment)
+        words, settings = job_of(replace(tool, prefix=[*TIMED_RANK, *tool.prefix]), runtime, pes, program, environment)
         with open(self._folder / "output", "w") as output:
             self.process = subprocess.Popen(
                 [str(word) for word in words],
-                env=os.environ | settings | {"LC_ALL": "C"},
+                env=os.environ | settings | {"LC_ALL": "C", "LAUNCH_TIMEOUT": "600"},
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -57,14 +59,14 @@ def cpu_seconds(output: str) -> float:
 
 
 def launch_in_turns(
-    programs: Sequence[tuple[Tool, Words]], api: str, pes: int, environment: Mapping[str, str] | None = None
+    programs: Sequence[tuple[Tool, Words]], runtime: str, pes: int, environment: Mapping[str, str] | None = None
 ) -> dict[str, str]:
     """Each tool's output, by its name."""
     empty_scratch()
     jobs: dict[str, _Job] = {}
     try:
         for tool, program in programs:
-            jobs[tool.name] = _Job(tool, api, pes, program, environment)
+            jobs[tool.name] = _Job(tool, runtime, pes, program, environment)
         while running := [job for job in jobs.values() if job.process.poll() is None]:
             for job in running:
                 job.tell(signal.SIGCONT)
