@@ -172,6 +172,12 @@ function run_fast(fast, first, sizes_vary, searches,    at)
     printf "    int returned = %s(%s);\n    return %s;\n    }\n", next_of_site(), arguments, expand(fast["end"])
 }
 
+# Such a call gets one fast path, which searches, since each takes time to compile.
+function is_rare()
+{
+    return has["persistent"] || name ~ /_c$|eighbor/
+}
+
 function needs_tally(fast)
 {
     return fast["condition"] ~ /PCNTR_(WITH|TO|FROM|PROBING)/
@@ -184,7 +190,7 @@ function try_fast(fast, first, sizes_vary, is_again)
     printf "    if (pcntr_mpi_is_unhindered(thread, %s)) {\n", needs_tally(fast) ? "true" : "false"
     if (is_again)
         print "    pcntr_mpi_fortran_caller = 0;"
-    run_fast(fast, first, sizes_vary, 0)
+    run_fast(fast, first, sizes_vary, is_rare())
     printf "    pcntr_mpi_miss.site = site;\n%s", is_again ? "" : "    pcntr_mpi_miss.came_by_pmpi = false;\n"
     printf "    return searching_%s(%s);\n    }\n", name, arguments
 }
@@ -198,12 +204,12 @@ function wrap_call(code, fast, first, sizes_vary,    is_common, forwarding)
     end_synchronization()
     print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
 
-    is_common = fast["condition"] != "" && !has["persistent"] && name !~ /_c$/
+    is_common = fast["condition"] != "" && !is_rare()
     if (fast["condition"] == "")
         fast["condition"] = "true"
     begin_after_miss("searching")
     print "    struct pcntr_site *site = pcntr_mpi_miss.site;"
-    if (needs_tally(fast) || fast["condition"] ~ /searches/) {
+    if (!is_rare() && (needs_tally(fast) || fast["condition"] ~ /searches/)) {
         print "    struct pcntr_thread *thread = site->thread;"
         run_fast(fast, first, sizes_vary, 1)
     }

@@ -1,5 +1,5 @@
 /* mpi_busy_messages mixed|failing [past]: non-blocking messages from a few busy sites, completed in every way. With
- * `past` it calls PMPI_Isend and its like, for which pcntr has no shortcuts. For 2 ranks.
+ * `past` it calls PMPI_Isend and its like, which pcntr enters as it does from Fortran. For 2 ranks.
  *
  * `mixed` prints for each peer: rank, peer, sends, their bytes, receives, their bytes. `failing` prints what it sees of
  * truncated receives. */

@@ -232,7 +232,7 @@ static __attribute__((noinline)) void take_message(int source, enum awaiting how
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
-/* So many messages come before the late one that their calls take shortcuts. */
+/* So many messages come before the late one that their calls take the fast paths. */
 static void many_messages(enum awaiting how)
 {
     for (int message = 0; message < MANY_MESSAGES; message++) {

@@ -1,4 +1,4 @@
-"""Flushes, messages and polls count the same at a busy site, where they take shortcuts."""
+"""Flushes, messages, polls and collectives count the same at a busy site, where they take the fast paths."""
 
 import pytest
 
@@ -21,8 +21,9 @@ def test_busy_quiets_complete_what_the_model_says(shmem, out):
     assert totals["peak_pending_read"] == 1001
 
 
-def play(mpi, directory, *words):
-    job = mpi.watch(directory, 2, mpi.compile("mpi_busy_messages.c"), *words)
+def play(mpi, directory, *words, slowly=False):
+    """With --waits every message takes the slow path."""
+    job = mpi.watch(directory, 2, mpi.compile("mpi_busy_messages.c"), *words, options=["--waits"] if slowly else [])
     assert job.warnings == []
     peers = job.run.messages().peers.groupby(["pe", "peer"])[list(COUNTERS)].sum()
     sites = [site for pe in range(2) for site in job.run.files(pe).sites.sites if site.kind == "message"]
@@ -38,7 +39,27 @@ def test_busy_messages_are_counted_exactly(mpi, tmp_path):
         assert peers[pe, peer][:5] == [sends, sends, sent, receives, receives]
         # Open MPI 5's MPI_Waitall gets no statuses from pcntr, so there a receive counts what was posted.
         assert peers[pe, peer][5] == received or job.run.metadata(0)["runtimes"][0]["name"].startswith("Open MPI v5")
-    assert (peers, payloads) == play(mpi, tmp_path / "general", "mixed", "past")[1:]
+    assert (peers, payloads) == play(mpi, tmp_path / "general", "mixed", slowly=True)[1:]
+    assert (peers, payloads) == play(mpi, tmp_path / "past", "mixed", "past")[1:]
+
+
+@pytest.mark.parametrize("words", [[7], [8, "multiple"]], ids=["single", "multiple"])
+def test_busy_sites_follow_their_changing_arguments(mpi, out, words):
+    job = mpi.watch(out, 2, mpi.compile("mpi_busy_rounds.c"), *words)
+    assert job.warnings == []
+    rows = {(pe, peer): rest for pe, peer, *rest in (map(int, line.split()) for line in job.stdout.splitlines())}
+    peers = job.run.messages().peers.groupby(["pe", "peer"], dropna=False)[list(COUNTERS)].sum()
+    for pe in range(2):
+        for peer in range(2):
+            sends, sent, receives, received = rows[pe, peer]
+            counts = peers.loc[pe, peer]
+            assert list(counts[["issued_send", "completed_send", "bytes_sent"]]) == [sends, sends, sent]
+            assert list(counts[["completed_receive", "bytes_received"]]) == [receives, received]
+        # One from any source has no peer until it has completed.
+        assert peers.loc[pe]["issued_receive"].sum() == rows[pe, 0][2] + rows[pe, 1][2]
+        sites = job.run.files(pe).sites.sites
+        for call, expected in zip(("MPI_Put", "MPI_Bcast"), rows[pe, -1], strict=True):
+            assert sum(site.all_bytes for site in sites if site.key.call == call) == expected
 
 
 def test_busy_messages_fail_as_without_pcntr(mpi, tmp_path):
@@ -47,7 +68,7 @@ def test_busy_messages_fail_as_without_pcntr(mpi, tmp_path):
     assert job.stdout == mpi.launch(tmp_path, 2, mpi.compile("mpi_busy_messages.c"), "failing").stdout
     assert peers[0, 0][:5] == [12_000, 12_000, 5 * 12_000, 12_000, 12_000]
     assert peers[0, 1][:5] == [59, 59, 0, 59, 59]
-    assert (peers, payloads) == play(mpi, tmp_path / "general", "failing", "past")[1:]
+    assert (peers, payloads) == play(mpi, tmp_path / "general", "failing", slowly=True)[1:]
 
 
 def test_empty_flushes_do_not_fill_the_wait_records(mpi, out):
