@@ -22,9 +22,16 @@ _AFTER_BREAK = (
     "contexts",
     "groups",
     "phases",
+    "fabric",
+    "communicators",
+    "queues",
     "standstill",
+    "left_out",
     "warnings",
     "tables",
+    "cpus",
+    "sites",
+    "frames",
 )
 
 
@@ -62,9 +69,10 @@ def shared_lines(kind: schema.TableSchema, body: bytes) -> bytes:
     """The same lines in the columns of the shared file."""
     if schema.SHARED_TABLES[kind.suffix] is not schema.EVENTS:
         return body.replace(b"\n", b",1\n")
-    own = {"table": kind.suffix.removesuffix(".csv"), schema.WHOLE: "1"}
-    rows = (dict(zip(kind.columns, line.split(","), strict=True)) | own for line in body.decode().splitlines())
-    return "".join(",".join(row.get(name, "") for name in schema.EVENTS.columns) + "\n" for row in rows).encode()
+    cells = {name: f"{{{place}}}" for place, name in enumerate(kind.columns)}
+    cells |= {"table": kind.suffix.removesuffix(".csv"), schema.WHOLE: "1"}
+    row = ",".join(cells.get(name, "") for name in schema.EVENTS.columns) + "\n"
+    return "".join(row.format(*line.split(",")) for line in body.decode().splitlines()).encode()
 
 
 def _appends(output: Output, suffix: str, size: int) -> Iterator[bytes]:
