@@ -12,6 +12,7 @@ from pcntr.analyses.code.outside import Activities, Outside
 from pcntr.analyses.damage import lacking
 from pcntr.analyses.edges import edges
 from pcntr.analyses.waiting import NETWORK, NONE, UNKNOWN, WAITS, Waiting
+from pcntr.analyses.waiting.columns import in_blocks
 from pcntr.analyses.waiting.links import speakers_of
 from pcntr.analyses.waiting.reasons import DOUBTS
 from pcntr.analyses.waiting.steps import cells
@@ -78,10 +79,13 @@ def _pe_or_na(pes: Any) -> Any:
 
 def _waits(rows: pd.DataFrame) -> pd.DataFrame:
     keys = ["pe", *_LINE, "reason", "own_reason", "direct", "cause_pe", "cause_inside", *_CAUSE]
-    frame = rows.assign(error=rows["error"] ** 2).groupby(keys, as_index=False)[["seconds", "error", "snapshots"]].sum()
+    frame = in_blocks(
+        rows.assign(error=rows["error"] ** 2),
+        lambda own: own.groupby(keys, as_index=False, observed=True)[["seconds", "error", "snapshots"]].sum(),
+    )
+    frame = frame.astype({"pe": "int64", "snapshots": "int64"}).sort_values("seconds", ascending=False, ignore_index=True)
     texts = _texts(frame[[*_LINE, "reason", "own_reason", *_CAUSE]])
-    frame = frame.assign(error=np.sqrt(frame["error"]), cause_pe=_pe_or_na(frame["cause_pe"]), **texts)
-    return frame.sort_values("seconds", ascending=False, ignore_index=True)
+    return frame.assign(error=np.sqrt(frame["error"]), cause_pe=_pe_or_na(frame["cause_pe"]), **texts)
 
 
 def _sites(
@@ -91,14 +95,16 @@ def _sites(
     where = pd.MultiIndex.from_frame(frame[_LINE].astype(object))
 
     def per_line(of: pd.DataFrame, values: "pd.Series[float]") -> "pd.Series[float]":
-        sums = values.groupby([of[key] for key in _LINE]).sum().reindex(where, fill_value=0.0)
+        sums = values.groupby([of[key] for key in _LINE], observed=True).sum().reindex(where, fill_value=0.0)
         return pd.Series(sums.to_numpy(), dtype="Float64").mask(frame["seconds"].isna())
 
+    rows = rows[[*_LINE, "reason", "cause_pe", "seconds", "error"]]
     waits, doubts = rows[rows["reason"].isin(WAITS)], rows[rows["reason"] == UNKNOWN]
     seconds, waiting, unknown = (per_line(of, of["seconds"]) / count for of in (rows, waits, doubts))
     network, unmeasured = rows[rows["reason"] == NETWORK], across[across["latency"].isna()]
     is_unjudged = ((unknown > 0) & (unknown >= seconds * (1 - 1e-9))).fillna(False)
-    causes = waits[waits["cause_pe"] != NONE].groupby([*_LINE, "cause_pe"], as_index=False)[["seconds"]].sum()
+    by_cause = waits[waits["cause_pe"] != NONE].groupby([*_LINE, "cause_pe"], as_index=False, observed=True)
+    causes = by_cause[["seconds"]].sum().astype(dict.fromkeys(_LINE, object))
     causes = causes[causes["seconds"] >= NOTABLE_SHARE * causes.groupby(_LINE)["seconds"].transform("max")]
     waits_for = causes.sort_values("seconds", ascending=False).groupby(_LINE)["cause_pe"].agg(list).to_dict()
     frame = frame[[*_LINE, "kind", "function"]].assign(
@@ -155,7 +161,7 @@ def _notes(table: Waiting, rows: pd.DataFrame, wakeups: float, whole: float) -> 
     if len(polls := table.serving):
         site, call = largest(polls, _LINE)
         yield f"On {format_pes(polls['pe'])} a further thread only polls, with {call} at {site}. Its time is left out."
-    unknown = rows[rows["reason"] == UNKNOWN]
+    unknown = rows.loc[rows["reason"] == UNKNOWN, [*_LINE, "doubt", "seconds"]]
     if unknown["seconds"].sum() >= NOTABLE_SHARE * whole > 0:
         site, call = largest(unknown, _LINE)
         why = DOUBTS[largest(unknown, ["doubt"])[0]]
@@ -174,12 +180,13 @@ def account(source: Source) -> Account:
 def _account(source: Source) -> Account:
     table = source.on_all_pes().derived(Waiting)
     rows, lines, across, pes = (
-        of[of["pe"].isin(source.present)] for of in (table.rows, table.lines, table.across, table.pes)
+        of if source.selection.pes is None else of[of["pe"].isin(source.present)]
+        for of in (table.rows, table.lines, table.across, table.pes)
     )
     waits, wakeups = rows[rows["reason"].isin(WAITS)], source.derived(Charges).digest.wakeups
     whole, timed = float(pes["seconds"].sum()), pes.dropna()
     unknown = float(rows["seconds"][rows["reason"] == UNKNOWN].sum())
-    by_method = waits[waits["method"] != ""].groupby("method")["seconds"].sum()
+    by_method = waits[waits["method"] != ""].groupby("method", observed=True)["seconds"].sum()
     method = str(by_method.idxmax()) if len(by_method) else "snapshots" if len(table.states) else None
     is_judged = wakeups > 0 and (not unknown or (rows["reason"] != UNKNOWN).any())
     is_placed = wakeups > 0 and (table.timeline.sees_all or not table.timeline.hosts.are_several)

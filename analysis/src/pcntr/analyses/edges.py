@@ -9,6 +9,7 @@ import pandas as pd
 from pcntr.callsites.source import Source
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.view import PEView
 from pcntr.format.metadata import Edge
 
@@ -39,7 +40,7 @@ class _Row(NamedTuple):
 
 class EdgesDigest(Digest):
     def __init__(self) -> None:
-        self.rows: list[_Row] = []
+        self.rows = PackedRows[_Row]()
         self.pcntr_seconds: dict[int, float] = {}
         """The CPU time of pcntr's own threads on each PE."""
 
@@ -57,7 +58,7 @@ class EdgesDigest(Digest):
         self.rows.append(_Row(pe.pe, metadata.host, init, finalize, *of_cpus))
 
     def merge(self, other: "EdgesDigest") -> None:
-        self.rows += other.rows
+        self.rows.merge(other.rows)
         self.pcntr_seconds |= other.pcntr_seconds
 
 
@@ -65,10 +66,10 @@ def _seconds(edge: Edge | None) -> float | None:
     return None if edge is None else edge.ns / 1e9
 
 
-def _taken_by_pcntr(digest: EdgesDigest) -> dict[int, float]:
+def _taken_by_pcntr(digest: EdgesDigest, rows: list[_Row]) -> dict[int, float]:
     """For how long pcntr's threads may have kept each PE from a CPU: its own, or those of all PEs that use its CPUs."""
     by_mask: dict[tuple[str | None, tuple[int, ...]], float] = defaultdict(float)
-    for row in digest.rows:
+    for row in rows:
         if row.cpus:
             by_mask[row.host, row.cpus] += digest.pcntr_seconds.get(row.pe, 0.0)
     by_cpu: dict[tuple[str | None, int], float] = defaultdict(float)
@@ -78,7 +79,7 @@ def _taken_by_pcntr(digest: EdgesDigest) -> dict[int, float]:
     shared = {(host, cpus): sum(by_cpu[host, cpu] for cpu in cpus) / len(cpus) for host, cpus in by_mask}
     return {
         row.pe: max(digest.pcntr_seconds.get(row.pe, 0.0), shared.get((row.host, row.cpus or ()), 0.0))
-        for row in digest.rows
+        for row in rows
     }
 
 
@@ -89,10 +90,11 @@ def edges(source: Source) -> pd.DataFrame:
 
 def _edges(source: Source) -> pd.DataFrame:
     digest, wanted = source.on_all_pes().digest(EdgesDigest), set(source.present)
-    taken = _taken_by_pcntr(digest)
+    rows = list(digest.rows)
+    taken = _taken_by_pcntr(digest, rows)
     rows = [
         row if row.no_cpu_seconds is None else row._replace(no_cpu_seconds=max(row.no_cpu_seconds - taken[row.pe], 0.0))
-        for row in digest.rows
+        for row in rows
         if row.pe in wanted
     ]
     return frame_of(rows, COLUMNS)

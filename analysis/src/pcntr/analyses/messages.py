@@ -10,6 +10,7 @@ from pcntr.engine.bins import PairBins
 from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.view import PEView
 from pcntr.format import schema
 from pcntr.format.metadata import MessageBound
@@ -27,7 +28,7 @@ class MessageTotalsDigest(Digest):
     """What the summary and the findings need, which is a few numbers for each PE."""
 
     def __init__(self) -> None:
-        self.totals: list[tuple[int, ...]] = []
+        self.totals = PackedRows[tuple[int, ...]]()
         self.peaks: list[tuple[int, int, int, int, float]] = []
         """Each PE with MPI_T variables: its two peaks, and in how many readings and seconds the first was reached."""
         self.refused = False
@@ -48,7 +49,7 @@ class MessageTotalsDigest(Digest):
             self.peaks.append((pe.pe, int(highest[-1]), int(posted.max(initial=0)), len(rises), seconds))
 
     def merge(self, other: "MessageTotalsDigest") -> None:
-        self.totals += other.totals
+        self.totals.merge(other.totals)
         self.peaks += other.peaks
         self.refused |= other.refused
         self.bounds |= other.bounds
@@ -212,7 +213,7 @@ def messages(source: Source) -> Messages:
         )
     return Messages(
         source,
-        frame_of([row for row in digest.totals if any(row[1:])], {"pe": "int64", **dict.fromkeys(COUNTERS, "UInt64")}),
+        frame_of((row for row in digest.totals if any(row[1:])), {"pe": "int64", **dict.fromkeys(COUNTERS, "UInt64")}),
         frame_of([row[:3] for row in digest.peaks], dict.fromkeys(("pe", *DEPTHS), "int64")),
         reason,
         sorted(digest.bounds, key=str),

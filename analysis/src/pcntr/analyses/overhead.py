@@ -7,6 +7,7 @@ import pandas as pd
 from pcntr.callsites.source import Source
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of, share
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.view import PEView
 
 _TIMES = {"cpu_seconds": "cpu_ns", "interval_seconds": "median_interval_ns", "last_interval_seconds": "interval_ns"}
@@ -30,7 +31,7 @@ class Overhead:
 
 class OverheadDigest(Digest):
     def __init__(self) -> None:
-        self.rows: list[tuple[float | None, ...]] = []
+        self.rows = PackedRows[tuple[float | None, ...]]()
         self.asked: str | None = None
 
     def add(self, pe: PEView) -> None:
@@ -43,7 +44,7 @@ class OverheadDigest(Digest):
         self.asked = self.asked or pe.metadata.setting("PCNTR_INTERVAL")
 
     def merge(self, other: "OverheadDigest") -> None:
-        self.rows += other.rows
+        self.rows.merge(other.rows)
         self.asked = self.asked or other.asked
 
 

@@ -15,6 +15,7 @@ from pcntr.engine.counters import ROW, Counters, Counts, differences
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.frames import frame_of, share
 from pcntr.engine.group import PEGroup
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.view import PEView
 from pcntr.format import schema
 
@@ -51,7 +52,7 @@ class Overlap:
 
 class OverlapDigest(GroupDigest):
     def __init__(self) -> None:
-        self.rows: dict[str, list[tuple[Any, ...]]] = {layer: [] for layer in schema.LAYERS}
+        self.rows = {layer: PackedRows[tuple[Any, ...]]() for layer in schema.LAYERS}
         self.curves = {layer: Bins(sums=len(_CURVE)) for layer in schema.LAYERS}
 
     def add_group(self, group: PEGroup) -> None:
@@ -77,7 +78,7 @@ class OverlapDigest(GroupDigest):
 
     def merge(self, other: "OverlapDigest") -> None:
         for layer in schema.LAYERS:
-            self.rows[layer] += other.rows[layer]
+            self.rows[layer].merge(other.rows[layer])
             self.curves[layer].merge(other.curves[layer])
 
     def compact(self) -> None:

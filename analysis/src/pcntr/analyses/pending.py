@@ -15,6 +15,7 @@ from pcntr.engine.counters import DIRECTIONS, Counters, Ints, Mask, Windows
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.frames import frame_of
 from pcntr.engine.group import PEGroup
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format import schema
@@ -50,7 +51,7 @@ class Pending:
 
 class _Layer:
     def __init__(self) -> None:
-        self.rows: list[tuple[Any, ...]] = []
+        self.rows = PackedRows[tuple[Any, ...]]()
         self.curve = Bins(sums=2, maxima=2)
         self.curve_pes = 0
         self.bound = False
@@ -67,7 +68,7 @@ class PendingDigest(GroupDigest):
                 continue
             pes = group.members(counters)
             owners = counters.per_row(np.arange(len(pes)))[counters.firsts]
-            into.rows += _context_rows(pes, counters, owners)
+            into.rows.extend(_context_rows(pes, counters, owners))
             if layer == "call":
                 contexts = compress(zip(owners.tolist(), counters.contexts, strict=True), counters.pe_issues[owners])
                 into.bound |= any(pes[owner].metadata.peak_is_bound(name) for owner, name in contexts)
@@ -77,7 +78,7 @@ class PendingDigest(GroupDigest):
 
     def merge(self, other: "PendingDigest") -> None:
         for into, added in zip(self.layers.values(), other.layers.values(), strict=True):
-            into.rows += added.rows
+            into.rows.merge(added.rows)
             into.curve.merge(added.curve)
             into.curve_pes += added.curve_pes
             into.bound |= added.bound

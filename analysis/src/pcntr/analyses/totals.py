@@ -12,6 +12,7 @@ from pcntr.engine.counters import DIRECTIONS, ROW
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.frames import frame_of
 from pcntr.engine.group import PEGroup
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.view import PEView
 from pcntr.errors import SelectionError
 from pcntr.format import schema
@@ -24,8 +25,10 @@ Values = dict[str, int | None]
 
 class TotalsDigest(GroupDigest):
     def __init__(self) -> None:
-        self.rows: list[tuple[int | str | None, ...]] = []
-        self.times: list[tuple[int, int, int | None]] = []
+        self.rows = PackedRows[tuple[int | str | None, ...]]()
+        self.layers: set[str] = set()
+        """Those that have rows."""
+        self.times = PackedRows[tuple[int, int, int | None]]()
         """Each PE, its selected time, and the part of that in the library."""
         self.end_ns = 0
         self.has_context = False
@@ -36,13 +39,15 @@ class TotalsDigest(GroupDigest):
             for layer, has_samples, sampled in layers:
                 self.has_context |= has_samples[place]
                 if layer == "call" or (has_samples[place] and pe.selection.site is None):
+                    self.layers.add(layer)
                     self.rows.append((pe.pe, layer, *map(_totals(pe, layer, sampled.get(place)).get, COLUMNS)))
             self.times.append((pe.pe, pe.selected_ns, _library_ns(pe)))
             self.end_ns = max(self.end_ns, pe.end_ns)
 
     def merge(self, other: "TotalsDigest") -> None:
-        self.rows += other.rows
-        self.times += other.times
+        self.rows.merge(other.rows)
+        self.layers |= other.layers
+        self.times.merge(other.times)
         self.end_ns = max(self.end_ns, other.end_ns)
         self.has_context |= other.has_context
 
@@ -117,7 +122,7 @@ def choose_layer(source: Source, layer: str | None) -> str:
         return "fabric" if fabric_only else "call"
     if layer not in schema.LAYERS:
         raise SelectionError(f"there is no layer {layer!r}: choose call or fabric")
-    if layer != "call" and not any(row[1] == layer for row in digest.rows):
+    if layer != "call" and layer not in digest.layers:
         raise SelectionError(f"the {layer} layer is not available, because {why_unavailable(source, layer)}")
     return layer
 
@@ -130,14 +135,13 @@ def why_unavailable(source: Source, layer: str) -> str:
 
 
 def layers(source: Source) -> list[str]:
-    found = {row[1] for row in source.digest(TotalsDigest).rows}
-    return [layer for layer in schema.LAYERS if layer in found]
+    return [layer for layer in schema.LAYERS if layer in source.digest(TotalsDigest).layers]
 
 
 def totals(source: Source, layer: str | None = None) -> pd.DataFrame:
     choose_layer(source, layer)
     received = source.on_all_pes().digest(MatrixDigest).received(source.pes)
-    rows = [row for row in source.digest(TotalsDigest).rows if layer in (None, row[1])]
+    rows = (row for row in source.digest(TotalsDigest).rows if layer in (None, row[1]))
     frame = frame_of(rows, {"pe": "int64", "layer": "str", **dict.fromkeys(COLUMNS, "UInt64")})
     if received is not None:
         calls = frame["layer"] == "call"

@@ -1,8 +1,10 @@
 """What carried the job's traffic: transports and devices, Open MPI's components, and sends at the fabric layer."""
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from pcntr.callsites.source import Source
 from pcntr.engine.counters import Ints
 from pcntr.engine.digest import Digest
 from pcntr.engine.frames import frame_of
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView, selected_samples
 from pcntr.format import schema
@@ -61,14 +64,15 @@ class TransportsDigest(Digest):
     def __init__(self) -> None:
         self.hosts: dict[int, int] = {}
         self.workers: dict[int, int] = {}
-        self.links: list[tuple[int, tuple[Lane, ...], np.ndarray]] = []
+        self.links: dict[tuple[Lane, ...], tuple[array[int], array[int]]] = {}
+        """For each set of lanes, a PE and the id of a worker that it reached over them, for each such pair."""
         self.providers: dict[int, tuple[Lane, ...]] = {}
         """Of the PEs whose fabric layer had traffic."""
         self.libraries: set[str] = set()
         self.components: set[str] = set()
         self.fast_devices: set[str | None] = set()
-        self.emulated: list[tuple[int, int]] = []
-        self.sends: list[tuple[int | None, ...]] = []
+        self.emulated = PackedRows[tuple[int, int]]()
+        self.sends = PackedRows[tuple[int | None, ...]]()
         self.is_cut = False
 
     def add(self, pe: PEView) -> None:
@@ -79,20 +83,28 @@ class TransportsDigest(Digest):
         sends = _sends(pe)
         self.hosts[pe.pe] = int(pe.host_numbers[pe.pe])
         self.workers |= dict.fromkeys(network.workers, pe.pe)
-        self.links += [(pe.pe, link.lanes, np.array(link.peers, np.uint64)) for link in network.links]
+        for link in network.links:
+            self._add_links(link.lanes, [pe.pe] * len(link.peers), link.peers)
         if network.providers and (sends or _has_transfers(pe)):
             self.providers[pe.pe] = network.providers
         self.libraries.update(network.libraries)
         self.fast_devices.add(network.fast_device)
-        self.emulated += [network.emulated] if network.emulated else []
-        self.sends += [sends] if sends else []
+        self.emulated.extend([network.emulated] if network.emulated else [])
+        self.sends.extend([sends] if sends else [])
         self.is_cut |= network.links_cut
+
+    def _add_links(self, lanes: tuple[Lane, ...], pes: Iterable[int], workers: Iterable[int]) -> None:
+        known = self.links.setdefault(lanes, (array("i"), array("Q")))
+        known[0].extend(pes)
+        known[1].extend(workers)
 
     def merge(self, other: "TransportsDigest") -> None:
         for name in ("hosts", "workers", "providers", "libraries", "components", "fast_devices"):
             getattr(self, name).update(getattr(other, name))
-        for name in ("links", "emulated", "sends"):
-            getattr(self, name).extend(getattr(other, name))
+        for lanes, links in other.links.items():
+            self._add_links(lanes, *links)
+        self.emulated.merge(other.emulated)
+        self.sends.merge(other.sends)
         self.is_cut |= other.is_cut
 
 
@@ -120,16 +132,17 @@ def _ucx_pairs(digest: TransportsDigest, pes: int) -> Iterator[tuple[tuple[Lane,
     owners = np.array([digest.workers[id] for id in ids.tolist()])
     hosts = np.full(pes, -1)
     hosts[list(digest.hosts)] = list(digest.hosts.values())
-    found: dict[tuple[tuple[Lane, ...], bool], list[Ints]] = defaultdict(list)
-    for pe, lanes, peer_ids in digest.links:
+    found = []
+    for lanes, links in digest.links.items():
+        origins, peer_ids = np.array(links[0], np.int64), np.frombuffer(links[1], np.uint64)
         places = np.minimum(np.searchsorted(ids, peer_ids), len(ids) - 1)
-        peers = owners[places[ids[places] == peer_ids]]
+        peers = owners[places]
+        is_pair = (ids[places] == peer_ids) & (peers != origins)
+        pairs = np.minimum(peers, origins) * pes + np.maximum(peers, origins)
         for within_host in (True, False):
-            chosen = peers[(peers != pe) & ((hosts[peers] == hosts[pe]) == within_host)]
-            if len(chosen):
-                found[lanes, within_host].append(np.minimum(chosen, pe) * pes + np.maximum(chosen, pe))
-    for (lanes, within_host), pairs in found.items():
-        yield lanes, within_host, np.unique(np.concatenate(pairs))
+            if (chosen := is_pair & ((hosts[peers] == hosts[origins]) == within_host)).any():
+                found.append((origins[chosen.argmax()], (lanes, within_host, np.unique(pairs[chosen]))))
+    yield from (route for _, route in sorted(found, key=itemgetter(0)))
 
 
 def _libfabric_routes(digest: TransportsDigest) -> Iterator[Route]:

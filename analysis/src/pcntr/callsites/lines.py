@@ -31,7 +31,8 @@ class Part:
     phase: str
     place: Place
     usage: Usage
-    rows: Floats
+    tables: tuple[Floats, ...]
+    """For each of `stacks`, its rows of `ROW_VALUES`. They share the digest's memory."""
     calls: int
     bytes: int
     ns: int
@@ -178,22 +179,20 @@ class Line:
         total = sum(operations.values())
         return {key: count / total for key, count in sorted(operations.items(), key=lambda item: -item[1]) if count}
 
-    @cached_property
-    def _rows(self) -> Floats:
-        return np.concatenate([part.rows for part in self.parts])
+    def _column(self, value: str) -> Floats:
+        return _column([table for part in self.parts for table in part.tables], value)
 
     @cached_property
     def pes(self) -> NDArray[np.int64]:
-        return np.unique(self._rows[:, 0].astype(np.int64))
+        return np.flatnonzero(np.bincount(self._column("pe").astype(np.int64)))
 
     def total(self, value: str) -> float:
         """One of `usage.ROW_VALUES`, summed over PEs."""
-        return float(self._rows[:, ROW_VALUES.index(value)].sum())
+        return float(self._column(value).sum())
 
     def per_pe(self, value: str) -> Floats:
         """The same for each of `pes`."""
-        places = np.searchsorted(self.pes, self._rows[:, 0])
-        return np.asarray(np.bincount(places, self._rows[:, ROW_VALUES.index(value)]), np.float64)
+        return np.asarray(np.bincount(self._column("pe").astype(np.int64), self._column(value))[self.pes], np.float64)
 
 
 class Charges:
@@ -215,15 +214,14 @@ class Charges:
             charged = place.name if self._selection.includes_stack(key, stack) else None
             places.setdefault(charged, place)
             stacks[charged].append(stack)
-            tables[charged].append(np.array(flat).reshape(-1, len(ROW_VALUES)))
-        rows = [np.concatenate(table) for table in tables.values()]
+            tables[charged].append(np.frombuffer(flat).reshape(-1, len(ROW_VALUES)))
         shares = [
-            _apportion(getattr(usage, name), [float(table[:, ROW_VALUES.index(name)].sum()) for table in rows])
+            _apportion(getattr(usage, name), [float(_column(own, name).sum()) for own in tables.values()])
             for name in ("calls", "bytes", "ns")
         ]
         return [
-            Part(key, phase, place, usage, table, calls, size, ns, tuple(stacks[charged]))
-            for (charged, place), table, calls, size, ns in zip(places.items(), rows, *shares, strict=True)
+            Part(key, phase, place, usage, tuple(tables[charged]), calls, size, ns, tuple(stacks[charged]))
+            for (charged, place), calls, size, ns in zip(places.items(), *shares, strict=True)
             if charged is not None
         ]
 
@@ -253,6 +251,10 @@ class Charges:
             return self.places.of(key)
         names = sorted(calls)
         return Place(" or ".join(names) if len(names) <= _MOST_ALTERNATIVES else f"one of {len(names):,} lines")
+
+
+def _column(tables: Sequence[Floats], value: str) -> Floats:
+    return np.concatenate([table[:, ROW_VALUES.index(value)] for table in tables])
 
 
 def is_named(key: SiteKey, place: Place, wanted: str) -> bool:

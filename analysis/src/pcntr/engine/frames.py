@@ -1,13 +1,13 @@
 """Builds the pandas objects that analyses return."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 
-def frame_of(rows: Sequence[Sequence[Any]], dtypes: Mapping[str, str]) -> pd.DataFrame:
+def frame_of(rows: Iterable[Sequence[Any]], dtypes: Mapping[str, str]) -> pd.DataFrame:
     """A DataFrame with these columns and types. None becomes NA, and integers never pass through floats."""
     columns = list(zip(*rows, strict=True)) or [()] * len(dtypes)
     return pd.DataFrame(
@@ -28,7 +28,7 @@ def share(part: float | None, whole: float | None) -> float | None:
 
 def largest(rows: pd.DataFrame, keys: list[str]) -> tuple[Any, ...]:
     """The values of `keys` that have the most seconds."""
-    sums = rows.groupby(keys, as_index=False)["seconds"].sum()
+    sums = rows.groupby(keys, as_index=False, observed=True)["seconds"].sum()
     return tuple(sums[keys].iloc[int(sums["seconds"].argmax())])
 
 

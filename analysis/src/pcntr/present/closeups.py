@@ -6,6 +6,7 @@ from typing import Any
 from pcntr.analyses.closeups import curves as shapes
 from pcntr.analyses.closeups import why_none
 from pcntr.analyses.schedule.orders import INCAST
+from pcntr.analyses.schedule.result import class_in_whole_run, progression
 from pcntr.engine.frames import records
 from pcntr.run import Run
 from pcntr.units import format_pes, format_seconds, plural
@@ -64,9 +65,9 @@ def _seen(run: Run, layer: str) -> Seen:
     if both := shapes.with_reads_and_writes(curves):
         shape = shapes.read_write_shape(both[shapes.typical_pe(both)])
     if run.pes >= _FEWEST_PES_FOR_A_SCHEDULE:
-        arrivals = None if layer == "call" else run.schedule(layer).progression
+        arrivals = None if layer == "call" else progression(run, layer)
         filling = (shapes.by_own_progress(curves) if arrivals is None else shapes.by_arrivals(arrivals)).shape
-        if filling and filling != shapes.IN_TURN and run.schedule().kind == INCAST:
+        if filling and filling != shapes.IN_TURN and class_in_whole_run(run) == INCAST:
             filling = "the origins visit the quarters in the same order, but their visits are spread over the exchange"
     if layer == "fabric" and len(seconds := shapes.latencies(run, layer)["seconds"]):
         latency = float(seconds.median()), float(seconds.max())

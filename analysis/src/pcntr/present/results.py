@@ -233,6 +233,8 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
     Without `shows_closeups`, `closeups.shown` is empty, which saves a pass over the run for each.
     """
     overview, schedule = run.overview, run.schedule()
+    # First, so that their large tables are gone before there are rows for each PE.
+    findings = run.findings()
     return Results(
         path=run.path,
         run_id=run.run_id,
@@ -274,7 +276,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         phases=records(run.phase_totals()),
         waits=_waits(run),
         messages=_messages(run, grid),
-        findings=run.findings(),
+        findings=findings,
     )
 
 

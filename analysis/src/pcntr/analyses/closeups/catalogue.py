@@ -114,7 +114,8 @@ def closeups(source: Source) -> pd.DataFrame:
     frame = frame_of(rows, dtypes | {"stretch_seconds": "float64"})
     sites = [list(dict.fromkeys(names[key] for key in one.exchange.operations)) for one in listed]
     frame.insert(1, "sites", pd.Series(sites, dtype=object))
-    missing = [sorted(set(range(source.pes)) - one.exchange.shares.keys()) for one in listed]
+    every = list(range(source.pes))  # The lists share its numbers.
+    missing = [[pe for pe in every if pe not in one.exchange.shares] for one in listed]
     return frame.assign(missing_pes=pd.Series(missing, dtype=object))
 
 

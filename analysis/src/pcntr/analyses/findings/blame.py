@@ -68,7 +68,7 @@ class Blame:
     @cached_property
     def pattern(self) -> str:
         """The main pattern of the recorded waits, or nothing if nearly all waits were sampled."""
-        seconds = self.rows.groupby("pattern")["seconds"].sum()
+        seconds = self.rows.groupby("pattern", observed=True)["seconds"].sum()
         recorded = seconds.drop("", errors="ignore")
         if recorded.sum() <= FRACTION * seconds.sum():
             return ""
@@ -134,9 +134,9 @@ class Blame:
         stretches, before = account(self.facts.code.source).stretches[_STRETCH].fillna(""), self.late_stretch[2:]
         alike = stretches[(stretches[_STRETCH[2:]] == list(before)).all(axis=1) & any(before)]
         after = [self.late_stretch[:2], *alike[_STRETCH[:2]].itertuples(index=False, name=None)]
-        others = self.facts.table.drop(self.rows.index)
+        others = self.facts.table[["cause_pe", "follows", "cause_inside", *_AFTER, "measured"]].drop(self.rows.index)
         others = others[others["cause_pe"].isin(self.causes) & ~others["follows"] & ~others["cause_inside"]]
-        caused = others.groupby(_AFTER)["measured"].sum()
+        caused = others.groupby(_AFTER, observed=True)["measured"].sum()
         taken = caused.index[caused >= FRACTION * self.by_cause.sum()].tolist()
         return find_culprit(self.facts.code, self.by_cause, self.by_waiter, *map(self._sampled_sites, (after, taken)))
 
@@ -188,7 +188,7 @@ def blames(facts: Facts, rows: pd.DataFrame) -> Iterator[Blame]:
     if rows.empty or not Blame(facts, rows).is_large:
         return
     groups = defaultdict(list)
-    for line, of_line in rows.groupby(_LINE):
+    for line, of_line in rows.groupby(_LINE, observed=True):
         before = largest(of_line, _BEFORE)
         groups[before if any(before) else line].append(of_line)
     found = [Blame(facts, pd.concat(group)) for group in groups.values()]

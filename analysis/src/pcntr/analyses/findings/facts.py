@@ -60,8 +60,8 @@ class Facts:
         self.waiting = source.with_selection(whole_phases).derived(Waiting)
         if until is not None:
             self.has_time = (chosen.start_ns or 0) < end_ns and len(self.waiting.timeline.states) > 0
-        rows = self.waiting.rows[self.waiting.rows["pe"].isin(source.present)]
-        self.table = rows[rows["reason"] != UNKNOWN]
+        rows = self.waiting.rows
+        self.table = rows[rows["pe"].isin(source.present) & (rows["reason"] != UNKNOWN)]
         """The selected PEs' rows of the table of waiting. No finding takes its time from what is unknown."""
         self.code = source.with_selection(whole_phases).derived(Code)
         self.code_rows = self.code.rows[self.code.rows["pe"].isin(source.present)]
@@ -119,7 +119,7 @@ class Facts:
 
     def cost_of(self, rows: pd.DataFrame, part: "pd.Series[float] | float" = 1.0) -> Cost:
         """The cost of that part of some rows of `table`."""
-        claims = (rows["seconds"] * part / self.pes).groupby([rows[name] for name in Pool._fields]).sum()
+        claims = (rows["seconds"] * part / self.pes).groupby([rows[name] for name in Pool._fields], observed=True).sum()
         return self._from({Pool(*key): seconds for key, seconds in zip(claims.index, claims, strict=True) if seconds})
 
     def _from(self, claims: Mapping[Pool, float]) -> Cost:
@@ -129,7 +129,7 @@ class Facts:
     @cached_property
     def _pools(self) -> Mapping[Pool, tuple[float, float]]:
         """The seconds of each on the average PE, and their variance."""
-        sums = self.table.groupby(list(Pool._fields))[["seconds", "variance"]].sum()
+        sums = self.table.groupby(list(Pool._fields), observed=True)[["seconds", "variance"]].sum()
         return {
             Pool(*key): (seconds / self.pes, variance / self.pes**2) for key, seconds, variance in sums.itertuples()
         }

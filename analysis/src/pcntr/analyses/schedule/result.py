@@ -18,6 +18,7 @@ from pcntr.engine.counters import ROW
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.frames import frame_of
 from pcntr.engine.group import PEGroup
+from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView, original
 from pcntr.format import schema
 from pcntr.format.sites import Site, SiteKey
@@ -135,7 +136,7 @@ def schedule(source: Source, layer: str | None = None) -> Schedule:
     layer = choose_layer(source, layer)
     digest = source.digest(ScheduleDigest)
     classes = site_classes(source)
-    ranked = sorted(digest.sites.items(), key=lambda item: (-item[1].bytes, -item[1].operations, item[0]))
+    ranked = _ranked(digest)
     names = site_names(source, {key for key, _ in digest.sites})
     rows = [
         (names[key], key.call, phase, classes[key, phase], of.evidence.origins, of.operations, of.bytes)
@@ -143,17 +144,36 @@ def schedule(source: Source, layer: str | None = None) -> Schedule:
     ]
     texts = dict.fromkeys(("site", "call", "phase", "schedule"), "string")
     sites = frame_of(rows, {**texts, "origins": "int64", "operations": "UInt64", "bytes": "UInt64"})
+    top = _top(digest)
+    edges = [-(-quarter * source.pes // schema.QUARTERS) for quarter in range(schema.QUARTERS + 1)]
+    groups = tuple(map(range, edges, edges[1:]))
+    kind, site = (classes[top], names[top[0]]) if top else (None, None)
+    return Schedule(layer, kind, site, sites, progression(source, layer), groups)
+
+
+def _ranked(digest: ScheduleDigest) -> list[tuple[tuple[SiteKey, str], _Traffic]]:
+    return sorted(digest.sites.items(), key=lambda item: (-item[1].bytes, -item[1].operations, item[0]))
+
+
+def _top(digest: ScheduleDigest) -> tuple[SiteKey, str] | None:
+    """The site that moves the most bytes, and the phase in which it moves most of them."""
+    ranked = _ranked(digest)
     bytes_at: dict[SiteKey, int] = defaultdict(int)
     for (key, _), traffic in ranked:
         bytes_at[key] += traffic.bytes
     top = max(bytes_at, key=bytes_at.__getitem__, default=None)
-    kind = next((classes[key] for key, _ in ranked if key[0] == top), None)
-    edges = [-(-quarter * source.pes // schema.QUARTERS) for quarter in range(schema.QUARTERS + 1)]
-    groups = tuple(map(range, edges, edges[1:]))
-    return Schedule(layer, kind, names[top] if top else None, sites, _progression(digest.curves[layer]), groups)
+    return next((where for where, _ in ranked if where[0] == top), None)
 
 
-def _progression(curve: Bins) -> pd.DataFrame:
+def class_in_whole_run(source: Source) -> str | None:
+    """Of the selection's busiest site and phase. Unlike `Schedule.kind`, it needs no further pass over other PEs."""
+    top = _top(source.digest(ScheduleDigest))
+    return site_classes(source.with_selection(Selection())).get(top) if top else None
+
+
+def progression(source: Source, layer: str) -> pd.DataFrame:
+    """As `Schedule.progression`."""
+    curve = source.digest(ScheduleDigest).curves[layer]
     frame = pd.DataFrame({"time": curve.last_keys() / 1e9})
     for quarter, steps in enumerate(curve.values.view(np.uint64)):
         so_far = np.cumsum(steps, dtype=float)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.code.samples import CALL, Samples
+from pcntr.analyses.waiting.columns import blocks_of
 from pcntr.analyses.waiting.reasons import NONE
 from pcntr.callsites.lines import Charges
 from pcntr.callsites.source import Source
@@ -18,19 +19,32 @@ def by_line(
     source: Source, split: pd.DataFrame, lines: pd.DataFrame, states: pd.DataFrame, numbers: Mapping[SiteKey, int]
 ) -> pd.DataFrame:
     """`split` has rows for each `pe` and `site`, and `lines` the `portion` of that which each `line` has in all."""
-    split = split.assign(waits=split["own_reason"] != NONE)
-    split = split.merge(lines[["pe", "site", "line", "call", "portion"]].assign(room=lines["seconds"]))
-    if len(shared := lines.loc[lines["portion"] < 1, "site"].unique()):
-        seen = _sampled(source, states[states["site"].isin(shared) & (states["inside"] != 0)], numbers)
-        kinds = pd.MultiIndex.from_frame(split[_KIND])
-        whole = seen.groupby(_KIND)["seconds"].sum().reindex(kinds).to_numpy(float)
-        own = seen.groupby([*_KIND, "line"])["seconds"].sum()
-        own = own.reindex(pd.MultiIndex.from_frame(split[[*_KIND, "line"]]), fill_value=0.0)
-        portion = split["portion"].mask(whole > 0, own.to_numpy(float) / whole)
+    rows = split[["pe", "site", "seconds"]].assign(waits=split["own_reason"] != NONE, row=np.arange(len(split)))
+    lines = lines[["pe", "site", "line", "call", "portion", "seconds"]].rename(columns={"seconds": "room"})
+    shared = lines.loc[lines["portion"] < 1, "site"].unique()
+    inside = states["site"].isin(shared) & (states["inside"] != 0)
+    seen = _sampled(source, states[inside], numbers) if len(shared) else None
+    blocks = (
+        _portions(rows[ours].merge(lines[theirs]), seen) for ours, theirs in blocks_of(rows["pe"], lines["pe"])
+    )
+    rows = pd.concat(blocks, ignore_index=True).sort_values("row", kind="stable", ignore_index=True)
+    split = split.take(rows["row"]).set_axis(rows.index).assign(line=rows["line"], call=rows["call"])
+    return split.assign(**{name: split[name] * rows["portion"] for name in ("seconds", "error", "variance")})
+
+
+def _portions(rows: pd.DataFrame, seen: pd.DataFrame | None) -> pd.DataFrame:
+    if seen is not None:
+        portion = rows["portion"]
+        if len(seen := seen[seen["pe"].isin(rows["pe"].unique())]):
+            whole = seen.groupby(_KIND)["seconds"].sum().reindex(pd.MultiIndex.from_frame(rows[_KIND])).to_numpy(float)
+            own = seen.groupby([*_KIND, "line"])["seconds"].sum()
+            own = own.reindex(pd.MultiIndex.from_frame(rows[[*_KIND, "line"]]), fill_value=0.0)
+            portion = portion.mask(whole > 0, own.to_numpy(float) / whole)
         # The line's time and these parts of it rest on different samples.
-        taken = (split["seconds"] * portion).groupby([split[key] for key in ("pe", "site", "line")]).transform("sum")
-        split["portion"] = portion * (split["room"] / taken).clip(upper=1).fillna(1)
-    return split.assign(**{name: split[name] * split["portion"] for name in ("seconds", "error", "variance")})
+        lines = [rows[key] for key in ("pe", "site", "line")]
+        taken = (rows["seconds"] * portion).groupby(lines, observed=True).transform("sum")
+        rows["portion"] = portion * (rows["room"] / taken).clip(upper=1).fillna(1)
+    return rows[["row", "line", "call", "portion"]]
 
 
 def _sampled(source: Source, states: pd.DataFrame, numbers: Mapping[SiteKey, int]) -> pd.DataFrame:

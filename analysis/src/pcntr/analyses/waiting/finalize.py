@@ -16,7 +16,7 @@ class Finalize:
     of each wait in finalize. Sites and phases are indexes into `sites` and `phases`, which extend the digest's."""
 
     def __init__(self, digest: SnapshotsDigest, clocks_are_known: bool) -> None:
-        endings, sites, phases = digest.endings, dict(digest.sites.numbers), dict(digest.phases.numbers)
+        endings, sites, phases = list(digest.endings), dict(digest.sites.numbers), dict(digest.phases.numbers)
         rows = [(of.pe, of.end if of.is_final else NEVER) for of in endings]
         self.pes = pd.DataFrame(np.array(rows, np.int64).reshape(-1, 2), columns=["pe", "deadline"])
         self.last_pe, last_end = max(((of.pe, of.end) for of in endings), key=lambda of: of[1], default=(NONE, 0))

@@ -34,7 +34,8 @@ def crossings(lines: pd.DataFrame, states: pd.DataFrame, hosts: Hosts) -> pd.Dat
     sums = seen.drop(columns="far").groupby(_SITE).sum()
     far = seen[across > 0].groupby([*_SITE, "far"])["across"].sum().sort_values().reset_index()
     sums["far"] = far.drop_duplicates(_SITE, keep="last").set_index(_SITE)["far"]
-    lines = lines.merge(sums[sums["across"] > 0].reset_index())
+    sums = sums[sums["across"] > 0].reset_index()
+    lines = lines[lines["pe"].isin(sums["pe"].unique())].merge(sums)
     part = lines["across"] / lines["weight"]
     # A loop of polls waits once for each thing that it finds.
     calls = (lines["seconds"] * lines["loops"] / lines["weight"]).where(lines["polls"], lines["calls"] * part)
@@ -46,7 +47,7 @@ def crossings(lines: pd.DataFrame, states: pd.DataFrame, hosts: Hosts) -> pd.Dat
         must_hear=2 * lines["must_hear"] >= lines["across"],
     ).sort_values("seconds")
     columns = {"seconds": "sum", "calls": "sum", "latency": "last", "far": "last", "must_hear": "last"}
-    return lines.groupby(PLACE, as_index=False).agg(columns).astype({"far": "int64"})
+    return lines.groupby(PLACE, as_index=False, observed=True).agg(columns).astype({"far": "int64"})
 
 
 def on_network(rows: pd.DataFrame, across: pd.DataFrame, outside: "pd.Series[float]", hosts: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pcntr.analyses.thresholds import FRACTION
+from pcntr.analyses.waiting.columns import blocks_of
 from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, PROGRESS, SIGNAL, UNKNOWN
 from pcntr.analyses.waits.charges import PART_OF
 from pcntr.analyses.waits.result import Waits
@@ -15,8 +16,13 @@ _WAIT = [*PLACE, "own_reason"]
 
 def seconds_at(rows: pd.DataFrame, at: pd.DataFrame, keys: list[str]) -> np.ndarray:
     """For each row of `at`, the seconds of those `rows` that agree with it in `keys`."""
-    sums = rows.groupby(keys)["seconds"].sum()
-    return sums.reindex(pd.MultiIndex.from_frame(at[keys]), fill_value=0.0).to_numpy(float)
+    seconds, rows, at = np.zeros(len(at)), rows[[*keys, "seconds"]], at[keys]
+    every = [[np.ones(len(of), bool) for of in (rows, at)]]
+    for given, wanted in blocks_of(rows["pe"], at["pe"]) if "pe" in keys else every:
+        if given.any() and wanted.any():
+            sums = rows[given].groupby(keys, observed=True)["seconds"].sum()
+            seconds[wanted] = sums.reindex(pd.MultiIndex.from_frame(at[wanted]), fill_value=0.0).to_numpy(float)
+    return seconds
 
 
 def _part(seconds: np.ndarray, whole: np.ndarray) -> np.ndarray:

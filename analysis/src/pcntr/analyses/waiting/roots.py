@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pcntr.analyses.waiting.columns import blocks_of, in_blocks
 from pcntr.analyses.waiting.reasons import LATE, LOCK, NONE, OWN, SIGNAL, UNKNOWN
 
 ROOT = ["root_site", "root_call", "root_reason"]
+_NO_STAGE = 3
 
 
 def with_roots(table: pd.DataFrame, outside: "pd.Series[float]") -> pd.DataFrame:
@@ -22,31 +24,49 @@ def with_roots(table: pd.DataFrame, outside: "pd.Series[float]") -> pd.DataFrame
         follows=in_call,
         measured=table["seconds"],
         # Lateness is handed on from calls' costs to messages, and from both to meetings. Time never goes round.
-        stage=np.where(table["reason"] == UNKNOWN, np.inf, is_late * (1 + table["meets"])),
+        stage=(is_late * (1 + table["meets"])).mask(table["reason"] == UNKNOWN, _NO_STAGE).astype("int8"),
+        waited=_waited(table, is_late),
     )
-    waited = (table["seconds"] * is_late).groupby([table["pe"], table["cause_pe"]]).transform("sum")
-    table["waited"] = waited.where(table["cause_pe"] != NONE)
     for stage in (1, 2):
-        late, losses = table[(table["stage"] == stage) & table["waited"].notna()], table[table["stage"] < stage]
-        if late.empty or losses.empty:
+        is_chosen = (table["stage"] == stage) & table["waited"].notna()
+        if not is_chosen.any() or not (table["stage"] < stage).any():
             continue
+        late = table.loc[is_chosen, ["pe", "cause_pe", "waited"]]
+        lost, roots = _losses(table.loc[table["stage"] < stage, ["pe", *ROOT, "seconds"]], len(outside))
         unexplained = late["waited"] - _excess(outside, late).clip(0)
-        part = (np.minimum(unexplained, _excess(losses.groupby("pe")["seconds"].sum(), late)) / late["waited"]).clip(
-            0, 1
-        )
-        by_root = losses.groupby(["pe", *ROOT], as_index=False)[["seconds"]].sum()
+        part = (np.minimum(unexplained, _excess(lost, late)) / late["waited"]).clip(0, 1)
+        moved = _scaled(table.loc[part.index[part > 0]], part[part > 0])
+        root = roots.reindex(moved["cause_pe"])
+        moved = moved.assign(follows=True, measured=0.0, count=0, snapshots=0, **{of: root[of].array for of in ROOT})
+        table = _scaled(table, 1 - part.reindex(table.index, fill_value=0))
+        table = pd.concat([table, moved.astype(table.dtypes)], ignore_index=True)
+    return table.drop(columns=["stage", "waited"])[table["seconds"] > 0].reset_index(drop=True)
+
+
+def _waited(table: pd.DataFrame, is_late: "pd.Series[bool]") -> np.ndarray:
+    """For each row, how long its PE waited for its cause in all; NaN if it has none."""
+    waited, has_cause = np.full(len(table), np.nan), (table["cause_pe"] != NONE).to_numpy()
+    rows = table[["pe", "cause_pe"]].assign(seconds=table["seconds"] * is_late)
+    for (own,) in blocks_of(table["pe"]):
+        waited[own & has_cause] = rows[own & has_cause].groupby(["pe", "cause_pe"])["seconds"].transform("sum")
+    return waited
+
+
+def _losses(rows: pd.DataFrame, pes: int) -> tuple["pd.Series[float]", pd.DataFrame]:
+    """By PE: all that it lost, and the `ROOT` at which it lost most beyond the average PE."""
+
+    def summed(own: pd.DataFrame) -> pd.DataFrame:
+        sums = own.groupby(["pe", *ROOT], as_index=False, observed=True)[["seconds"]].sum()
+        return sums.assign(by_reason=sums.groupby(["pe", "root_reason"], observed=True)["seconds"].transform("sum"))
+
+    def largest(own: pd.DataFrame) -> pd.DataFrame:
         # One PE's own cost in a call is often another's in the matching call, so the kind of loss is chosen first.
-        by_reason = by_root.groupby(["pe", "root_reason"])["seconds"].transform("sum")
-        by_reason -= by_root.groupby("root_reason")["seconds"].transform("sum") / len(outside)
-        by_root["seconds"] -= by_root.groupby(ROOT)["seconds"].transform("sum") / len(outside)
-        ranked = by_root.assign(by_reason=by_reason).sort_values(["by_reason", "seconds"])
-        root = ranked.drop_duplicates("pe", keep="last").set_index("pe").reindex(late["cause_pe"])
-        moved = _scaled(late, part).assign(follows=True, measured=0.0, count=0, snapshots=0)
-        moved[ROOT] = root[ROOT].to_numpy()
-        table = pd.concat(
-            [_scaled(table, 1 - part.reindex(table.index, fill_value=0)), moved[part > 0]], ignore_index=True
-        )
-    return table[table["seconds"] > 0].drop(columns=["stage", "waited"]).reset_index(drop=True)
+        return own.sort_values(["by_reason", "seconds"]).drop_duplicates("pe", keep="last")
+
+    by_root = in_blocks(rows, summed)
+    by_root["by_reason"] -= by_root.groupby("root_reason", observed=True)["seconds"].transform("sum") / pes
+    by_root["seconds"] -= by_root.groupby(ROOT, observed=True)["seconds"].transform("sum") / pes
+    return rows.groupby("pe")["seconds"].sum(), in_blocks(by_root, largest).set_index("pe")
 
 
 def _excess(by_pe: "pd.Series[float]", rows: pd.DataFrame) -> np.ndarray:

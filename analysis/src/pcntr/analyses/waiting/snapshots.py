@@ -11,6 +11,7 @@ from pcntr.engine.counters import Ints, Mask, firsts_of
 from pcntr.engine.digest import GroupDigest
 from pcntr.engine.group import PEGroup, stacked
 from pcntr.engine.instants import Instants, Numbering, joined, or_none
+from pcntr.engine.packed import PackedRows
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import PEView
 from pcntr.format import schema
@@ -60,7 +61,7 @@ class SnapshotsDigest(GroupDigest):
         """Each has an array for each of its `COLUMNS`."""
         self.sites = Numbering[SiteOf]()
         self.phases = Numbering[tuple[str, ...]]()
-        self.endings: list[Ending] = []
+        self.endings = PackedRows[Ending]()
 
     def frame(self, name: str) -> pd.DataFrame:
         """It shares the digest's memory, so its cells must not be changed."""
@@ -71,7 +72,7 @@ class SnapshotsDigest(GroupDigest):
         if group.selection != Selection():
             return
         started = [pe for pe in group.views if pe.metadata.anchor()]
-        self.endings += map(_ending, started)
+        self.endings.extend(map(_ending, started))
         if not (pes := list(filter(_has_snapshots, started))):
             return
         snapshots = Instants(pes, schema.STATES, schema.STEPS)
@@ -187,7 +188,7 @@ class SnapshotsDigest(GroupDigest):
                 part[column] = translation[part[column]]
         for name, parts in other.parts.items():
             self.parts[name] += parts
-        self.endings += other.endings
+        self.endings.merge(other.endings)
 
     def compact(self) -> None:
         self.parts.update({name: [joined(parts)] for name, parts in self.parts.items() if parts})
