@@ -1,6 +1,7 @@
 """What lies around a run's calls: the time of init and finalize, and the CPUs that each PE had or lacked."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +48,14 @@ class EdgesDigest(Digest):
     def add(self, pe: PEView) -> None:
         cpus, metadata, no_cpu = pe.files.sites.cpus, pe.metadata, None
         if len(cpus.readings) > 1:
-            times, _, no_cpu_ns, pcntr_ns = np.array(cpus.readings, np.int64).T
+            readings = np.fromiter(chain.from_iterable(cpus.readings), np.int64).reshape(len(cpus.readings), -1).T
+            times, _, _, pcntr_ns = readings
             # The program also waited for what pcntr did before the first reading.
             pcntr_ns[0] = 0
-            selected = np.diff(pe.windows.ns_before(pe.files.on_time_line(times))) / np.diff(times)
-            no_cpu, own = (float(np.diff(ns).clip(0) @ selected) / 1e9 for ns in (no_cpu_ns, pcntr_ns))
+            gaps, _, *gains = np.maximum(readings[:, 1:] - readings[:, :-1], 0)
+            before = pe.windows.ns_before(pe.files.on_time_line(times))
+            selected = (before[1:] - before[:-1]) / gaps
+            no_cpu, own = (float(ns @ selected) / 1e9 for ns in gains)
             self.pcntr_seconds[pe.pe] = own
         init, finalize = _seconds(metadata.init), _seconds(metadata.finalize)
         of_cpus = cpus.allowed, cpus.threads, no_cpu, cpus.online, cpus.runtime_threads

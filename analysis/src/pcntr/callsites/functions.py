@@ -50,8 +50,8 @@ def own_sites(pe: PEView) -> list[Site]:
     shares = StackShares(pe)
 
     def own_part(site: Site) -> Site:
-        kept = [of for of in shares.of(site) if pe.selection.includes_stack(site.key, of.stack)]
-        calls, size, time = (sum(getattr(of, name) for of in kept) for name in ("calls", "bytes", "time"))
+        kept = [of for stack, *of in shares.of(site) if pe.selection.includes_stack(site.key, stack)]
+        calls, size, time = (sum(of[place] for of in kept) for place in range(3))
         return replace(site, calls=round(site.calls * calls), bytes=round(site.bytes * size), ns=round(site.ns * time))
 
     return list(map(own_part, pe.sites))

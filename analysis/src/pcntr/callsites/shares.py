@@ -1,7 +1,6 @@
 """How a site's calls, bytes and time divide among the stacks that lead to it."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,8 @@ from pcntr.format.sites import Site
 
 _SAMPLED_ENOUGH = 0.9
 
-
-class StackShare(NamedTuple):
-    stack: Stack
-    """Empty for what came through unknown callers."""
-    calls: float
-    bytes: float
-    time: float
+StackShare = tuple[Stack, float, float, float]
+"""A stack, and its shares of the calls, bytes and time. It is empty for what came through unknown callers."""
 
 
 class StackShares:
@@ -45,22 +39,28 @@ class StackShares:
 
     def of(self, site: Site) -> list[StackShare]:
         """Where no sample fell in the site, its time goes as its calls do."""
-        counted = self._counted(site)
-        if not self.is_timed(site):
-            return [StackShare(stack, calls, size, calls) for stack, (calls, size) in counted.items()]
+        sampled = site.stacks(self._frames.modules)
+        if len(sampled) == 1 and sampled[0][1] >= _SAMPLED_ENOUGH * site.calls > 0 and site.id not in self._ns:
+            return [(sampled[0][0], 1.0, 1.0, 1.0)]
+        counted = _counted(site, sampled)
+        if site.id not in self._ns:
+            return [(stack, calls, size, calls) for stack, (calls, size) in counted.items()]
         timed = self._ns[site.id]
         whole = sum(timed.values())
-        return [StackShare(of, *counted.get(of, (0.0, 0.0)), timed.get(of, 0.0) / whole) for of in {**counted, **timed}]
+        return [(of, *counted.get(of, (0.0, 0.0)), timed.get(of, 0.0) / whole) for of in {**counted, **timed}]
 
-    def _counted(self, site: Site) -> dict[Stack, tuple[float, float]]:
-        sampled = site.stacks(self._frames.modules)
-        calls, size = sum(stack[1] for stack in sampled), sum(stack[2] for stack in sampled)
-        # Sampled calls add up to a little less than all calls; to much less only if some stacks were not kept.
-        covered = 1.0 if calls >= _SAMPLED_ENOUGH * site.calls > 0 else min(calls / max(site.calls, 1), 1)
-        bytes_covered = covered if covered == 1 or not size else size / max(site.bytes, size)
-        shares: dict[Stack, tuple[float, float]] = {(): (1 - covered, 1 - bytes_covered)} if covered < 1 else {}
-        for stack, its_calls, its_size in sampled:
-            before = shares.get(stack, (0.0, 0.0))
-            of_bytes = its_size / size if size else its_calls / calls
-            shares[stack] = before[0] + covered * its_calls / calls, before[1] + bytes_covered * of_bytes
-        return shares
+
+def _counted(site: Site, sampled: list[tuple[Stack, int, int]]) -> dict[Stack, tuple[float, float]]:
+    calls = size = 0
+    for _, its_calls, its_size in sampled:
+        calls += its_calls
+        size += its_size
+    # Sampled calls add up to a little less than all calls; to much less only if some stacks were not kept.
+    covered = 1.0 if calls >= _SAMPLED_ENOUGH * site.calls > 0 else min(calls / max(site.calls, 1), 1)
+    bytes_covered = covered if covered == 1 or not size else size / max(site.bytes, size)
+    shares: dict[Stack, tuple[float, float]] = {(): (1 - covered, 1 - bytes_covered)} if covered < 1 else {}
+    for stack, its_calls, its_size in sampled:
+        own = covered * its_calls / calls, bytes_covered * (its_size / size if size else its_calls / calls)
+        if (before := shares.setdefault(stack, own)) is not own:
+            shares[stack] = before[0] + own[0], before[1] + own[1]
+    return shares

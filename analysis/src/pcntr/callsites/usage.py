@@ -1,7 +1,8 @@
 """What all PEs did at each return address, and through which stacks they came to it."""
 
+import struct
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from pcntr.callsites.shares import StackShares
@@ -16,6 +17,7 @@ from pcntr.format.sites import Site, SiteKey
 ROW_VALUES = ("pe", "calls", "bytes", "ns", "wall_ns", "wakeups")
 """`ns` adds up over a PE's threads and `wall_ns` is their mean, or more if they take turns. `wakeups` is how many
 samples that time rests on."""
+_packed = struct.Struct(f"{len(ROW_VALUES)}d").pack
 
 
 @dataclass
@@ -82,35 +84,31 @@ class UsageDigest(Digest):
         self.ns += covered
         self.wakeups += covered * rate
         sites = [site for site in pe.sites if site.calls or site.ns]
-        threads = Counter((site.key, site.phase) for site in sites)
-        in_calls = Counter[int]()
+        places = [(site.key, site.phase) for site in sites]
+        threads, names = Counter(places), {phase: pe.metadata.phase_name(phase) for phase in {of[1] for of in places}}
+        in_calls: dict[int, int] = defaultdict(int)
         for site in pe.files.sites.sites:
             in_calls[site.phase] += site.ns
         apart = {of.phase: min(of.library_ns / max(in_calls[of.phase], 1), 1) for of in pe.phase_times}
         keys = {site.id: site.key for site in pe.files.sites.sites}
-        for site in sites:
-            where = site.key, pe.metadata.phase_name(site.phase)
-            if not (usage := self.usage.get(where)):
+        for site, place in zip(sites, places, strict=True):
+            where = site.key, names[site.phase]
+            if (usage := self.usage.get(where)) is None:
                 usage = self.usage[where] = Usage(site.kind, site.traits)
+            all_bytes = site.all_bytes
             usage.calls += site.calls
-            usage.bytes += site.all_bytes
-            usage.sizes.update(site.sizes)
-            usage.measures.update(site.measures)
-            for completer, operations in site.completed_by.items():
-                if completer in keys:
-                    usage.completed_by[keys[completer]] += operations
+            usage.bytes += all_bytes
             usage.ns += site.ns
-            for name, tally in site.tallies.items():
-                usage.tallies[name] = usage.tallies.get(name, 0) + tally
+            _add_sums(usage, site, keys)
             if site.traits.transfers:
                 _add_transfers(usage, site, pe)
-            wall_ns = min(site.ns, covered) * max(1 / threads[site.key, site.phase], apart.get(site.phase, 0))
+            wall_ns = min(site.ns, covered) * max(1 / threads[place], apart.get(site.phase, 0))
             usage.guessed_ns += 0 if shares.is_timed(site) else site.ns
             for stack, calls, size, time in shares.of(site):
                 if (rows := usage.stacks.get(stack)) is None:
                     rows = usage.stacks[stack] = array("d")
                 ns = site.ns * time
-                rows.extend((pe.pe, site.calls * calls, site.all_bytes * size, ns, wall_ns * time, ns * rate))
+                rows.frombytes(_packed(pe.pe, site.calls * calls, all_bytes * size, ns, wall_ns * time, ns * rate))
 
     def add_modules(self, pe: PEView) -> None:
         self.python_files.update(of[0] for of in map(python_source, pe.files.sites.frames.modules.values()) if of)
@@ -140,6 +138,19 @@ def _wakeups_per_ns(pe: PEView) -> float:
     if pe.metadata.ended_by is None and collector.interval_ns:
         return 1 / collector.interval_ns
     return (collector.wakeups or 0) / max(pe.end_ns - pe.files.offset_ns, 1)
+
+
+def _add_sums(usage: Usage, site: Site, keys: dict[int | None, SiteKey]) -> None:
+    """`Counter.update` would take longer than all of this."""
+    for size, calls in site.sizes.items():
+        usage.sizes[size] += calls
+    for name, total in site.measures.items():
+        usage.measures[name] += total
+    for name, tally in site.tallies.items():
+        usage.tallies[name] = usage.tallies.get(name, 0) + tally
+    for completer, operations in site.completed_by.items():
+        if completer in keys:
+            usage.completed_by[keys[completer]] += operations
 
 
 def _add_transfers(usage: Usage, site: Site, pe: PEView) -> None:

@@ -1,7 +1,8 @@
 """What a PE's sites file says about its CPUs."""
 
 import functools
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from pcntr.format.values import count, mapping, nanoseconds, sequence
 
@@ -37,12 +38,22 @@ def _expand(ranges: tuple[tuple[int, int], ...]) -> tuple[int, ...]:
     return tuple(cpus)
 
 
+def _are_as_written(rows: list[Any]) -> bool:
+    """Checking all readings at once is several times faster."""
+    if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(Reading._fields)}:
+        return False
+    cells = list(chain.from_iterable(rows))
+    return set(map(type, cells)) == {int} and min(cells) >= 0 and nanoseconds(max(cells)) is not None
+
+
 def parse_cpus(value: object) -> Cpus:
     raw = mapping(value)
     pairs = [[count(cpu, _MOST_CPUS) for cpu in sequence(pair)] for pair in sequence(raw.get("allowed"))]
     allowed = _expand(tuple(tuple(pair) for pair in pairs if len(pair) == 2 and None not in pair))
-    rows = (sequence(row)[: len(Reading._fields)] for row in sequence(raw.get("readings")))
-    whole = (row for row in rows if len(row) == len(Reading._fields) and None not in map(nanoseconds, row))
-    readings = tuple(sorted({row[0]: Reading(*row) for row in whole}.values()))
+    rows = sequence(raw.get("readings"))
+    if not _are_as_written(rows):
+        cut = (sequence(row)[: len(Reading._fields)] for row in rows)
+        rows = [row for row in cut if len(row) == len(Reading._fields) and None not in map(nanoseconds, row)]
+    readings = tuple(map(Reading._make, sorted({row[0]: row for row in rows}.values())))
     threads, of_runtime = (count(raw.get(key), 2**31) for key in ("threads", "runtime_threads"))
     return Cpus(count(raw.get("online"), _MOST_CPUS), allowed or None, threads, readings, of_runtime)

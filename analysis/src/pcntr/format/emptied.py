@@ -18,7 +18,7 @@ Witness = Callable[["PEFiles", Table], bool]
 
 
 def _among(table: Table, column: str, *labels: str) -> Mask:
-    return np.asarray(np.isin(table.labels[column], labels)[table.codes[column]])
+    return np.asarray(np.array([label in labels for label in table.labels[column]], bool)[table.codes[column]])
 
 
 def _always(_files: "PEFiles", _table: Table) -> bool:
@@ -30,7 +30,7 @@ def _times_trips(files: "PEFiles", _table: Table) -> bool:
 
 
 def _beside(*columns: str) -> Witness:
-    return lambda _, table: not all(table.is_empty(column).all() for column in columns)
+    return lambda _, table: not all(map(table.is_blank, columns))
 
 
 def _in_events(*events: str) -> Witness:
@@ -41,9 +41,11 @@ def _sampled(column: str) -> Witness:
     def witness(files: "PEFiles", table: Table) -> bool:
         if column not in schema.COUNTERS:
             return "call" in table.labels["layer"]
-        holds = _among(table, "context", schema.TARGET_CONTEXT) == (column == "target")
         layers = (of.layer for of in files.metadata.sources if of.counter == column and of.fidelity != "unknown")
         own = [layer for layer in layers if layer == "fabric" or column not in ("target", "errors")]
+        if set(own).isdisjoint(table.labels["layer"]):
+            return False
+        holds = _among(table, "context", schema.TARGET_CONTEXT) == (column == "target")
         return bool((holds & _among(table, "layer", *own)).any())
 
     return witness
@@ -148,5 +150,5 @@ _WITNESSES: dict[schema.TableSchema, dict[str, Witness]] = {
 def emptied_columns(files: "PEFiles", kind: schema.TableSchema, table: Table) -> list[str]:
     """Those that were emptied or deleted. The reader has refused the table if one of them is required."""
     witnesses = _WITNESSES.get(kind, {}) if table.rows else {}
-    blank = [name for name in witnesses if (name in table.empty or name in kind.text) and table.is_empty(name).all()]
+    blank = [name for name in (*table.empty, *kind.text) if name in witnesses and table.is_blank(name)]
     return sorted(name for name in blank if witnesses[name](files, table))

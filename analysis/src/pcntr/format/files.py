@@ -3,16 +3,13 @@
 import contextlib
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from pcntr.errors import RunError
 from pcntr.format import schema
 
-_BREAK = re.compile(rb",[\n\t]")
 
 
 @contextlib.contextmanager
@@ -51,32 +48,17 @@ def read_object(path: str) -> dict[str, Any] | None:
 
 
 def parse_object(data: bytes) -> dict[str, Any] | None:
+    encoding = "utf-8" if data[:2] == b'{"' else json.detect_encoding(data)
     try:
-        value = _DECODER.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
+        value = _DECODER.decode(data.decode(encoding, "surrogatepass"))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
 
 
-def parse_in_pieces(data: bytes) -> dict[str, Any] | None:
-    """The same for metadata, most of whose pieces are equal on all PEs. Their values are shared: change none."""
-    whole: dict[str, Any] = {}
-    body = data.strip()
-    for piece in _BREAK.split(body[1:-1]):
-        if (members := _members(piece)) is None or body[:1] + body[-1:] != b"{}":
-            return parse_object(data)
-        whole |= members
-    return whole
-
-
-@lru_cache(maxsize=64)
-def _members(piece: bytes) -> dict[str, Any] | None:
-    return parse_object(b"{" + piece + b"}") or None
-
-
-def _number(text: str) -> int | float:
+def number(text: str) -> int | float:
     """Tools that know only floats save 1 as 1.0 or 1e0."""
     return int(Decimal(text)) if float(text).is_integer() else float(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_number)
+_DECODER = json.JSONDecoder(parse_float=number)

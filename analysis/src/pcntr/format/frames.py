@@ -19,7 +19,7 @@ class Path(NamedTuple):
 
 def module_paths(metadata: Metadata, python: Any) -> dict[int, str]:
     """By the index that frames have for them. Python's functions count down from -1."""
-    paths = {index: path for index in range(len(metadata.modules)) if (path := metadata.module_path(index))}
+    paths = metadata.module_paths.copy()
     for index, entry in enumerate(sequence(python), 1):
         if len(names := [text(name) or "" for name in sequence(entry)]) == 2:
             paths[-index] = python_module(*names)

@@ -199,7 +199,8 @@ def _divide(pes: Sequence[HostPEFiles], joint: Table, counts: list[int], kind: T
         if _event_name(kind) not in joint.labels["table"]:
             return [empty_table(kind)] * len(pes)
         rows = np.flatnonzero(joint.codes["table"] == joint.labels["table"].index(_event_name(kind)))
-        joint, counts = joint.take(rows), np.diff(rows.searchsorted(np.cumsum(counts)), prepend=0).tolist()
+        joint = joint.only(kind.columns).take(rows)
+        counts = np.diff(rows.searchsorted(np.cumsum(counts)), prepend=0).tolist()
         for name in kind.required:
             if joint.is_empty(name).any():
                 raise RunError(f"{pes[0].file(kind.suffix)}: {name} is empty in a row of {_event_name(kind)}")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from pcntr.errors import RunError
 from pcntr.format import records, schema
 from pcntr.format.binary import Binary, is_plumbing
-from pcntr.format.files import parse_in_pieces, read_bytes
+from pcntr.format.files import read_bytes
 from pcntr.format.hosts import Host
+from pcntr.format.repeats import once_per_value, parse_in_pieces
 from pcntr.format.standstill import Standstill
 from pcntr.format.values import Json, count, mapping, members, nanoseconds, objects, sequence, text, word
 
@@ -235,49 +236,31 @@ class Metadata:
             return count(mapping(tables.get(kind.suffix)).get("rows")) or 0
         return self.rows_written if kind is schema.SAMPLES and self.finished else None
 
-    @cached_property
+    @property
     def sources(self) -> tuple[CounterSource, ...]:
-        layers = mapping(self.raw.get("counters"))
-        return tuple(
-            CounterSource(
-                layer, name, text(of.get("source")), word(of.get("fidelity")) or "unknown", text(of.get("reason"))
-            )
-            for layer in schema.LAYERS
-            for name in schema.COUNTERS
-            if (of := mapping(mapping(layers.get(layer)).get(name)))
-        )
+        return _sources(self.raw.get("counters"))
 
-    @cached_property
-    def phase_paths(self) -> dict[int, tuple[str, ...]]:
+    @property
+    def phase_paths(self) -> Mapping[int, tuple[str, ...]]:
         """Each phase's names, from the outermost inwards. Phase 0 has none."""
-        listed = {count(phase.get("id")): phase for phase in objects(self.raw.get("phases"))}
-        paths: dict[int, tuple[str, ...]] = {0: ()}
-        for phase_id in filter(None, listed):
-            names: list[str] = []
-            link: int | None = phase_id
-            while link and link in listed and len(names) < _DEEPEST_PHASE:
-                names.append(text(listed[link].get("name")) or "")
-                link = count(listed[link].get("parent"))
-            paths[phase_id] = tuple(reversed(names))
-        return paths
+        return _phase_paths(self.raw.get("phases"))
 
     def phase_name(self, phase_id: int) -> str:
         """`outer/inner`, or an empty string outside any phase."""
-        return "/".join(self.phase_paths.get(phase_id, (f"phase {phase_id}",)))
+        path = self.phase_paths.get(phase_id)
+        return f"phase {phase_id}" if path is None else "/".join(path)
 
-    @cached_property
-    def modules(self) -> list[Json]:
-        return [mapping(module) for module in sequence(self.raw.get("modules"))]
+    @property
+    def module_paths(self) -> dict[int, str]:
+        """By index, of the modules that have one. PEs share it."""
+        return _module_paths(self.raw.get("modules"))
 
     def module_path(self, index: object) -> str | None:
-        known = count(index, len(self.modules) - 1)
-        return None if known is None else text(self.modules[known].get("path"))
+        return self.module_paths.get(index) if type(index) is int else None
 
-    def binaries(self) -> Iterator[tuple[int, Binary, bool]]:
+    def binaries(self) -> Sequence[tuple[int, Binary, bool]]:
         """Each module's index, its file, and whether it is the runtime's or the system's and not the program's."""
-        for index, module in enumerate(self.modules):
-            if binary := Binary.of(module):
-                yield index, binary, is_plumbing(module)
+        return _binaries(self.raw.get("modules"))
 
     @cached_property
     def contexts(self) -> dict[str, Json]:
@@ -319,6 +302,40 @@ class Metadata:
         """What the PE waited for at its last write, if it had stood still for a second by then."""
         stated = mapping(self.raw.get("standstill"))
         return Standstill(stated, self.module_path) if nanoseconds(stated.get("time_ns")) else None
+
+
+@once_per_value
+def _sources(layers: object) -> tuple[CounterSource, ...]:
+    return tuple(
+        CounterSource(layer, name, text(of.get("source")), word(of.get("fidelity")) or "unknown", text(of.get("reason")))
+        for layer in schema.LAYERS
+        for name in schema.COUNTERS
+        if (of := mapping(mapping(mapping(layers).get(layer)).get(name)))
+    )
+
+
+@once_per_value
+def _phase_paths(phases: object) -> dict[int, tuple[str, ...]]:
+    listed = {count(phase.get("id")): phase for phase in objects(phases)}
+    paths: dict[int, tuple[str, ...]] = {0: ()}
+    for phase_id in filter(None, listed):
+        names: list[str] = []
+        link: int | None = phase_id
+        while link and link in listed and len(names) < _DEEPEST_PHASE:
+            names.append(text(listed[link].get("name")) or "")
+            link = count(listed[link].get("parent"))
+        paths[phase_id] = tuple(reversed(names))
+    return paths
+
+
+@once_per_value
+def _module_paths(modules: object) -> dict[int, str]:
+    return {index: path for index, of in enumerate(sequence(modules)) if (path := text(mapping(of).get("path")))}
+
+
+@once_per_value
+def _binaries(modules: object) -> list[tuple[int, Binary, bool]]:
+    return [(index, binary, is_plumbing(of)) for index, of in enumerate(sequence(modules)) if (binary := Binary.of(of))]
 
 
 def read_metadata(path: str | None) -> Metadata:

@@ -15,14 +15,16 @@ from pcntr.errors import RunError
 from pcntr.format import schema
 from pcntr.format.clock import HostClock
 from pcntr.format.emptied import emptied_columns
-from pcntr.format.files import read_bytes, read_object, reading
+from pcntr.format.files import read_bytes, reading
 from pcntr.format.metadata import Metadata, read_pe_metadata
+from pcntr.format.repeats import parse_with_shared_frames
 from pcntr.format.schema import TableSchema
 from pcntr.format.sites import SitesFile, parse_sites
 from pcntr.format.table import Lines, Table, empty_table, parse_together, read_table
 from pcntr.format.values import Json
 from pcntr.units import format_pes
 
+_KIND = re.compile("[a-z_]+")
 _PES_AHEAD = 8
 _MOST_BYTES_TOGETHER = 1 << 22
 _Times = TypeVar("_Times", int, NDArray[np.int64])
@@ -44,14 +46,17 @@ class PEFiles:
     _checked: dict[str, Table] = field(default_factory=dict)
     _metadata: Metadata | None = None
     _sites: SitesFile | None = None
+    _first_correction: float | None = None
 
     def on_time_line(self, times: _Times) -> _Times:
         """Instants of the PE's files, on the run's time line."""
         placed = times + self.offset_ns
         if self.clock is None or len(self.clock.times) == 1:
             return placed
-        drifted = np.rint(self.clock.correction(placed) - self.clock.correction(self.offset_ns)).astype(np.int64)
-        placed += int(drifted) if isinstance(placed, int) else drifted
+        if self._first_correction is None:
+            self._first_correction = float(self.clock.correction(self.offset_ns))
+        drifted = self.clock.correction(placed) - self._first_correction
+        placed += round(float(drifted)) if isinstance(placed, int) else np.rint(drifted).astype(np.int64)
         return placed
 
     def path(self, suffix: str) -> str | None:
@@ -105,13 +110,13 @@ class PEFiles:
             if self._sites.unreadable:
                 self.problems.add(f"{schema.SITES_SUFFIX}: a count or a time is not a whole number, and was left out")
             for kind in {site.kind for site in self._sites.sites}:
-                if not re.fullmatch("[a-z_]+", kind):  # A later release may know more kinds.
+                if not _KIND.fullmatch(kind):  # A later release may know more kinds.
                     self.problems.add(f"{schema.SITES_SUFFIX}: {kind[:40]!r} is no kind of call that pcntr writes")
         return self._sites
 
     def _read_sites(self) -> Json:
         path = self.path(schema.SITES_SUFFIX)
-        raw = read_object(path) if path else {}
+        raw = parse_with_shared_frames(read_bytes(path, schema.MAX_JSON_BYTES)) if path else {}
         if raw is None:
             self.problems.add(f"{schema.SITES_SUFFIX}: the file is not valid JSON, so its call sites are left out")
         return raw or {}
@@ -120,7 +125,7 @@ class PEFiles:
         """A CSV file as numpy columns; without rows if there is no such file."""
         if kind.suffix not in self._checked:
             table = self._tables[kind.suffix] if kind.suffix in self._tables else self._read(kind)
-            if emptied := emptied_columns(self, kind, table):
+            if table.rows and (emptied := emptied_columns(self, kind, table)):
                 # Only in the samples does an empty cell mean just that the value is unknown.
                 table = table if kind is schema.SAMPLES else empty_table(kind)
                 outcome = "its values are unknown" if table.rows else "the table is left out"
@@ -156,6 +161,8 @@ class PEFiles:
         try:
             table = self.table(schema.PHASES)
         except RunError:
+            return False
+        if not table.rows:
             return False
         sampling = table.numbers["sampling"]
         return bool(np.count_nonzero(sampling) < table.rows and not table.is_empty("sampling")[sampling == 0].all())

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from pcntr.errors import RunError
 from pcntr.format import schema
-from pcntr.format.files import parse_in_pieces, parse_object, read_ranges, reading
+from pcntr.format.files import parse_object, read_ranges, reading
 from pcntr.format.indexes import INDEXES, Stamp, stamp
+from pcntr.format.repeats import parse_in_pieces, parse_with_shared_frames
 from pcntr.format.values import Json
 
 METADATA, INIT, LATEST, SITES = PARTS = ("metadata", "init", "latest", "sites")
@@ -72,7 +73,7 @@ class RecordFile:
         keys = [pe * len(PARTS) + PARTS.index(part) for pe in pes]
         slots = [range(bisect_left(self._keys, key), bisect_left(self._keys, key + 1)) for key in keys]
         lines = iter(read_ranges(self.path, [(self._starts[at], self._ends[at]) for own in slots for at in own]))
-        parse = parse_in_pieces if part == METADATA else parse_object
+        parse = {METADATA: parse_in_pieces, SITES: parse_with_shared_frames}.get(part, parse_object)
         return [_in_force(list(islice(lines, len(own))), parse) if own else None for own in slots]
 
 

@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import NamedTuple
+from itertools import accumulate, compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,16 @@ class Table:
             return np.asarray(np.array([not label for label in self.labels[column]], bool)[self.codes[column]])
         return self.empty[column] if column in self.empty else np.zeros(self.rows, bool)
 
+    def is_blank(self, column: str) -> bool:
+        """Whether all its cells are empty."""
+        may_be = "" in self.labels[column] if column in self.codes else column in self.empty
+        return not self.rows or (may_be and bool(np.count_nonzero(self.is_empty(column)) == self.rows))
+
+    def only(self, columns: Sequence[str]) -> "Table":
+        parts = (self.numbers, self.empty, self.codes, self.labels)
+        kept: list[dict[str, Any]] = [{name: of[name] for name in columns if name in of} for of in parts]
+        return Table(self.rows, *kept)
+
     def take(self, rows: NDArray[np.int64]) -> "Table":
         return Table(
             len(rows),
@@ -64,9 +74,9 @@ class Table:
                 if is_needed:
                     table.empty[name] = self.empty[name][part]
         for name in kind.text:
-            labels = self.labels[name]
-            for table, part in zip(tables, parts, strict=True):
-                table.codes[name], table.labels[name] = _with_own_labels(self.codes[name][part], labels)
+            own = _with_own_labels(self.codes[name], self.labels[name], parts)
+            for table, (codes, labels) in zip(tables, own, strict=True):
+                table.codes[name], table.labels[name] = codes, labels
         filled, none = iter(tables), empty_table(kind)
         return [next(filled) if count else none for count in counts]
 
@@ -84,10 +94,17 @@ class Table:
         return pd.DataFrame(data)
 
 
-def _with_own_labels(codes: NDArray[np.int32], labels: list[str]) -> tuple[NDArray[np.int32], list[str]]:
-    if len(labels) == 1 or (uses := np.bincount(codes, minlength=len(labels))).all():
-        return codes, labels
-    return (np.cumsum(uses > 0, dtype=np.int32) - 1)[codes], [labels[code] for code in np.flatnonzero(uses).tolist()]
+def _with_own_labels(
+    codes: NDArray[np.int32], labels: list[str], parts: list[slice]
+) -> list[tuple[NDArray[np.int32], list[str]]]:
+    """For each of the consecutive parts, its codes into the labels that it uses."""
+    if len(labels) == 1 or not parts:
+        return [(codes[part], labels) for part in parts]
+    owners = np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts])
+    is_used = np.zeros((len(parts), len(labels)), bool)
+    is_used[owners, codes] = True
+    renumbered = (np.cumsum(is_used, axis=1, dtype=np.int32) - 1)[owners, codes]
+    return [(renumbered[of], list(compress(labels, used))) for of, used in zip(parts, is_used.tolist(), strict=True)]
 
 
 def concatenate(tables: Sequence[Table]) -> Table:
