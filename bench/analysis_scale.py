@@ -5,11 +5,15 @@ The peer is a loop that only opens each CSV file of the default layout with pand
 files alone is shown too. Memory is the peak of the proportional set sizes of a command and its workers together.
 Files are read from disk each time.
 Exits with 1 if time or memory grows faster than the data.
+
+With --large-job it times one summary of 131,072 PEs that ran with PCNTR_LAYOUT=host and PCNTR_PES=0-15, without cached
+digests, and exits with 1 if that takes over 2 minutes or 2 GB.
 """
 
 import argparse
 import contextlib
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -28,6 +32,8 @@ for suffix in sys.argv[2:]:
 """
 OTHER_TABLES = [kind.suffix for kind in schema.TABLES if kind is not schema.SAMPLES]
 NOISE = 1.15
+LARGE_PES = 131_072
+MOST_SECONDS, MOST_MEGABYTES = 120, 2000
 
 
 def megabytes(pid: int | str) -> float:
@@ -63,7 +69,7 @@ def measure(words: Sequence[object], cache: Path) -> tuple[float, float]:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pes", type=int, default=16384)
+    parser.add_argument("--pes", type=int, help=f"default: 16,384, or {LARGE_PES:,} with --large-job")
     parser.add_argument("--samples", type=int, default=1000, help="per PE; each has a snapshot too")
     parser.add_argument("--pattern", choices=PATTERNS, default="round-robin")
     parser.add_argument("--team", type=int, default=128, help="PEs that exchange with each other")
@@ -71,7 +77,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here, and use those already there")
     parser.add_argument("--no-report", action="store_true", help="measure only the summary")
     parser.add_argument("--no-peer", action="store_true", help="leave out the loop of pandas.read_csv")
-    return parser.parse_args()
+    parser.add_argument("--large-job", type=Path, metavar="RUN", help="generate it there, unless it exists")
+    parser.add_argument("--series", type=int, default=16, help="with --large-job: the PEs that keep a time series")
+    options = parser.parse_args()
+    options.pes = options.pes or (LARGE_PES if options.large_job else 16384)
+    return options
 
 
 def run_of(options: argparse.Namespace, scratch: Path, layout: str, pes: int) -> Path:
@@ -101,8 +111,32 @@ def measure_peer(run: Path, pes: int, cache: Path) -> list[float]:
     return [samples[0] + others[0], samples[0]]
 
 
+def cpu_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def measure_large_job(options: argparse.Namespace) -> bool:
+    """Returns whether it kept within the limits."""
+    run, cores = options.large_job, len(os.sched_getaffinity(0))
+    if not run.exists():
+        shape = (options.pes, options.samples, "stencil")
+        generate(run, *shape, layout="host", processes=cores, pes_per_host=128, series=options.series)
+    drop_from_page_cache(run)
+    before = cpu_seconds()
+    with tempfile.TemporaryDirectory() as cache:
+        seconds, peak = measure(["-m", "pcntr", "summary", run], Path(cache))
+    print(
+        f"summary of {run}, {megabytes_in(run):,.0f} MB, on {cores} cores: "
+        f"{seconds:.1f} s ({cpu_seconds() - before:.1f} s of CPU time), {peak:,.0f} MB"
+    )
+    return seconds < MOST_SECONDS and peak < MOST_MEGABYTES
+
+
 def main() -> None:
     options = parse_options()
+    if options.large_job:
+        sys.exit(not measure_large_job(options))
     results: dict[str, list[tuple[float, float, float]]] = {}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -494,7 +494,7 @@ class FullJob(MadeUpJob):
         described["settings"] |= {f"PCNTR_{name}": value for name, value in settings.items()}
         described["collector"] |= {"rows": rows, "cpu_ns": cpu_ns}
         described["runtimes"].append({"api": "mpi", "name": "generated", "thread_level": "single"})
-        described["counters"]["fabric"] = dict.fromkeys(schema.COUNTERS, {"source": "UCX calls", "fidelity": "exact"})
+        described["counters"]["fabric"] = {key: {"source": "UCX calls", "fidelity": "exact"} for key in schema.COUNTERS}
         described["contexts"][0]["created_ns"] = init_ns // 2
         by_lane: dict[tuple[str, str], list[str]] = {}
         for peer in peers:

@@ -70,7 +70,11 @@ class Account:
 
 
 def _texts(columns: Any) -> dict[str, Any]:
-    return {name: pd.Series(texts, dtype="string").replace("", pd.NA).array for name, texts in columns.items()}
+    coded = {name: pd.Categorical(texts) for name, texts in columns.items()}
+    return {
+        name: pd.Series(of.categories, dtype="string").replace("", pd.NA).array.take(of.codes, allow_fill=True)
+        for name, of in coded.items()
+    }
 
 
 def _pe_or_na(pes: Any) -> Any:
@@ -83,7 +87,9 @@ def _waits(rows: pd.DataFrame) -> pd.DataFrame:
         rows.assign(error=rows["error"] ** 2),
         lambda own: own.groupby(keys, as_index=False, observed=True)[["seconds", "error", "snapshots"]].sum(),
     )
-    frame = frame.astype({"pe": "int64", "snapshots": "int64"}).sort_values("seconds", ascending=False, ignore_index=True)
+    frame = frame.astype({"pe": "int64", "snapshots": "int64"}).sort_values(
+        "seconds", ascending=False, ignore_index=True
+    )
     texts = _texts(frame[[*_LINE, "reason", "own_reason", *_CAUSE]])
     return frame.assign(error=np.sqrt(frame["error"]), cause_pe=_pe_or_na(frame["cause_pe"]), **texts)
 

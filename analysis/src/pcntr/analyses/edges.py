@@ -82,8 +82,7 @@ def _taken_by_pcntr(digest: EdgesDigest, rows: list[_Row]) -> dict[int, float]:
             by_cpu[host, cpu] += seconds / len(cpus)
     shared = {(host, cpus): sum(by_cpu[host, cpu] for cpu in cpus) / len(cpus) for host, cpus in by_mask}
     return {
-        row.pe: max(digest.pcntr_seconds.get(row.pe, 0.0), shared.get((row.host, row.cpus or ()), 0.0))
-        for row in rows
+        row.pe: max(digest.pcntr_seconds.get(row.pe, 0.0), shared.get((row.host, row.cpus or ()), 0.0)) for row in rows
     }
 
 

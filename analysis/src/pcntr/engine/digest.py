@@ -16,7 +16,7 @@ from pcntr.format.pe import PEFiles, read_ahead
 
 BATCH_PES = 64
 _MOST_BATCHES = 256
-_GROUP_BYTES = 8 << 20
+_GROUP_BYTES = 16 << 20
 _FIRST_PASS_FILES = (
     schema.METADATA_SUFFIX,
     schema.SITES_SUFFIX,
@@ -104,11 +104,18 @@ class Pass:
         return digests
 
 
-def run_pass(one_pass: Pass, pes: Sequence[PEFiles], scheduler: str | None, progress: Progress | None) -> list[Digest]:
+def run_pass(
+    one_pass: Pass,
+    pes: Sequence[int],
+    files: Callable[[int], PEFiles],
+    scheduler: str | None,
+    progress: Progress | None,
+) -> list[Digest]:
     # A batch's digests may hold a number for every PE, so more batches would make the work quadratic.
     size = max(BATCH_PES, len(pes) // _MOST_BATCHES)
-    batches = [pes[first : first + size] for first in range(0, len(pes), size)] or [[]]
-    results = map_in_order(one_pass.digest, batches, scheduler)
+    firsts = range(0, max(len(pes), 1), size)
+    batches = (list(map(files, pes[first : first + size])) for first in firsts)
+    results = map_in_order(one_pass.digest, batches, scheduler, len(firsts))
     merged: list[Digest] = []
     for number, digests in enumerate(results, 1):
         for whole, part in zip(merged, digests, strict=False):

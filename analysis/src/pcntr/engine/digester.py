@@ -11,7 +11,7 @@ from pcntr.engine.cache import Cache
 from pcntr.engine.digest import Digest, Pass, Progress, run_pass
 from pcntr.engine.selection import Selection
 from pcntr.engine.view import Copies, PEView
-from pcntr.engine.workers import map_in_order
+from pcntr.engine.workers import map_in_order, release_memory
 from pcntr.errors import SelectionError
 from pcntr.format.host_pe import open_pe
 from pcntr.format.listing import Listing
@@ -112,11 +112,12 @@ class Digester:
                 *(other for other in others if other is not kind and not self._recall(other)),
             ]
             one_pass = Pass(kinds, self.selection, self._host_numbers, self.copies)
-            digests = run_pass(one_pass, [self.files(pe) for pe in self.present], self._scheduler, self._progress)
+            digests = run_pass(one_pass, self.present, self.files, self._scheduler, self._progress)
             for made, digest in zip(kinds, digests, strict=True):
                 self._digests[made, self.selection] = digest
                 if key := self._cache_key(made):
                     cast(Cache, self._cache).put(key, digest)
+            release_memory()
         return cast(D, self._digests[kind, self.selection])
 
     def derived(self: S, make: Callable[[S], T]) -> T:

@@ -1,5 +1,6 @@
 """Where batches of PEs are read: in this process, in forked ones, or on a Dask cluster."""
 
+import ctypes
 import gc
 import importlib
 import multiprocessing
@@ -8,7 +9,7 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
@@ -32,18 +33,28 @@ def keep_memory() -> None:
     bytes(_KEPT_BYTES)
 
 
-def map_in_order(work: Callable[[Batch], Result], batches: Sequence[Batch], scheduler: str | None) -> Iterator[Result]:
+def release_memory() -> None:
+    """After large arrays were freed. glibc keeps their pages, in which Python cannot put its own objects."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
+def map_in_order(
+    work: Callable[[Batch], Result], batches: Iterable[Batch], scheduler: str | None, count: int = 0
+) -> Iterator[Result]:
+    """`count` is the number of batches, if they are made only as they are needed."""
+    count = len(batches) if isinstance(batches, Sized) else count
     if scheduler:
         return _on_dask(work, batches, scheduler)
     # Only fork starts workers without running the caller's script again, and only Linux forks safely.
     if sys.platform == "linux" and not multiprocessing.current_process().daemon:
-        processes = min(len(os.sched_getaffinity(0)), len(batches) // _BATCHES_PER_PROCESS, _MOST_PROCESSES)
+        processes = min(len(os.sched_getaffinity(0)), count // _BATCHES_PER_PROCESS, _MOST_PROCESSES)
         if processes > 1:
             return _on_processes(work, batches, processes)
     return map(work, batches)
 
 
-def _in_order(submit: Callable[[Batch], Future[Result]], batches: Sequence[Batch], ahead: int) -> Iterator[Result]:
+def _in_order(submit: Callable[[Batch], Future[Result]], batches: Iterable[Batch], ahead: int) -> Iterator[Result]:
     """Only `ahead` results wait for the caller at any time, which bounds the memory."""
     waiting: deque[Future[Result]] = deque()
     for batch in batches:
@@ -54,7 +65,7 @@ def _in_order(submit: Callable[[Batch], Future[Result]], batches: Sequence[Batch
         yield waiting.popleft().result()
 
 
-def _on_processes(work: Callable[[Batch], Result], batches: Sequence[Batch], processes: int) -> Iterator[Result]:
+def _on_processes(work: Callable[[Batch], Result], batches: Iterable[Batch], processes: int) -> Iterator[Result]:
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), initializer=_serve_parent)
     try:
         yield from _in_order(lambda batch: pool.submit(work, batch), batches, 2 * processes)
@@ -78,7 +89,7 @@ def _serve_parent() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def _on_dask(work: Callable[[Batch], Result], batches: Sequence[Batch], scheduler: str) -> Iterator[Result]:
+def _on_dask(work: Callable[[Batch], Result], batches: Iterable[Batch], scheduler: str) -> Iterator[Result]:
     try:
         distributed = importlib.import_module("distributed")
     except ImportError:

@@ -11,7 +11,6 @@ from pcntr.errors import RunError
 from pcntr.format import schema
 
 
-
 @contextlib.contextmanager
 def reading(path: str, most_bytes: int = schema.MAX_CSV_BYTES) -> Iterator[None]:
     """Refuses a file past the limit, and turns a failure to read or to hold it into a `RunError` that names it."""

@@ -307,7 +307,9 @@ class Metadata:
 @once_per_value
 def _sources(layers: object) -> tuple[CounterSource, ...]:
     return tuple(
-        CounterSource(layer, name, text(of.get("source")), word(of.get("fidelity")) or "unknown", text(of.get("reason")))
+        CounterSource(
+            layer, name, text(of.get("source")), word(of.get("fidelity")) or "unknown", text(of.get("reason"))
+        )
         for layer in schema.LAYERS
         for name in schema.COUNTERS
         if (of := mapping(mapping(mapping(layers).get(layer)).get(name)))

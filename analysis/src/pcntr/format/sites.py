@@ -12,7 +12,7 @@ from pcntr.format.places import SiteKey as SiteKey
 from pcntr.format.places import Stack
 from pcntr.format.repeats import SharedFrames
 from pcntr.format.schema import MAX_TIME_NS
-from pcntr.format.values import Json, count, mapping, nanoseconds, objects, sequence, text, word
+from pcntr.format.values import Json, count, nanoseconds, objects, sequence, text, word
 
 TALLIES = ("self_calls", "during_writes", "during_reads", "found")
 """A site's counts of calls: aimed at the PE itself, issued with a write pending, or a read, or polls that succeeded."""

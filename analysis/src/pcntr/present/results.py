@@ -17,6 +17,7 @@ from pcntr.analyses.totals import COLUMNS, why_unavailable
 from pcntr.callsites.names import why_no_lines
 from pcntr.engine.frames import records, share
 from pcntr.engine.selection import Selection
+from pcntr.engine.workers import release_memory
 from pcntr.format import schema
 from pcntr.format.calls import traits_of
 from pcntr.format.metadata import LeftOut, MessageBound, Tap
@@ -235,6 +236,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
     overview, schedule = run.overview, run.schedule()
     # First, so that their large tables are gone before there are rows for each PE.
     findings = run.findings()
+    release_memory()
     return Results(
         path=run.path,
         run_id=run.run_id,

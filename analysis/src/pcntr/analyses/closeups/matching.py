@@ -116,7 +116,7 @@ def _contents(pe: PEView, samples: Table, sites: dict[int, Site]) -> tuple[Excha
     contexts = samples.codes["context"][rows]
     exchange.contexts = {samples.labels["context"][code] for code in np.unique(samples.codes["context"]).tolist()}
     counts = ("issued_write", "issued_read", "completed_read", "bytes_written", "bytes_read")
-    writes, reads, completed, *sizes = (_steps(samples.signed(name)[rows], contexts) for name in counts)
+    writes, reads, completed, *sizes = _steps(np.array([samples.signed(name)[rows] for name in counts]), contexts)
     reads_pending = np.cumsum(reads - completed) - (reads - completed) > 0
     exchange.bytes = max(int(np.sum(sizes)), 0)
     ids = samples.signed("site")[rows]
@@ -130,8 +130,8 @@ def _contents(pe: PEView, samples: Table, sites: dict[int, Site]) -> tuple[Excha
 
 
 def _steps(values: Ints, contexts: np.ndarray) -> Ints:
-    """How much each row exceeds the one before it of the same context."""
+    """For each counter, how much each row exceeds the one before it of the same context."""
     order = np.argsort(contexts, kind="stable")
     steps = np.empty_like(values)
-    steps[order] = differences(values[order], np.flatnonzero(firsts_of(contexts[order])))
+    steps[:, order] = differences(values[:, order], np.flatnonzero(firsts_of(contexts[order])))
     return steps

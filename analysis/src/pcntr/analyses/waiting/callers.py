@@ -24,11 +24,9 @@ def by_line(
     shared = lines.loc[lines["portion"] < 1, "site"].unique()
     inside = states["site"].isin(shared) & (states["inside"] != 0)
     seen = _sampled(source, states[inside], numbers) if len(shared) else None
-    blocks = (
-        _portions(rows[ours].merge(lines[theirs]), seen) for ours, theirs in blocks_of(rows["pe"], lines["pe"])
-    )
+    blocks = (_portions(rows[ours].merge(lines[theirs]), seen) for ours, theirs in blocks_of(rows["pe"], lines["pe"]))
     rows = pd.concat(blocks, ignore_index=True).sort_values("row", kind="stable", ignore_index=True)
-    split = split.take(rows["row"]).set_axis(rows.index).assign(line=rows["line"], call=rows["call"])
+    split = split.take(rows["row"].to_numpy()).set_axis(rows.index).assign(line=rows["line"], call=rows["call"])
     return split.assign(**{name: split[name] * rows["portion"] for name in ("seconds", "error", "variance")})
 
 

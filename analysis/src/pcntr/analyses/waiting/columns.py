@@ -13,7 +13,7 @@ from pcntr.analyses.waiting.reasons import NETWORK, NONE, OWN, REASONS, UNKNOWN
 from pcntr.engine.counters import Mask
 
 BLOCK_PES = 8192
-METHODS = pd.CategoricalDtype(pd.Index(["", "records", "site times", "snapshots"], object))
+METHODS = pd.CategoricalDtype(pd.Index(["", "records", "site times", "snapshots"], dtype=object))
 
 _EMPTY: dict[str, Any] = {
     **{"pe": NONE, "site": "", "call": "", "meets": False, "reason": OWN, "own_reason": "", "doubt": "", "method": ""},
@@ -29,7 +29,7 @@ class Texts:
 
     def __init__(self, names: Iterable[str]) -> None:
         every = {"", NETWORK, UNKNOWN, *REASONS, *METHODS.categories, *names}
-        self.dtype = pd.CategoricalDtype(pd.Index(sorted(every), object))
+        self.dtype = pd.CategoricalDtype(pd.Index(sorted(every), dtype=object))
 
     def pick(self, choices: Iterable[str], numbers: Any) -> pd.Categorical:
         """The choice with each of these numbers."""

@@ -108,7 +108,9 @@ def _at_sites(split: pd.DataFrame, unknown: "pd.Series[bool]", chosen: "pd.Serie
     def summed(own: pd.DataFrame) -> pd.DataFrame:
         groups = own.groupby(_SITE)
         sums = groups[["seconds", "unknown"]].transform("sum")
-        return own.assign(seconds=sums["seconds"], unknown=sums["unknown"])[own["rank"] == groups["rank"].transform("max")]
+        return own.assign(seconds=sums["seconds"], unknown=sums["unknown"])[
+            own["rank"] == groups["rank"].transform("max")
+        ]
 
     rows = in_blocks(rows, summed)
     return rows.sort_values("rank", ignore_index=True).drop(columns="rank")
@@ -125,7 +127,7 @@ def _compared(split: pd.DataFrame, met: pd.DataFrame, seconds: "pd.Series[float]
 
     def copies(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
         unseen = {"own_reason": NONE, "snapshots": 0, **dict.fromkeys(_CAUSE, NONE)}
-        return split.take(rows["row"]).assign(**unseen | columns).astype(_NARROW).astype({"method": METHODS})
+        return split.take(rows["row"].to_numpy()).assign(**unseen | columns).astype(_NARROW).astype({"method": METHODS})
 
     last = met.loc[met[["site", "seconds"]].sort_values("seconds").drop_duplicates("site").index]
     at = pd.Index(last["site"]).get_indexer(pd.Index(met["site"]))

@@ -25,6 +25,7 @@ from pcntr.callsites.source import Source
 from pcntr.callsites.usage import ROW_VALUES
 from pcntr.engine.instants import selected
 from pcntr.engine.selection import Selection
+from pcntr.engine.workers import release_memory
 from pcntr.format import schema
 
 _TRAITS = ["meets", "polls", "flag", "ends", "needs_nobody"]
@@ -69,6 +70,7 @@ class Waiting:
         if len(self.across):
             rows = self._with_network(rows, on_network(rows, self.across, self.outside, len(source.hosts)))
         self.rows = with_roots(rows, self.outside)
+        release_memory()
 
     def _rows(self, pes: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The table so far, and `serving`."""
