@@ -3,10 +3,10 @@
 import pickle
 
 import pytest
+from layouts import assert_equal
 
 import pcntr
 from generate_run import generate
-from layouts import assert_equal
 from pcntr.analyses.waiting import columns
 from pcntr.engine.packed import PackedRows
 from pcntr.format.files import parse_object
