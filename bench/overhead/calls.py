@@ -32,6 +32,7 @@ MPI_ROUNDS = {
     "sendrecv": "`Sendrecv`",
     "wait": "`Irecv`, `Send`, `Wait`",
     "layered": "the same through a library's layer",
+    "free": "`Isend`, `Request_free`, `Recv`",
     "wildcard": "`Send`, `Probe`, `Recv` from any source",
     "testany": "`Send`, `Testany` of 4 from any source, `Irecv`",
     "testsome": "`Send`, `Testsome` of 4, `Irecv`",

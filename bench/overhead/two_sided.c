@@ -57,6 +57,15 @@ static void send_and_wait(long calls, int thread)
     }
 }
 
+static void send_and_forget(long calls, int thread)
+{
+    for (MPI_Request request; calls-- > 0;) {
+        MPI_Isend(local[thread], 1, MPI_LONG, 0, thread, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+        MPI_Recv(local[thread] + 1, 1, MPI_LONG, 0, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
 static void probe_and_receive(long calls, int thread)
 {
     for (MPI_Status status; calls-- > 0;) {
@@ -168,7 +177,7 @@ const struct loop two_sided_rounds[] = {{"probe", probe},
                                         {"exchange", exchange},
                                         {"send", send_and_receive},
                                         {"sendrecv", sendrecv},
-                                        {"wait", send_and_wait},
+                                        {"wait", send_and_wait}, {"free", send_and_forget},
                                         {"wildcard", probe_and_receive},
                                         {"testany", test_any},
                                         {"testsome", test_some},

@@ -201,3 +201,14 @@ int pcntr_settle_WAITALL(struct pcntr_site *site, int returned)
     return PCNTR_UNLIKELY(pcntr_differs(&pcntr_mpi_has_persistent, false)) ? settle_with_persistent(site)
                                                                            : settle_all(site);
 }
+
+void pcntr_settle_freed(struct pcntr_site *site, bool slow, uint64_t handle, const MPI_Request *variable)
+{
+    struct pcntr_berth *berth = pcntr_berth_of(variable);
+    if (!slow && !pcntr_mpi_threads_run_at_once && berth->handle == handle && berth->message.kind == PCNTR_SEND)
+        pcntr_tally_moved(pcntr_count_in_berth(site, berth, NULL, false, false, false));
+    else
+        pcntr_mpi_request_settle(site->thread, handle, variable, NULL, PCNTR_FREED);
+    if (PCNTR_UNLIKELY(PCNTR_LOAD(pcntr_mpi_has_persistent)))
+        pcntr_persistent_forget(handle);
+}

@@ -13,6 +13,9 @@ int pcntr_settle_SOME(struct pcntr_site *site, int returned);
 int pcntr_settle_ALL(struct pcntr_site *site, int returned);
 int pcntr_settle_WAITALL(struct pcntr_site *site, int returned);
 
+/* After MPI_Request_free, on either path. */
+void pcntr_settle_freed(struct pcntr_site *site, bool slow, uint64_t handle, const MPI_Request *variable);
+
 PCNTR_INLINE int pcntr_test_ends(struct pcntr_site *site, int returned, int (*settle)(struct pcntr_site *, int))
 {
     if (PCNTR_UNLIKELY(pcntr_mpi_has_failed(returned)))
