@@ -176,8 +176,7 @@ void pcntr_account_reuse(struct pcntr_fabric_account *account)
 {
     pcntr_series_end(&account->series);
     account->series = (struct pcntr_series){.layer = PCNTR_LAYER_FABRIC, .read = read_account};
-    memset(account->sums.owners, 0, sizeof account->sums.owners);
-    memset(account->sums.others, 0, sizeof account->sums.others);
+    pcntr_sums_clear(&account->sums);
     account->is_named = account->is_vacant = false;
     struct pcntr_context *context = context_of_this_call();
     if (!context || context->series.name.scope != PCNTR_CTX || context->fabric)

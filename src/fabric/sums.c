@@ -51,3 +51,54 @@ void pcntr_sums_add_as_guest(struct pcntr_sums *sums, unsigned cell, uint64_t am
     if (!owner || PCNTR_LOAD(((struct flag *)owner)->has_exited))
         take_over(sums, owner);
 }
+
+static uint64_t in_part(const struct pcntr_sums_part *part, unsigned cell)
+{
+    const struct pcntr_traffic *traffic = &part->at_once[cell % PCNTR_DIRECTIONS];
+    switch (cell - cell % PCNTR_DIRECTIONS) {
+    case PCNTR_SUM_ISSUED:
+    case PCNTR_SUM_DONE:
+        return PCNTR_LOAD(traffic->operations);
+    case PCNTR_SUM_BYTES:
+        return PCNTR_LOAD(traffic->bytes);
+    default:
+        return 0;
+    }
+}
+
+uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell)
+{
+    uint64_t sum = PCNTR_LOAD(sums->owners[cell]) + PCNTR_LOAD(sums->others[cell]);
+    PCNTR_EACH (part, sums->parts)
+        sum += in_part(part, cell);
+    return sum;
+}
+
+void pcntr_sums_attach(struct pcntr_sums *sums, struct pcntr_sums_part *part)
+{
+    part->next = sums->parts;
+    part->link = &sums->parts;
+    if (part->next)
+        part->next->link = &part->next;
+    sums->parts = part;
+}
+
+void pcntr_sums_detach(struct pcntr_sums *sums, struct pcntr_sums_part *part)
+{
+    if (!part->link)
+        return;
+    for (unsigned cell = 0; cell < PCNTR_SUM_CELLS; cell++)
+        __atomic_fetch_add(&sums->others[cell], in_part(part, cell), __ATOMIC_RELEASE);
+    *part->link = part->next;
+    if (part->next)
+        part->next->link = part->link;
+    part->link = NULL;
+}
+
+void pcntr_sums_clear(struct pcntr_sums *sums)
+{
+    memset(sums->owners, 0, sizeof sums->owners);
+    memset(sums->others, 0, sizeof sums->others);
+    PCNTR_EACH (part, sums->parts)
+        memset(part->at_once, 0, sizeof part->at_once);
+}

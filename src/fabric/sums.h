@@ -20,8 +20,17 @@ enum pcntr_sums_cell {
     PCNTR_SUM_CELLS
 };
 
+/* Operations that were complete when their call returned, so that one count says both issued and done. One thread at a
+ * time adds to a part, with plain stores. */
+struct pcntr_sums_part {
+    struct pcntr_traffic at_once[PCNTR_DIRECTIONS];
+    struct pcntr_sums_part *next;
+    struct pcntr_sums_part **link; /* NULL while it belongs to no sums */
+};
+
 struct pcntr_sums {
     _Alignas(PCNTR_CACHE_LINE) uintptr_t owner;
+    struct pcntr_sums_part *parts;
     _Alignas(PCNTR_CACHE_LINE) uint64_t owners[PCNTR_SUM_CELLS];
     _Alignas(PCNTR_CACHE_LINE) uint64_t others[PCNTR_SUM_CELLS];
 };
@@ -51,10 +60,15 @@ PCNTR_INLINE void pcntr_sums_add(struct pcntr_sums *sums, unsigned cell, uint64_
         pcntr_sums_add_as_guest(sums, cell, amount);
 }
 
-static inline uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell)
-{
-    return PCNTR_LOAD(sums->owners[cell]) + PCNTR_LOAD(sums->others[cell]);
-}
+/* Sums that have parts are read with the lock held, and the next three need it too. */
+uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell);
+
+void pcntr_sums_attach(struct pcntr_sums *sums, struct pcntr_sums_part *part);
+
+/* The sums keep what it has counted. Does nothing to a part that is not attached. */
+void pcntr_sums_detach(struct pcntr_sums *sums, struct pcntr_sums_part *part);
+
+void pcntr_sums_clear(struct pcntr_sums *sums);
 
 /* Moves a wrapping count forward to `value`, never back. Returns whether it moved. */
 static inline bool pcntr_raise(uint64_t *cell, uint64_t value)

@@ -1,67 +1,72 @@
-/* The wrappers of flushes. A flush claims the writes that came before it, and they are delivered when it completes. */
+/* The wrappers of flushes. A flush claims the writes that came before it, and they are delivered when it completes. One
+ * that gets none is only forwarded. */
 #include "fabric/ucx/operation.h"
 
-/* Claims at most `wanted` of the worker's writes. A flush that gets none is only forwarded. */
-static void claim(struct pcntr_ucx_operation *flush, uint64_t wanted)
+PCNTR_INLINE uint64_t claim_route(struct pcntr_ucx_route *route)
 {
-    struct pcntr_ucx_worker *worker = flush->handle->worker;
-    uint64_t claimed = PCNTR_LOAD(worker->claimed);
-    do {
-        uint64_t issued = pcntr_sums_get(&worker->account.sums, PCNTR_SUM_ISSUED + PCNTR_WRITE);
-        flush->amount = pcntr_min(wanted, pcntr_ahead(issued, claimed));
-    } while (flush->amount && worker->is_shared &&
-             !__atomic_compare_exchange_n(&worker->claimed, &claimed, claimed + flush->amount, true, __ATOMIC_ACQ_REL,
-                                          __ATOMIC_ACQUIRE));
-    if (!worker->is_shared)
-        worker->claimed = claimed + flush->amount;
-    if (!flush->amount)
-        flush->handle = NULL;
+    uint64_t writes = pcntr_ucx_route_claim(route);
+    route->share->claimed += writes;
+    return writes;
 }
 
-PCNTR_INLINE struct pcntr_ucx_operation of_endpoint(ucp_ep_h ep)
+/* The epoch rises last, so a write that another thread counts meanwhile is not also its endpoint's to claim. */
+PCNTR_INLINE uint64_t claim_share(struct pcntr_ucx_share *share)
 {
-    struct pcntr_ucx_operation flush = pcntr_ucx_begin(ep, PCNTR_UCX_FLUSH);
-    struct pcntr_ucx_handle *endpoint = flush.handle;
-    if (!endpoint)
-        return flush;
+    uint64_t writes = pcntr_ucx_share_writes(share) - share->claimed;
+    if (writes) {
+        share->claimed += writes;
+        pcntr_add(&share->epoch, 1);
+    }
+    return writes;
+}
+
+static __attribute__((noinline)) uint64_t claim_shared(struct pcntr_ucx_handle *handle, bool is_worker)
+{
+    struct pcntr_ucx_worker *worker = handle->worker;
     uint64_t writes = 0;
-    if (PCNTR_LOAD(endpoint->epoch) == PCNTR_LOAD(endpoint->worker->epoch) && endpoint->worker->is_shared)
-        writes = __atomic_exchange_n(&endpoint->unflushed, 0, __ATOMIC_ACQ_REL);
-    else if (!endpoint->worker->is_shared && endpoint->epoch == endpoint->worker->epoch)
-        writes = endpoint->unflushed, endpoint->unflushed = 0;
-    claim(&flush, writes);
-    return flush;
+    pcntr_ucx_worker_hold(worker);
+    if (is_worker)
+        for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next)
+            writes += claim_share(share);
+    else
+        for (struct pcntr_ucx_route *route = &handle->route; route; route = route->next)
+            writes += claim_route(route);
+    pcntr_ucx_worker_release(worker);
+    return writes;
 }
 
-PCNTR_INLINE struct pcntr_ucx_operation of_worker(ucp_worker_h handle)
+PCNTR_INLINE void claim(struct pcntr_ucx_operation *flush, bool is_worker)
 {
-    struct pcntr_ucx_operation flush = pcntr_ucx_begin(handle, PCNTR_UCX_FLUSH);
-    if (!flush.handle)
-        return flush;
-    struct pcntr_ucx_worker *worker = flush.handle->worker;
-    claim(&flush, UINT64_MAX);
-    if (flush.amount && worker->is_shared)
-        __atomic_fetch_add(&worker->epoch, 1, __ATOMIC_RELEASE);
-    else if (flush.amount)
-        pcntr_add(&worker->epoch, 1);
-    return flush;
+    if (!flush->is_counted)
+        return;
+    struct pcntr_ucx_route *route = flush->route;
+    if (PCNTR_UNLIKELY(route->share->thread))
+        flush->amount = claim_shared(route->handle, is_worker);
+    else
+        flush->amount = is_worker ? claim_share(route->share) : claim_route(route);
+    flush->is_counted = flush->amount;
 }
 
 /* The blocking form does not build on the others, and runs the runtime's handlers while it waits. */
-#define FLUSHES(name, Handle, start)                                                                                   \
-    WRAPPER(name##_nbx) ucs_status_ptr_t wrap_##name##_nbx(Handle handle, const ucp_request_param_t *parameters)       \
-    {                                                                                                                  \
-        NBX_FORM(name##_nbx, start(handle), handle, PARAMETERS);                                                       \
-    }                                                                                                                  \
-    WRAPPER(name##_nb) ucs_status_ptr_t wrap_##name##_nb(Handle handle, unsigned flags, ucp_send_callback_t callback)  \
-    {                                                                                                                  \
-        NB_FORM(name##_nb, start(handle), handle, flags, CALLBACK);                                                    \
-    }                                                                                                                  \
-    WRAPPER(name) ucs_status_t wrap_##name(Handle handle)                                                              \
-    {                                                                                                                  \
-        struct pcntr_ucx_operation operation = start(handle);                                                          \
-        return pcntr_ucx_end_status(&operation, REAL(name)(handle));                                                   \
-    }
+/* clang-format off */
+#define FLUSHES(name, Handle, is_worker)                                                                               \
+    TAPPED(ucs_status_ptr_t, name##_nbx, handle, PCNTR_UCX_FLUSH,                                                      \
+           (Handle handle, const ucp_request_param_t *parameters), (handle, parameters),                               \
+        claim(&operation, is_worker);                                                                                  \
+        return NEWER(name##_nbx, handle, PARAMETERS(parameters)))                                                      \
+                                                                                                                       \
+    TAPPED(ucs_status_ptr_t, name##_nb, handle, PCNTR_UCX_FLUSH,                                                       \
+           (Handle handle, unsigned flags, ucp_send_callback_t callback), (handle, flags, callback),                   \
+        claim(&operation, is_worker);                                                                                  \
+        if (!operation.takes_callbacks)                                                                                \
+            return OLDER(name##_nb, handle, flags, callback);                                                          \
+        ucp_request_param_t made;                                                                                      \
+        return NEWER(name##_nbx, handle, pcntr_ucx_from_older(&operation, callback, 0, &made)))                        \
+                                                                                                                       \
+    TAPPED(ucs_status_t, name, handle, PCNTR_UCX_FLUSH, (Handle handle), (handle),                                     \
+        claim(&operation, is_worker);                                                                                  \
+        return pcntr_ucx_end_status(&operation, REAL(name)(handle)))
+/* clang-format on */
 
-FLUSHES(ucp_ep_flush, ucp_ep_h, of_endpoint)
-FLUSHES(ucp_worker_flush, ucp_worker_h, of_worker)
+FLUSHES(ucp_ep_flush, ucp_ep_h, false)
+FLUSHES(ucp_worker_flush, ucp_worker_h, true)

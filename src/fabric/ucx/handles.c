@@ -1,65 +1,83 @@
 #include "fabric/ucx/handles.h"
 
-enum { CELLS_PER_RECORD = 4, FIRST_CELLS = 256 };
+#include "base/memory.h"
 
-static struct pcntr_ucx_handle empty;
-static struct pcntr_ucx_handle *no_cells[] = {&empty};
-static struct pcntr_ucx_handles no_handles = {.cells = no_cells};
-static size_t records;
+enum { CELLS_PER_ROUTE = 4, FIRST_CELLS = 64 };
 
-struct pcntr_ucx_handles *pcntr_ucx_handles = &no_handles;
+static struct pcntr_ucx_handle empty = {.route = {.armed_for = {PCNTR_UCX_UNARMED, PCNTR_UCX_UNARMED}, .handle = &empty}};
 
-static void insert(const struct pcntr_ucx_handles *table, struct pcntr_ucx_handle *handle)
+struct pcntr_ucx_table pcntr_ucx_empty_table = {.cells = {&empty.route}};
+struct pcntr_ucx_table *pcntr_ucx_handles = &pcntr_ucx_empty_table;
+
+struct pcntr_ucx_route *pcntr_ucx_table_get(const struct pcntr_ucx_table *table, const void *address)
 {
-    size_t at = pcntr_ucx_home(table, handle->address);
-    while (table->cells[at] != &empty)
+    for (size_t at = pcntr_ucx_home(table, address);; at = (at + 1) & table->mask) {
+        struct pcntr_ucx_route *route = PCNTR_LOAD(table->cells[at]);
+        if (route->address == address || !route->address)
+            return route;
+    }
+}
+
+static void insert(struct pcntr_ucx_table *table, struct pcntr_ucx_route *route)
+{
+    size_t at = pcntr_ucx_home(table, route->address);
+    while (table->cells[at]->address && table->cells[at]->address != route->address)
         at = (at + 1) & table->mask;
-    PCNTR_STORE(table->cells[at], handle);
+    table->size += !table->cells[at]->address;
+    PCNTR_STORE(table->cells[at], route);
 }
 
-static bool make_room(void)
+static struct pcntr_ucx_table *grown(struct pcntr_ucx_table *old)
 {
-    struct pcntr_ucx_handles *old = pcntr_ucx_handles;
-    if (records * CELLS_PER_RECORD < old->mask)
-        return true;
     size_t count = pcntr_max(2 * (old->mask + 1), FIRST_CELLS);
-    struct pcntr_ucx_handles *table = pcntr_fabric_allocate(sizeof *table + count * sizeof(void *));
+    struct pcntr_ucx_table *table = pcntr_fabric_allocate(sizeof *table + count * sizeof(void *));
     if (!table)
-        return false;
-    *table = (struct pcntr_ucx_handles){count - 1, (struct pcntr_ucx_handle **)(table + 1), old};
+        return NULL;
+    table->mask = count - 1;
+    table->outgrown = old;
     for (size_t at = 0; at < count; at++)
-        table->cells[at] = &empty;
+        table->cells[at] = &empty.route;
     for (size_t at = 0; at <= old->mask; at++)
-        if (old->cells[at] != &empty)
+        if (old->cells[at]->address)
             insert(table, old->cells[at]);
-    PCNTR_STORE(pcntr_ucx_handles, table);
-    return true;
+    return table;
 }
 
-bool pcntr_ucx_handle_set(struct pcntr_ucx_handle record)
+bool pcntr_ucx_table_put(struct pcntr_ucx_table **table, struct pcntr_ucx_route *route)
 {
-    struct pcntr_ucx_handle *handle = pcntr_ucx_handle_of(record.address);
-    if (handle != &empty) {
-        /* Not the address, which other threads compare as they search. */
-        size_t skipped = sizeof record.address;
-        memcpy((char *)handle + skipped, (char *)&record + skipped, sizeof record - skipped);
-        return true;
-    }
-    if (!record.worker)
-        return true;
-    if (!make_room() || !(handle = pcntr_fabric_allocate(sizeof *handle)))
+    struct pcntr_ucx_table *roomy = *table;
+    bool is_full = roomy->size * CELLS_PER_ROUTE >= roomy->mask;
+    if (is_full && !pcntr_ucx_table_get(roomy, route->address)->address && !(roomy = grown(roomy)))
         return false;
-    *handle = record;
-    insert(pcntr_ucx_handles, handle);
-    records++;
+    insert(roomy, route);
+    PCNTR_STORE(*table, roomy);
     return true;
 }
 
-void pcntr_ucx_handles_forget(const struct pcntr_ucx_worker *worker)
+void pcntr_ucx_table_free(struct pcntr_ucx_table *table)
 {
-    for (size_t at = 0; at <= pcntr_ucx_handles->mask; at++) {
-        struct pcntr_ucx_handle *handle = pcntr_ucx_handles->cells[at];
-        if (handle->worker == worker)
-            handle->worker = handle->quick = NULL;
+    for (struct pcntr_ucx_table *outgrown; table != &pcntr_ucx_empty_table; table = outgrown) {
+        outgrown = table->outgrown;
+        pcntr_free(table);
     }
+}
+
+struct pcntr_ucx_handle *pcntr_ucx_handle_of(const void *address)
+{
+    return pcntr_ucx_table_get(PCNTR_LOAD(pcntr_ucx_handles), address)->handle;
+}
+
+struct pcntr_ucx_handle *pcntr_ucx_handle_make(const void *address)
+{
+    struct pcntr_ucx_handle *handle = pcntr_ucx_handle_of(address);
+    if (handle != &empty)
+        return handle;
+    if (!(handle = pcntr_fabric_allocate(sizeof *handle)))
+        return NULL;
+    handle->route.address = address;
+    handle->route.handle = handle;
+    if (pcntr_ucx_table_put(&pcntr_ucx_handles, &handle->route))
+        return handle;
+    pcntr_free(handle);
+    return NULL;
 }

@@ -21,6 +21,15 @@ ucs_status_ptr_t pcntr_ucx_no_request(void)
     return UCS_STATUS_PTR(UCS_ERR_UNSUPPORTED);
 }
 
+struct pcntr_ucx_newer pcntr_ucx_newer;
+
+#define FIND(name) pcntr_ucx_newer.name = REAL_NB(name);
+
+void pcntr_ucx_find_newer(void)
+{
+    PCNTR_UCX_NEWER_FORMS(FIND)
+}
+
 struct pcntr_subject pcntr_ucx_version(void)
 {
     unsigned major = 0, minor = 0, release = 0;

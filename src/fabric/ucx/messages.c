@@ -1,65 +1,66 @@
 /* The wrappers of sends: tagged, active and stream messages. */
 #include "fabric/ucx/operation.h"
 
-#define DATA ucp_ep_h ep, const void *buffer, size_t count
+#define DATA const void *buffer, size_t count
+#define DATA_ buffer, count
 
-PCNTR_INLINE struct pcntr_ucx_operation begin(DATA, ucp_datatype_t datatype, size_t header_bytes)
+/* `declared` and `passed` leave out the endpoint. */
+#define SEND(Result, name, datatype, declared, passed, ...)                                                            \
+    TAPPED(Result, name, ep, PCNTR_UCX_SEND, (ucp_ep_h ep, PCNTR_UCX_LIST declared), (ep, PCNTR_UCX_LIST passed),      \
+           pcntr_ucx_measure(&operation, buffer, count, datatype);                                                     \
+           __VA_ARGS__)
+
+/* For an older form that the tap does not build on the newer one. */
+PCNTR_INLINE ucp_send_callback_t older_callback(struct pcntr_ucx_operation *operation, ucp_send_callback_t runtimes)
 {
-    struct pcntr_ucx_operation operation = pcntr_ucx_begin(ep, PCNTR_UCX_SEND);
-    uint64_t bytes = pcntr_ucx_bytes(buffer, count, datatype);
-    operation.amount = bytes == PCNTR_UNKNOWN ? bytes : bytes + header_bytes;
-    return operation;
+    if (!operation->takes_callbacks)
+        return runtimes;
+    return (ucp_send_callback_t)(void (*)(void))pcntr_ucx_callback(operation,
+                                                                   (ucp_send_nbx_callback_t)(void (*)(void))runtimes);
 }
 
-#define SEND(datatype) begin(ep, buffer, count, datatype, 0)
-
+/* clang-format off */
 #define TAGGED(name)                                                                                                   \
-    WRAPPER(name##_nbx) ucs_status_ptr_t wrap_##name##_nbx(DATA, ucp_tag_t tag, const ucp_request_param_t *parameters) \
-    {                                                                                                                  \
-        NBX_FORM(name##_nbx, SEND(pcntr_ucx_datatype(parameters)), ep, buffer, count, tag, PARAMETERS);                \
-    }                                                                                                                  \
-    WRAPPER(name##_nb)                                                                                                 \
-    ucs_status_ptr_t wrap_##name##_nb(DATA, ucp_datatype_t datatype, ucp_tag_t tag, ucp_send_callback_t callback)      \
-    {                                                                                                                  \
-        NB_FORM(name##_nb, SEND(datatype), ep, buffer, count, datatype, tag, CALLBACK);                                \
-    }
+    SEND(ucs_status_ptr_t, name##_nbx, pcntr_ucx_datatype(parameters),                                                 \
+         (DATA, ucp_tag_t tag, const ucp_request_param_t *parameters), (DATA_, tag, parameters),                       \
+        return NEWER(name##_nbx, ep, DATA_, tag, PARAMETERS(parameters)))                                              \
+                                                                                                                       \
+    SEND(ucs_status_ptr_t, name##_nb, datatype,                                                                        \
+         (DATA, ucp_datatype_t datatype, ucp_tag_t tag, ucp_send_callback_t callback),                                 \
+         (DATA_, datatype, tag, callback),                                                                             \
+        if (!operation.takes_callbacks)                                                                                \
+            return OLDER(name##_nb, ep, DATA_, datatype, tag, callback);                                               \
+        ucp_request_param_t made;                                                                                      \
+        made.datatype = datatype;                                                                                      \
+        return NEWER(name##_nbx, ep, DATA_, tag,                                                                       \
+                     pcntr_ucx_from_older(&operation, callback, UCP_OP_ATTR_FIELD_DATATYPE, &made)))
 
 TAGGED(ucp_tag_send)
 TAGGED(ucp_tag_send_sync)
 
-WRAPPER(ucp_tag_send_nbr)
-ucs_status_t wrap_ucp_tag_send_nbr(DATA, ucp_datatype_t datatype, ucp_tag_t tag, void *request)
-{
-    struct pcntr_ucx_operation operation = SEND(datatype);
-    operation.has_own_request = true;
-    ucs_status_t status =
-        PCNTR_UCX_OLDER(&operation, REAL(ucp_tag_send_nbr)(ep, buffer, count, datatype, tag, request));
+SEND(ucs_status_t, ucp_tag_send_nbr, datatype,
+     (DATA, ucp_datatype_t datatype, ucp_tag_t tag, void *request), (DATA_, datatype, tag, request),
+    operation.ending = PCNTR_UCX_BY_OWN_REQUEST;
+    ucs_status_t status = PCNTR_UCX_AS_OUTER(REAL(ucp_tag_send_nbr)(ep, DATA_, datatype, tag, request));
     pcntr_ucx_end(&operation, status == UCS_INPROGRESS ? request : UCS_STATUS_PTR(status));
-    return status;
-}
+    return status)
 
-WRAPPER(ucp_am_send_nbx)
-ucs_status_ptr_t wrap_ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_bytes,
-                                      const void *buffer, size_t count, const ucp_request_param_t *parameters)
-{
-    NBX_FORM(ucp_am_send_nbx, begin(ep, buffer, count, pcntr_ucx_datatype(parameters), header_bytes), ep, id, header,
-             header_bytes, buffer, count, PARAMETERS);
-}
+SEND(ucs_status_ptr_t, ucp_am_send_nbx, pcntr_ucx_datatype(parameters),
+     (unsigned id, const void *header, size_t header_bytes, DATA, const ucp_request_param_t *parameters),
+     (id, header, header_bytes, DATA_, parameters),
+    operation.amount += operation.amount == PCNTR_UNKNOWN ? 0 : header_bytes;
+    return NEWER(ucp_am_send_nbx, ep, id, header, header_bytes, DATA_, PARAMETERS(parameters)))
 
-WRAPPER(ucp_am_send_nb)
-ucs_status_ptr_t wrap_ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const void *buffer, size_t count,
-                                     ucp_datatype_t datatype, ucp_send_callback_t callback, unsigned flags)
-{
-    NB_FORM(ucp_am_send_nb, SEND(datatype), ep, id, buffer, count, datatype, CALLBACK, flags);
-}
+SEND(ucs_status_ptr_t, ucp_am_send_nb, datatype,
+     (uint16_t id, DATA, ucp_datatype_t datatype, ucp_send_callback_t callback, unsigned flags),
+     (id, DATA_, datatype, callback, flags),
+    return OLDER(ucp_am_send_nb, ep, id, DATA_, datatype, older_callback(&operation, callback), flags))
 
-WRAPPER(ucp_stream_send_nbx) ucs_status_ptr_t wrap_ucp_stream_send_nbx(DATA, const ucp_request_param_t *parameters)
-{
-    NBX_FORM(ucp_stream_send_nbx, SEND(pcntr_ucx_datatype(parameters)), ep, buffer, count, PARAMETERS);
-}
+SEND(ucs_status_ptr_t, ucp_stream_send_nbx, pcntr_ucx_datatype(parameters),
+     (DATA, const ucp_request_param_t *parameters), (DATA_, parameters),
+    return NEWER(ucp_stream_send_nbx, ep, DATA_, PARAMETERS(parameters)))
 
-WRAPPER(ucp_stream_send_nb)
-ucs_status_ptr_t wrap_ucp_stream_send_nb(DATA, ucp_datatype_t datatype, ucp_send_callback_t callback, unsigned flags)
-{
-    NB_FORM(ucp_stream_send_nb, SEND(datatype), ep, buffer, count, datatype, CALLBACK, flags);
-}
+SEND(ucs_status_ptr_t, ucp_stream_send_nb, datatype,
+     (DATA, ucp_datatype_t datatype, ucp_send_callback_t callback, unsigned flags), (DATA_, datatype, callback, flags),
+    return OLDER(ucp_stream_send_nb, ep, DATA_, datatype, older_callback(&operation, callback), flags))
+/* clang-format on */

@@ -7,7 +7,7 @@
 #include "fabric/ucx/arrivals.h"
 #include "fabric/ucx/lanes.h"
 #include "fabric/ucx/requests.h"
-#include "fabric/ucx/transfers.h"
+#include "fabric/ucx/routes.h"
 
 #define ONE_SIDED_FEATURES (UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64)
 
@@ -33,7 +33,7 @@ static bool join(void)
         pcntr_provenance_give_up("the runtime's UCX is not one of 1.x", "use a newer pcntr, or set PCNTR_FABRIC=off");
         return false;
     }
-    pthread_once(&once, pcntr_ucx_transfers_prepare);
+    pthread_once(&once, pcntr_ucx_find_newer);
     pcntr_lock();
     snprintf(version, sizeof version, "%d.%d", ucx.major, ucx.minor);
     pcntr_layer_join(&tap);
@@ -59,16 +59,19 @@ ucs_status_t wrap_ucp_init_version(unsigned major, unsigned minor, const ucp_par
 }
 
 /* Call this for every new object, tapped or not, since an earlier one may have had its address. */
-static void set_record(struct pcntr_ucx_handle record)
+static void set_record(const void *address, struct pcntr_ucx_handle record)
 {
-    const struct pcntr_ucx_worker *worker = record.worker;
-    if (worker && worker->has_account && worker->takes_callbacks && !worker->is_shared)
-        record.quick = record.worker;
-    if (!worker && !pcntr_ucx_handle_of(record.address)->worker)
+    if (!record.worker && !pcntr_ucx_handle_of(address)->worker)
         return;
     pcntr_lock();
-    if (!pcntr_ucx_handle_set(record))
+    struct pcntr_ucx_handle *handle = pcntr_ucx_handle_make(address);
+    if (handle) {
+        handle->peer = record.peer;
+        handle->lanes = record.lanes;
+        pcntr_ucx_routes_reset(handle, record.worker);
+    } else {
         pcntr_provenance_missed("pcntr ran out of memory");
+    }
     pcntr_unlock();
 }
 
@@ -86,7 +89,7 @@ ucs_status_t wrap_ucp_worker_create(ucp_context_h context, const ucp_worker_para
     ucs_status_t status = REAL(ucp_worker_create)(context, parameters, made);
     if (status != UCS_OK)
         return status;
-    struct pcntr_ucx_handle record = {.address = *made};
+    struct pcntr_ucx_handle record = {0};
     if (is_tapped) {
         bool is_shared = parameters->field_mask & UCP_WORKER_PARAM_FIELD_THREAD_MODE &&
                          parameters->thread_mode == UCS_THREAD_MODE_MULTI;
@@ -95,7 +98,7 @@ ucs_status_t wrap_ucp_worker_create(ucp_context_h context, const ucp_worker_para
         record.worker = pcntr_ucx_worker_open(is_one_sided, is_shared);
         pcntr_unlock();
     }
-    set_record(record);
+    set_record(*made, record);
     return status;
 }
 
@@ -107,6 +110,7 @@ WRAPPER(ucp_worker_destroy) void wrap_ucp_worker_destroy(ucp_worker_h handle)
         return;
     pcntr_ucx_requests_forget(worker);
     pcntr_lock();
+    pcntr_ucx_routes_forget(worker);
     pcntr_ucx_worker_close(worker);
     pcntr_unlock();
 }
@@ -117,9 +121,9 @@ ucs_status_t wrap_ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *para
     ucs_status_t status = REAL(ucp_ep_create)(worker, parameters, made);
     if (status != UCS_OK)
         return status;
-    struct pcntr_ucx_handle record = {.address = *made, .worker = pcntr_ucx_handle_of(worker)->worker};
+    struct pcntr_ucx_handle record = {.worker = pcntr_ucx_handle_of(worker)->worker};
     if (record.worker && parameters->field_mask & UCP_EP_PARAM_FIELD_REMOTE_ADDRESS)
         pcntr_ucx_lanes_describe(&record, *made, parameters->address);
-    set_record(record);
+    set_record(*made, record);
     return status;
 }

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 
-enum { CALLBACKS = 16, STRIPES = 64 };
+enum { STRIPE_BITS = 6, STRIPES = 1 << STRIPE_BITS };
 
 /* A request between its call's return and its callback. On a shared worker, either can come first. */
 struct followed {
@@ -20,19 +20,28 @@ struct followed {
 static struct stripe {
     _Alignas(PCNTR_CACHE_LINE) pthread_mutex_t lock;
     struct pcntr_map requests;
+    size_t size; /* of `requests`, to read without the lock */
     struct followed *spare; /* so that threads do not meet at the heap either */
 } stripes[STRIPES] = {[0 ... STRIPES - 1] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 
-/* The runtime's callbacks. Each has a function of the tap's, so the runtime's user data can stay as it is. */
-static ucp_send_nbx_callback_t chained[CALLBACKS];
-
 static PCNTR_THREAD_LOCAL void *awaited_send;
+
+PCNTR_INLINE struct stripe *stripe_of(const void *request)
+{
+    return &stripes[(uint32_t)((uint32_t)(uintptr_t)request * 0x85ebca6bU) >> (32 - STRIPE_BITS)];
+}
 
 static struct stripe *lock_stripe(const void *request)
 {
-    struct stripe *stripe = &stripes[((uintptr_t)request * UINT64_C(0xd6e8feb86659fd93) >> 32) % STRIPES];
+    struct stripe *stripe = stripe_of(request);
     pthread_mutex_lock(&stripe->lock);
     return stripe;
+}
+
+static void unlock_stripe(struct stripe *stripe)
+{
+    PCNTR_STORE(stripe->size, stripe->requests.size);
+    pthread_mutex_unlock(&stripe->lock);
 }
 
 static struct followed *take_spare(struct stripe *stripe)
@@ -61,7 +70,7 @@ static bool meet(const void *request, struct followed own, struct followed *othe
         pcntr_free(kept);
         pcntr_warn_out_of_memory();
     }
-    pthread_mutex_unlock(&stripe->lock);
+    unlock_stripe(stripe);
     return is_second;
 }
 
@@ -78,7 +87,7 @@ static __attribute__((noinline)) void complete(void *request, ucs_status_t statu
     if (meet(request, (struct followed){.failed = status != UCS_OK}, &start))
         pcntr_ucx_count_end(start.worker, start.kind, start.claimed, status != UCS_OK);
     if (slot && !start.is_freed)
-        PCNTR_LOAD(chained[slot])(request, status, user_data);
+        PCNTR_LOAD(pcntr_ucx_chains[slot].runtimes)(request, status, user_data);
 }
 
 #define EACH_SLOT(DO)                                                                                                  \
@@ -88,41 +97,35 @@ static __attribute__((noinline)) void complete(void *request, ucs_status_t statu
     {                                                                                                                  \
         complete(request, status, user_data, slot);                                                                    \
     }
-#define NAME(slot) pcntr_ucx_callback_##slot,
+#define CHAIN(slot) {.own = pcntr_ucx_callback_##slot},
 EACH_SLOT(DEFINE)
 
-ucp_send_nbx_callback_t pcntr_ucx_callback_for(ucp_send_nbx_callback_t runtimes)
-{
-    static const ucp_send_nbx_callback_t callbacks[CALLBACKS] = {EACH_SLOT(NAME)};
-    if (!runtimes)
-        return callbacks[0];
-    for (int slot = 1; slot < CALLBACKS; slot++) {
-        ucp_send_nbx_callback_t held = PCNTR_LOAD(chained[slot]);
-        if (!held &&
-            __atomic_compare_exchange_n(&chained[slot], &held, runtimes, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-            held = runtimes;
-        if (held == runtimes)
-            return callbacks[slot];
-    }
-    return NULL;
-}
+struct pcntr_ucx_chain pcntr_ucx_chains[PCNTR_UCX_CALLBACKS] = {EACH_SLOT(CHAIN)};
+
+static void *real_free, *real_check;
 
 /* Freeing a pending request cancels its callback, and releasing it does not. So a request that has the tap's callback
  * is released, and the tap does the cancelling. */
-WRAPPER(ucp_request_free) void wrap_ucp_request_free(void *request)
+static __attribute__((noinline)) void free_slowly(void *request)
 {
     bool keeps_callback = false;
-    if (PCNTR_LOAD(pcntr_ucx_handles)->mask && REAL(ucp_request_check_status)(request) == UCS_INPROGRESS) {
+    if (PCNTR_LOAD(stripe_of(request)->size) && REAL(ucp_request_check_status)(request) == UCS_INPROGRESS) {
         struct stripe *stripe = lock_stripe(request);
         struct followed *followed = pcntr_map_get(&stripe->requests, (uintptr_t)request);
         if (followed && followed->worker)
             keeps_callback = followed->is_freed = true;
-        pthread_mutex_unlock(&stripe->lock);
+        unlock_stripe(stripe);
     }
     if (keeps_callback)
         REAL(ucp_request_release)(request);
     else
-        REAL(ucp_request_free)(request);
+        PCNTR_UCX_REAL_IN(real_free, ucp_request_free, pcntr_ucx_no_status)(request);
+}
+
+WRAPPER(ucp_request_free) void wrap_ucp_request_free(void *request)
+{
+    __typeof__(&ucp_request_free) real = PCNTR_LOAD(real_free);
+    (PCNTR_LIKELY(real && !PCNTR_LOAD(stripe_of(request)->size)) ? real : free_slowly)(request);
 }
 
 void pcntr_ucx_await_send(void *request)
@@ -132,16 +135,20 @@ void pcntr_ucx_await_send(void *request)
     awaited_send = request;
 }
 
-WRAPPER(ucp_request_check_status) ucs_status_t wrap_ucp_request_check_status(void *request)
+static __attribute__((noinline)) ucs_status_t check_slowly(void *request)
 {
-    if (PCNTR_LIKELY(request != awaited_send))
-        return REAL(ucp_request_check_status)(request);
-    ucs_status_t status = REAL(ucp_request_check_status)(request);
-    if (status != UCS_INPROGRESS && request) {
+    ucs_status_t status = PCNTR_UCX_REAL_IN(real_check, ucp_request_check_status, pcntr_ucx_no_status)(request);
+    if (status != UCS_INPROGRESS && request && request == awaited_send) {
         awaited_send = NULL;
         pcntr_sends_completed(&pcntr_ucx_sends, 1);
     }
     return status;
+}
+
+WRAPPER(ucp_request_check_status) ucs_status_t wrap_ucp_request_check_status(void *request)
+{
+    __typeof__(&ucp_request_check_status) real = PCNTR_LOAD(real_check);
+    return PCNTR_LIKELY(real && request != awaited_send) ? real(request) : check_slowly(request);
 }
 
 void pcntr_ucx_requests_forget(const struct pcntr_ucx_worker *worker)
@@ -154,6 +161,6 @@ void pcntr_ucx_requests_forget(const struct pcntr_ucx_worker *worker)
             for (struct followed *each; (each = requests->cells[at].value) && each->worker == worker; pcntr_free(each))
                 pcntr_map_remove(requests, requests->cells[at].key);
         }
-        pthread_mutex_unlock(&stripe->lock);
+        unlock_stripe(stripe);
     }
 }

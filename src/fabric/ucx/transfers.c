@@ -1,49 +1,10 @@
-#include "fabric/ucx/transfers.h"
-
+/* The wrappers of every form of put, get and atomic. */
 #include "fabric/ucx/operation.h"
 
 #define PLACE uint64_t address, ucp_rkey_h key
+#define PLACE_ address, key
 
-PCNTR_INLINE struct pcntr_ucx_operation begin(ucp_ep_h ep, enum pcntr_ucx_kind kind, uint64_t bytes)
-{
-    struct pcntr_ucx_operation operation = pcntr_ucx_begin(ep, kind);
-    operation.amount = bytes;
-    return operation;
-}
-
-#define WRITE(bytes) begin(ep, PCNTR_UCX_WRITE, bytes)
-#define READ(bytes) begin(ep, PCNTR_UCX_READ, bytes)
-#define BYTES pcntr_ucx_bytes(buffer, count, pcntr_ucx_datatype(parameters))
-
-/* The fast path is for a put or get of plain bytes without a callback, on a worker that is not shared. */
-
-static const ucp_request_param_t plain = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK, .cb.send = pcntr_ucx_callback_0};
-static const ucp_request_param_t hurried = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FLAG_FAST_CMPL,
-                                            .cb.send = pcntr_ucx_callback_0};
-
-static __attribute__((noinline)) ucs_status_ptr_t
-end_slowly(struct pcntr_ucx_handle *endpoint, enum pcntr_ucx_kind kind, uint64_t bytes, ucs_status_ptr_t result)
-{
-    struct pcntr_ucx_operation operation = {.handle = endpoint, .kind = kind, .amount = bytes, .has_callback = true};
-    return pcntr_ucx_end(&operation, result);
-}
-
-PCNTR_INLINE ucs_status_ptr_t end_quickly(struct pcntr_ucx_handle *endpoint, enum pcntr_ucx_kind kind, uint64_t bytes,
-                                          ucs_status_ptr_t result)
-{
-    struct pcntr_ucx_worker *worker = endpoint->quick;
-    if (PCNTR_UNLIKELY(result || pcntr_differs(&worker->epoch, endpoint->epoch)))
-        return end_slowly(endpoint, kind, bytes, result);
-    uint64_t *cells = worker->account.sums.owners;
-    pcntr_add(&cells[PCNTR_SUM_BYTES + kind], bytes);
-    pcntr_add(&cells[PCNTR_SUM_ISSUED + kind], 1);
-    pcntr_add(&cells[PCNTR_SUM_DONE + kind], 1);
-    if (kind == PCNTR_UCX_WRITE)
-        pcntr_add(&endpoint->unflushed, 1);
-    return result;
-}
-
-/* What UCX's implicit forms do with the result of the _nbx form, except that the callback stays. */
+/* What UCX's implicit forms do with the result of the newer form, except that the callback stays. */
 PCNTR_INLINE ucs_status_t let_go(ucs_status_ptr_t result)
 {
     if (PCNTR_LIKELY(!UCS_PTR_IS_PTR(result)))
@@ -52,109 +13,99 @@ PCNTR_INLINE ucs_status_t let_go(ucs_status_ptr_t result)
     return UCS_INPROGRESS;
 }
 
-static __typeof__(&ucp_put_nbx) real_put;
-static __typeof__(&ucp_get_nbx) real_get;
+#define DATA(Buffer) ucp_ep_h ep, Buffer buffer, size_t count, PLACE
+#define DATA_ ep, buffer, count, PLACE_
 
-void pcntr_ucx_transfers_prepare(void)
-{
-    real_put = REAL_NB(ucp_put_nbx);
-    real_get = REAL_NB(ucp_get_nbx);
-}
+/* clang-format off */
+#define WITHOUT_COPY(name, function, kind, Buffer, is_hurried)                                                         \
+    PCNTR_UCX_STEPS(PCNTR_INLINE, ucs_status_ptr_t, function, ep, kind,                                                \
+                    (DATA(Buffer), const ucp_request_param_t *parameters), (DATA_, parameters),                        \
+        operation.amount = count;                                                                                      \
+        return NEWER(name##_nbx, DATA_,                                                                                \
+                     operation.takes_callbacks ? pcntr_ucx_only_callback(&operation, is_hurried) : parameters))
 
-/* The four forms of a put or a get: with parameters, implicit, with a callback, and blocking. */
-#define FORMS(verb, KIND, Buffer)                                                                                      \
-    static __attribute__((noinline)) ucs_status_ptr_t verb##_slowly(ucp_ep_h ep, Buffer buffer, size_t count, PLACE,   \
-                                                                    const ucp_request_param_t *parameters)             \
+/* The four forms of a put or a get: with parameters, implicit, with a callback, and blocking. Most calls of the first
+ * set no parameter that needs copying. */
+#define FORMS(name, kind, Buffer)                                                                                      \
+    PCNTR_UCX_STEPS(static __attribute__((noinline)), ucs_status_ptr_t, name##_with, ep, kind,                         \
+                    (DATA(Buffer), const ucp_request_param_t *parameters), (DATA_, parameters),                        \
+        pcntr_ucx_measure(&operation, buffer, count, pcntr_ucx_datatype(parameters));                                  \
+        return NEWER(name##_nbx, DATA_, PARAMETERS(parameters)))                                                       \
+                                                                                                                       \
+    WITHOUT_COPY(name, name##_plain, kind, Buffer, false)                                                              \
+    WITHOUT_COPY(name, name##_hurried, kind, Buffer, true)                                                             \
+                                                                                                                       \
+    WRAPPER(name##_nbx) ucs_status_ptr_t wrap_##name##_nbx(DATA(Buffer), const ucp_request_param_t *parameters)        \
     {                                                                                                                  \
-        NBX_FORM(ucp_##verb##_nbx, KIND(BYTES), ep, buffer, count, address, key, PARAMETERS);                          \
+        if (PCNTR_LIKELY(!parameters->op_attr_mask))                                                                   \
+            return name##_plain(DATA_, parameters);                                                                    \
+        if (parameters->op_attr_mask == UCP_OP_ATTR_FLAG_FAST_CMPL)                                                    \
+            return name##_hurried(DATA_, parameters);                                                                  \
+        return name##_with(DATA_, parameters);                                                                         \
     }                                                                                                                  \
                                                                                                                        \
-    WRAPPER(ucp_##verb##_nbx)                                                                                          \
-    ucs_status_ptr_t wrap_ucp_##verb##_nbx(ucp_ep_h ep, Buffer buffer, size_t count, PLACE,                            \
-                                           const ucp_request_param_t *parameters)                                      \
-    {                                                                                                                  \
-        struct pcntr_ucx_handle *endpoint = pcntr_ucx_handle_of(ep);                                                   \
-        uint32_t mask = parameters->op_attr_mask;                                                                      \
-        if (PCNTR_UNLIKELY(!endpoint->quick || (mask & ~UCP_OP_ATTR_FLAG_FAST_CMPL) | pcntr_ucx_outer))                \
-            return verb##_slowly(ep, buffer, count, address, key, parameters);                                         \
-        return end_quickly(endpoint, PCNTR_UCX_##KIND, count,                                                          \
-                           real_##verb(ep, buffer, count, address, key, mask ? &hurried : &plain));                    \
-    }                                                                                                                  \
+    TAPPED(ucs_status_t, name##_nbi, ep, kind, (DATA(Buffer)), (DATA_),                                                \
+        operation.amount = count;                                                                                      \
+        if (!operation.takes_callbacks)                                                                                \
+            return OLDER_STATUS(name##_nbi, DATA_);                                                                    \
+        return let_go(NEWER(name##_nbx, DATA_, pcntr_ucx_only_callback(&operation, false))))                           \
                                                                                                                        \
-    static __attribute__((noinline)) ucs_status_t verb##_implicitly(ucp_ep_h ep, Buffer buffer, size_t count, PLACE)   \
-    {                                                                                                                  \
-        static const ucp_request_param_t none;                                                                         \
-        const struct pcntr_ucx_worker *worker = pcntr_ucx_handle_of(ep)->worker;                                       \
-        if (worker && worker->takes_callbacks)                                                                         \
-            return let_go(verb##_slowly(ep, buffer, count, address, key, &none));                                      \
-        STATUS_FORM(ucp_##verb##_nbi, KIND(count), ep, buffer, count, address, key);                                   \
-    }                                                                                                                  \
+    TAPPED(ucs_status_ptr_t, name##_nb, ep, kind, (DATA(Buffer), ucp_send_callback_t callback), (DATA_, callback),     \
+        operation.amount = count;                                                                                      \
+        if (!operation.takes_callbacks)                                                                                \
+            return OLDER(name##_nb, DATA_, callback);                                                                  \
+        ucp_request_param_t made;                                                                                      \
+        return NEWER(name##_nbx, DATA_, pcntr_ucx_from_older(&operation, callback, 0, &made)))                         \
                                                                                                                        \
-    WRAPPER(ucp_##verb##_nbi) ucs_status_t wrap_ucp_##verb##_nbi(ucp_ep_h ep, Buffer buffer, size_t count, PLACE)      \
-    {                                                                                                                  \
-        struct pcntr_ucx_handle *endpoint = pcntr_ucx_handle_of(ep);                                                   \
-        if (PCNTR_UNLIKELY(!endpoint->quick))                                                                          \
-            return verb##_implicitly(ep, buffer, count, address, key);                                                 \
-        return let_go(                                                                                                 \
-            end_quickly(endpoint, PCNTR_UCX_##KIND, count, real_##verb(ep, buffer, count, address, key, &plain)));     \
-    }                                                                                                                  \
-                                                                                                                       \
-    WRAPPER(ucp_##verb##_nb)                                                                                           \
-    ucs_status_ptr_t wrap_ucp_##verb##_nb(ucp_ep_h ep, Buffer buffer, size_t count, PLACE,                             \
-                                          ucp_send_callback_t callback)                                                \
-    {                                                                                                                  \
-        NB_FORM(ucp_##verb##_nb, KIND(count), ep, buffer, count, address, key, CALLBACK);                              \
-    }                                                                                                                  \
-                                                                                                                       \
-    WRAPPER(ucp_##verb) ucs_status_t wrap_ucp_##verb(ucp_ep_h ep, Buffer buffer, size_t count, PLACE)                  \
-    {                                                                                                                  \
-        STATUS_FORM(ucp_##verb, KIND(count), ep, buffer, count, address, key);                                         \
-    }
+    TAPPED(ucs_status_t, name, ep, kind, (DATA(Buffer)), (DATA_),                                                      \
+        operation.amount = count;                                                                                      \
+        return OLDER_STATUS(name, DATA_))
 
-FORMS(put, WRITE, const void *)
-FORMS(get, READ, void *)
+FORMS(ucp_put, PCNTR_UCX_WRITE, const void *)
+FORMS(ucp_get, PCNTR_UCX_READ, void *)
 
-WRAPPER(ucp_atomic_op_nbx)
-ucs_status_ptr_t wrap_ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t code, const void *buffer, size_t count, PLACE,
-                                        const ucp_request_param_t *parameters)
-{
-    bool fetches = parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER;
-    NBX_FORM(ucp_atomic_op_nbx, begin(ep, fetches ? PCNTR_UCX_READ : PCNTR_UCX_WRITE, BYTES), ep, code, buffer, count,
-             address, key, PARAMETERS);
-}
+TAPPED(ucs_status_ptr_t, ucp_atomic_op_nbx, ep,
+       parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER ? PCNTR_UCX_READ : PCNTR_UCX_WRITE,
+       (ucp_ep_h ep, ucp_atomic_op_t code, const void *buffer, size_t count, PLACE,
+        const ucp_request_param_t *parameters),
+       (ep, code, buffer, count, PLACE_, parameters),
+    pcntr_ucx_measure(&operation, buffer, count, pcntr_ucx_datatype(parameters));
+    return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_, PARAMETERS(parameters)))
 
-WRAPPER(ucp_atomic_post)
-ucs_status_t wrap_ucp_atomic_post(ucp_ep_h ep, ucp_atomic_post_op_t code, uint64_t value, size_t size, PLACE)
-{
-    STATUS_FORM(ucp_atomic_post, WRITE(size), ep, code, value, size, address, key);
-}
+/* The two lists of operations have the same numbers. */
+TAPPED(ucs_status_ptr_t, ucp_atomic_fetch_nb, ep, PCNTR_UCX_READ,
+       (ucp_ep_h ep, ucp_atomic_fetch_op_t code, uint64_t value, void *result, size_t size, PLACE,
+        ucp_send_callback_t callback),
+       (ep, code, value, result, size, PLACE_, callback),
+    operation.amount = size;
+    if (!operation.takes_callbacks)
+        return OLDER(ucp_atomic_fetch_nb, ep, code, value, result, size, PLACE_, callback);
+    ucp_request_param_t made;
+    made.datatype = ucp_dt_make_contig(size);
+    made.reply_buffer = result;
+    uint32_t mask = UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+    return NEWER(ucp_atomic_op_nbx, ep, (ucp_atomic_op_t)code, &value, 1, PLACE_,
+                 pcntr_ucx_from_older(&operation, callback, mask, &made)))
 
-WRAPPER(ucp_atomic_fetch_nb)
-ucs_status_ptr_t wrap_ucp_atomic_fetch_nb(ucp_ep_h ep, ucp_atomic_fetch_op_t code, uint64_t value, void *result,
-                                          size_t size, PLACE, ucp_send_callback_t callback)
-{
-    NB_FORM(ucp_atomic_fetch_nb, READ(size), ep, code, value, result, size, address, key, CALLBACK);
-}
+/* For the forms that wait, or do so in some versions. */
+#define WAITING_ATOMIC(name, kind, bytes, declared, passed)                                                            \
+    TAPPED(ucs_status_t, name, ep, kind, (ucp_ep_h ep, PCNTR_UCX_LIST declared), (ep, PCNTR_UCX_LIST passed),          \
+        operation.amount = bytes;                                                                                      \
+        return OLDER_STATUS(name, ep, PCNTR_UCX_LIST passed))
 
-#define FETCHING_ATOMIC(name, Word)                                                                                    \
-    WRAPPER(name) ucs_status_t wrap_##name(ucp_ep_h ep, Word value, PLACE, __typeof__(Word) *result)                   \
-    {                                                                                                                  \
-        STATUS_FORM(name, READ(sizeof value), ep, value, address, key, result);                                        \
-    }
+WAITING_ATOMIC(ucp_atomic_post, PCNTR_UCX_WRITE, size,
+               (ucp_atomic_post_op_t code, uint64_t value, size_t size, PLACE), (code, value, size, PLACE_))
 
-#define BLOCKING_ATOMICS(bits)                                                                                         \
-    FETCHING_ATOMIC(ucp_atomic_fadd##bits, uint##bits##_t)                                                             \
-    FETCHING_ATOMIC(ucp_atomic_swap##bits, uint##bits##_t)                                                             \
-    WRAPPER(ucp_atomic_add##bits) ucs_status_t wrap_ucp_atomic_add##bits(ucp_ep_h ep, uint##bits##_t value, PLACE)     \
-    {                                                                                                                  \
-        STATUS_FORM(ucp_atomic_add##bits, WRITE(sizeof value), ep, value, address, key);                               \
-    }                                                                                                                  \
-    WRAPPER(ucp_atomic_cswap##bits)                                                                                    \
-    ucs_status_t wrap_ucp_atomic_cswap##bits(ucp_ep_h ep, uint##bits##_t compared, uint##bits##_t value, PLACE,        \
-                                             uint##bits##_t *result)                                                   \
-    {                                                                                                                  \
-        STATUS_FORM(ucp_atomic_cswap##bits, READ(sizeof value), ep, compared, value, address, key, result);            \
-    }
+#define ATOMICS_OF(bits)                                                                                               \
+    WAITING_ATOMIC(ucp_atomic_add##bits, PCNTR_UCX_WRITE, sizeof value, (uint##bits##_t value, PLACE), (value, PLACE_))\
+    WAITING_ATOMIC(ucp_atomic_fadd##bits, PCNTR_UCX_READ, sizeof value,                                                \
+                   (uint##bits##_t value, PLACE, uint##bits##_t *result), (value, PLACE_, result))                     \
+    WAITING_ATOMIC(ucp_atomic_swap##bits, PCNTR_UCX_READ, sizeof value,                                                \
+                   (uint##bits##_t value, PLACE, uint##bits##_t *result), (value, PLACE_, result))                     \
+    WAITING_ATOMIC(ucp_atomic_cswap##bits, PCNTR_UCX_READ, sizeof value,                                               \
+                   (uint##bits##_t compared, uint##bits##_t value, PLACE, uint##bits##_t *result),                     \
+                   (compared, value, PLACE_, result))
+/* clang-format on */
 
-BLOCKING_ATOMICS(32)
-BLOCKING_ATOMICS(64)
+ATOMICS_OF(32)
+ATOMICS_OF(64)

@@ -50,12 +50,51 @@ static void context_closed(struct pcntr_fabric_account *account)
     if (account->series.name.scope != PCNTR_CTX)
         return;
     PCNTR_STORE(worker->needs_name, true);
-    __atomic_fetch_add(&worker->epoch, 1, __ATOMIC_RELEASE);
+    pcntr_ucx_worker_hold(worker);
+    for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next) {
+        PCNTR_STORE(share->first_epoch, share->epoch + 1);
+        pcntr_add(&share->epoch, 1);
+    }
+    pcntr_ucx_worker_release(worker);
 }
 
 static void destroy(struct pcntr_fabric_account *account)
 {
     pcntr_free(account);
+}
+
+static void start_share(struct pcntr_ucx_share *share, struct pcntr_ucx_worker *worker)
+{
+    share->epoch = share->first_epoch = 1;
+    share->worker = worker;
+    pcntr_sums_attach(&worker->account.sums, &share->transfers);
+}
+
+struct pcntr_ucx_share *pcntr_ucx_share_open(struct pcntr_ucx_worker *worker)
+{
+    struct pcntr_ucx_share *share = worker->share.next;
+    while (share && share->thread != pcntr_sums_thread())
+        share = share->next;
+    if (share || !(share = pcntr_fabric_allocate(sizeof *share)))
+        return share;
+    start_share(share, worker);
+    share->thread = pcntr_sums_thread();
+    share->next = worker->share.next;
+    worker->share.next = share;
+    return share;
+}
+
+void pcntr_ucx_share_close(struct pcntr_ucx_share *share)
+{
+    struct pcntr_ucx_worker *worker = share->worker;
+    worker->share.other_writes += pcntr_ucx_share_writes(share) - share->claimed;
+    pcntr_sums_detach(&worker->account.sums, &share->transfers);
+    pcntr_sums_detach(&pcntr_ucx_sends.sums, &share->sends);
+    struct pcntr_ucx_share *before = &worker->share;
+    while (before->next != share)
+        before = before->next;
+    before->next = share->next;
+    pcntr_free(share);
 }
 
 struct pcntr_ucx_worker *pcntr_ucx_worker_open(bool has_account, bool is_shared)
@@ -66,19 +105,19 @@ struct pcntr_ucx_worker *pcntr_ucx_worker_open(bool has_account, bool is_shared)
     if (!worker)
         return NULL;
     const struct pcntr_site *site = pcntr_current_site(pcntr_self);
-    worker->epoch = 1;
     worker->has_account = worker->needs_name = has_account;
     worker->is_shared = is_shared;
     worker->takes_callbacks = pcntr_ucx_may(PCNTR_SAFE_ADD_CALLBACKS);
     worker->is_for_openshmem = site && site->call && !pcntr_call_has(site->call, PCNTR_CALL_MPI);
     if (has_account)
         pcntr_account_open(&worker->account, &kind);
+    start_share(&worker->share, worker);
     return worker;
 }
 
 void pcntr_ucx_worker_close(struct pcntr_ucx_worker *worker)
 {
-    pcntr_ucx_handles_forget(worker);
+    pcntr_sums_detach(&pcntr_ucx_sends.sums, &worker->share.sends);
     if (!worker->has_account) {
         pcntr_free(worker);
         return;
@@ -91,8 +130,11 @@ void pcntr_ucx_worker_name(struct pcntr_ucx_worker *worker)
 {
     pcntr_lock();
     if (worker->needs_name && worker->account.is_vacant) {
+        pcntr_ucx_worker_hold(worker);
         pcntr_account_reuse(&worker->account);
-        worker->claimed = 0;
+        for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next)
+            share->other_writes = share->claimed = 0;
+        pcntr_ucx_worker_release(worker);
     }
     pcntr_account_in_use(&worker->account);
     PCNTR_STORE(worker->needs_name, false);

@@ -1,0 +1,149 @@
+#include "fabric/ucx/routes.h"
+
+#include "base/memory.h"
+
+PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self = {&pcntr_ucx_empty_table, &pcntr_ucx_empty_table, 0};
+
+/* Where a route leads once its object is gone. A callback can replace an endpoint while a call on it is under way. */
+static struct pcntr_ucx_share nowhere = {.epoch = 1, .first_epoch = 1};
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static bool is_a_threads(const struct pcntr_ucx_route *route)
+{
+    return route != &route->handle->route;
+}
+
+static void lead_to(struct pcntr_ucx_route *route, struct pcntr_ucx_share *share)
+{
+    PCNTR_STORE(route->armed_for[0], PCNTR_UCX_UNARMED);
+    PCNTR_STORE(route->armed_for[1], PCNTR_UCX_UNARMED);
+    route->epoch = route->writes = route->writes_before_epoch = route->claimed = 0;
+    PCNTR_STORE(route->share, share);
+}
+
+/* For a thread's route. The handle's own takes over the writes that await a flush. */
+static void cut(struct pcntr_ucx_route *route)
+{
+    struct pcntr_ucx_share *share = route->share;
+    struct pcntr_ucx_worker *worker = share->worker;
+    struct pcntr_ucx_route *first = &route->handle->route;
+    pcntr_ucx_worker_hold(worker);
+    uint64_t writes = pcntr_ucx_route_claim(route);
+    share->claimed += writes;
+    if (first->epoch != worker->share.epoch)
+        pcntr_ucx_route_catch_up(first, worker->share.epoch);
+    first->writes += writes;
+    worker->share.other_writes += writes;
+
+    struct pcntr_ucx_route *before = first;
+    while (before->next != route)
+        before = before->next;
+    before->next = route->next;
+    lead_to(route, &nowhere);
+    if (--share->routes == 0)
+        pcntr_ucx_share_close(share);
+    pcntr_ucx_worker_release(worker);
+}
+
+static void thread_exits(void *unused)
+{
+    (void)unused;
+    struct pcntr_ucx_table *table = pcntr_ucx_self.routes;
+    pcntr_ucx_self.visible = pcntr_ucx_self.routes = &pcntr_ucx_empty_table;
+    pcntr_lock();
+    for (size_t at = 0; at <= table->mask; at++) {
+        struct pcntr_ucx_route *route = table->cells[at];
+        if (!is_a_threads(route))
+            continue;
+        if (route->share != &nowhere)
+            cut(route);
+        pcntr_free(route);
+    }
+    pcntr_unlock();
+    pcntr_ucx_table_free(table);
+}
+
+static struct pcntr_ucx_route *make_threads_route(struct pcntr_ucx_handle *handle)
+{
+    struct pcntr_ucx_route *route = pcntr_fabric_allocate(sizeof *route);
+    if (!route)
+        return NULL;
+    *route = (struct pcntr_ucx_route){.address = handle->route.address, .handle = handle};
+    pcntr_ucx_worker_hold(handle->worker);
+    lead_to(route, pcntr_ucx_share_open(handle->worker));
+    if (route->share) {
+        route->share->routes++;
+        route->next = handle->route.next;
+        handle->route.next = route;
+    }
+    pcntr_ucx_worker_release(handle->worker);
+    if (route->share)
+        return route;
+    pcntr_free(route);
+    return NULL;
+}
+
+/* `stale` is what the thread's table has for the address. Lock held. */
+static struct pcntr_ucx_route *add_route(struct pcntr_ucx_handle *handle, struct pcntr_ucx_route *stale)
+{
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, thread_exits) == 0;
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &exit_key);
+    struct pcntr_ucx_route *route = handle->worker->is_shared ? make_threads_route(handle) : &handle->route;
+    if (!route)
+        return NULL;
+    if (!pcntr_ucx_table_put(&pcntr_ucx_self.routes, route)) {
+        if (is_a_threads(route)) {
+            cut(route);
+            pcntr_free(route);
+        }
+        return NULL;
+    }
+    pcntr_ucx_set_outer(pcntr_ucx_self.outer);
+    if (is_a_threads(stale))
+        pcntr_free(stale);
+    return route;
+}
+
+struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_kind kind)
+{
+    struct pcntr_ucx_handle *handle = pcntr_ucx_handle_of(address);
+    const struct pcntr_ucx_worker *worker = handle->worker;
+    if (!worker || (!worker->has_account && kind != PCNTR_UCX_SEND))
+        return NULL;
+    struct pcntr_ucx_route *route = pcntr_ucx_table_get(pcntr_ucx_self.routes, address);
+    if (!route->address || route->share == &nowhere || is_a_threads(route) != worker->is_shared) {
+        pcntr_lock();
+        if (!(route = add_route(handle, route)))
+            pcntr_provenance_missed("pcntr ran out of memory");
+        pcntr_unlock();
+    }
+    if (route && kind != PCNTR_UCX_SEND)
+        pcntr_ucx_route_arm(route, kind);
+    return route;
+}
+
+void pcntr_ucx_route_arm(struct pcntr_ucx_route *route, enum pcntr_ucx_kind kind)
+{
+    if (route->share->worker->takes_callbacks)
+        PCNTR_STORE(route->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)route->address);
+}
+
+void pcntr_ucx_routes_reset(struct pcntr_ucx_handle *handle, struct pcntr_ucx_worker *worker)
+{
+    while (handle->route.next)
+        cut(handle->route.next);
+    lead_to(&handle->route, worker ? &worker->share : &nowhere);
+    handle->worker = worker;
+}
+
+void pcntr_ucx_routes_forget(const struct pcntr_ucx_worker *worker)
+{
+    for (size_t at = 0; at <= pcntr_ucx_handles->mask; at++) {
+        struct pcntr_ucx_handle *handle = pcntr_ucx_handles->cells[at]->handle;
+        if (handle->worker == worker)
+            pcntr_ucx_routes_reset(handle, NULL);
+    }
+}

@@ -1,0 +1,66 @@
+/* Each thread has a table of the routes that it has used, so that one look-up leads to counts which it may add to with
+ * plain stores, whether or not the worker is shared. */
+#ifndef PCNTR_UCX_ROUTES_H
+#define PCNTR_UCX_ROUTES_H
+
+#include "fabric/ucx/handles.h"
+
+struct pcntr_ucx_thread {
+    const struct pcntr_ucx_table *visible; /* `routes`, or the empty table while `outer` is set */
+    struct pcntr_ucx_table *routes;
+    /* UCX builds its older forms on the newer ones, and may call those through the tap. While the thread is on its way
+     * from one to the other, this holds the operation's key. Only the slow path looks at it. */
+    uintptr_t outer;
+};
+
+extern PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self;
+
+PCNTR_INLINE void pcntr_ucx_set_outer(uintptr_t key)
+{
+    pcntr_ucx_self.outer = key;
+    pcntr_ucx_self.visible = key ? &pcntr_ucx_empty_table : pcntr_ucx_self.routes;
+}
+
+/* Returns whether the thread has a route that is armed for this, and then sets `route`. */
+PCNTR_INLINE bool pcntr_ucx_find_armed(const void *address, enum pcntr_ucx_kind kind, struct pcntr_ucx_route **route)
+{
+    const struct pcntr_ucx_table *table = pcntr_ucx_self.visible;
+    for (size_t at = pcntr_ucx_home(table, address);; at = (at + 1) & table->mask) {
+        *route = table->cells[at];
+        if (PCNTR_LIKELY(!pcntr_differs(&(*route)->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)address)))
+            return true;
+        if (!(*route)->address)
+            return false;
+    }
+}
+
+/* The slow way, which makes the route if need be. NULL if such an operation is not counted there. */
+struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_kind kind);
+
+/* Does nothing on a version of UCX that is only watched. */
+void pcntr_ucx_route_arm(struct pcntr_ucx_route *route, enum pcntr_ucx_kind kind);
+
+PCNTR_INLINE void pcntr_ucx_route_catch_up(struct pcntr_ucx_route *route, uint64_t epoch)
+{
+    PCNTR_STORE(route->writes_before_epoch, route->writes);
+    PCNTR_STORE(route->epoch, epoch);
+}
+
+/* Claims the route's writes that no flush has claimed, and returns their number. A shared worker is held. */
+PCNTR_INLINE uint64_t pcntr_ucx_route_claim(struct pcntr_ucx_route *route)
+{
+    if (PCNTR_LOAD(route->epoch) != route->share->epoch)
+        return 0;
+    uint64_t writes = PCNTR_LOAD(route->writes);
+    uint64_t unclaimed = writes - pcntr_max(route->claimed, PCNTR_LOAD(route->writes_before_epoch));
+    route->claimed = writes;
+    return unclaimed;
+}
+
+/* The handle is now of an object of that worker, or with NULL of one that is not tapped. Lock held, as for the next. */
+void pcntr_ucx_routes_reset(struct pcntr_ucx_handle *handle, struct pcntr_ucx_worker *worker);
+
+/* Resets all the handles of a worker that has been destroyed. */
+void pcntr_ucx_routes_forget(const struct pcntr_ucx_worker *worker);
+
+#endif
