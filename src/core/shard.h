@@ -134,10 +134,9 @@ PCNTR_INLINE struct pcntr_traffic *pcntr_quarter_of(struct pcntr_shard *shard, c
     return (struct pcntr_traffic *)((char *)shard->quarters + peer->quarter_offset);
 }
 
-PCNTR_INLINE void pcntr_count(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction,
+PCNTR_INLINE void pcntr_count(struct pcntr_traffic *quarter, struct pcntr_peer *peer, enum pcntr_direction direction,
                               uint64_t bytes)
 {
-    struct pcntr_traffic *quarter = pcntr_quarter_of(shard, peer);
     pcntr_add(&quarter[direction].operations, 1);
     pcntr_add(&quarter[direction].bytes, bytes);
     pcntr_add(&peer->traffic[direction].operations, 1);

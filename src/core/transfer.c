@@ -22,7 +22,7 @@ struct pcntr_route pcntr_count_transfer(struct pcntr_thread *thread, uintptr_t h
         pcntr_site_count_transfer(site, shard, rank, bytes);
     }
     bool in_closeup = PCNTR_UNLIKELY(thread->in_closeup) && site && pcntr_closeup_hooks->counting(shard);
-    pcntr_count(shard, peer, direction, bytes);
+    pcntr_count(pcntr_quarter_of(shard, peer), peer, direction, bytes);
     if (in_closeup)
         pcntr_closeup_hooks->counted(site);
     if (site && site->transfers)

@@ -5,7 +5,7 @@
  *      from an address that is never armed, so nesting needs no test;
  *   2. for MPI, check that the element type is the one whose size the site remembers;
  *   3. check that the site's shard belongs to the call's context, or move on to the one that does;
- *   4. find the peer in the shard's table;
+ *   4. find the peer in the shard's table, unless an OpenSHMEM site remembers it;
  *   5. count down to the site's next examined call;
  *   6. mark the thread as in the call, and add to the site, the peer and the peer's quarter of the PEs.
  *
@@ -26,6 +26,10 @@ struct pcntr_route {
 
 /* What an MPI site keeps in its source_cache. */
 enum { PCNTR_ELEMENT_TYPE, PCNTR_ELEMENT_SIZE };
+
+/* What an OpenSHMEM site keeps there: the one peer that it has been seen to use, or pcntr_no_peer, and its quarter. The
+ * shard's table is three dependent loads further away, and stores that wait for their address hold up the whole call. */
+enum { PCNTR_ONLY_PEER, PCNTR_ITS_QUARTER };
 
 /* The offsets that PCNTR_FAST_ENTRY needs. */
 #define PCNTR_OFFSET(name, type, member) [name] "i"(offsetof(struct type, member))
@@ -74,6 +78,7 @@ struct pcntr_transfer {
     /* Constants of the source. Switching is code in every wrapper, of which OpenSHMEM has over a thousand. */
     bool typed;
     bool switches_contexts;
+    bool remembers_peer;
     bool notes_target;
 };
 
@@ -87,15 +92,22 @@ PCNTR_INLINE bool pcntr_count_fast(struct pcntr_thread *thread, struct pcntr_sit
         !(transfer.switches_contexts && pcntr_switch_context(site, transfer.context, transfer.rank)))
         return false;
     route->shard = site->shard;
-    route->peer = route->shard->cells[(uint32_t)transfer.rank & route->shard->mask];
-    if (PCNTR_UNLIKELY(route->peer->key != (uint32_t)transfer.rank) || !pcntr_site_admits(site))
+    route->peer = (struct pcntr_peer *)site->source_cache[PCNTR_ONLY_PEER];
+    struct pcntr_traffic *quarter = (struct pcntr_traffic *)site->source_cache[PCNTR_ITS_QUARTER];
+    if (!transfer.remembers_peer || PCNTR_UNLIKELY(route->peer->key != (uint32_t)transfer.rank)) {
+        route->peer = route->shard->cells[(uint32_t)transfer.rank & route->shard->mask];
+        if (PCNTR_UNLIKELY(route->peer->key != (uint32_t)transfer.rank))
+            return false;
+        quarter = pcntr_quarter_of(route->shard, route->peer);
+    }
+    if (!pcntr_site_admits(site))
         return false;
     uint64_t bytes = transfer.typed ? transfer.count * site->source_cache[PCNTR_ELEMENT_SIZE] : transfer.count;
     if (transfer.notes_target)
         pcntr_site_aim(site, transfer.rank);
     __atomic_store_n(&thread->marker, (uintptr_t)site, __ATOMIC_RELAXED);
     pcntr_add(&site->bytes, bytes);
-    pcntr_count(route->shard, route->peer, transfer.direction, bytes);
+    pcntr_count(quarter, route->peer, transfer.direction, bytes);
     return true;
 }
 

@@ -2,6 +2,16 @@
 
 #include "core/trips.h"
 
+/* Another context's peers are freed with it, and a later one may get its shard and handle. */
+static void remember_peer(struct pcntr_site *site, struct pcntr_route route, uintptr_t context)
+{
+    bool is_only = route.shard == site->shard && context == pcntr_shmem_default_handle && site->transfers &&
+                   site->transfers->order_size == 1 && !site->transfers->order_cut;
+    site->source_cache[PCNTR_ONLY_PEER] = (uintptr_t)(is_only ? route.peer : &pcntr_no_peer);
+    if (is_only)
+        site->source_cache[PCNTR_ITS_QUARTER] = (uintptr_t)pcntr_quarter_of(route.shard, route.peer);
+}
+
 struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintptr_t caller,
                                            struct pcntr_shmem_transfer transfer)
 {
@@ -10,11 +20,13 @@ struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintpt
         issue.thread = pcntr_enter(call, caller);
     if (!issue.thread)
         return issue;
+    struct pcntr_site *site = pcntr_marked_site(issue.thread->marker);
     struct pcntr_route route =
         pcntr_count_transfer(issue.thread, transfer.context, transfer.pe, transfer.direction, transfer.bytes);
     issue.shard = route.shard;
+    remember_peer(site, route, transfer.context);
     if (transfer.blocking)
-        pcntr_site_aim(pcntr_marked_site(issue.thread->marker), transfer.pe);
+        pcntr_site_aim(site, transfer.pe);
     if (issue.shard)
         pcntr_shmem_make_pending(route, transfer);
     return issue;

@@ -39,7 +39,7 @@ PCNTR_INLINE bool pcntr_shmem_issue_fast(struct pcntr_thread *thread, struct pcn
     struct pcntr_route route;
     if (!pcntr_count_fast(thread, site,
                           (struct pcntr_transfer){transfer.context, transfer.pe, transfer.direction, transfer.bytes,
-                                                  .notes_target = transfer.blocking},
+                                                  .remembers_peer = true, .notes_target = transfer.blocking},
                           &route))
         return false;
     pcntr_shmem_make_pending(route, transfer);

@@ -4,9 +4,9 @@
 
 enum { CELLS_PER_ROUTE = 4, FIRST_CELLS = 64 };
 
-static struct pcntr_ucx_handle empty = {.route = {.armed_for = {PCNTR_UCX_UNARMED, PCNTR_UCX_UNARMED}, .handle = &empty}};
+struct pcntr_ucx_handle pcntr_ucx_no_handle = {.route = {.armed_for = {PCNTR_UCX_UNARMED, PCNTR_UCX_UNARMED}, .handle = &pcntr_ucx_no_handle}};
 
-struct pcntr_ucx_table pcntr_ucx_empty_table = {.cells = {&empty.route}};
+struct pcntr_ucx_table pcntr_ucx_empty_table = {.cells = {&pcntr_ucx_no_handle.route}};
 struct pcntr_ucx_table *pcntr_ucx_handles = &pcntr_ucx_empty_table;
 
 struct pcntr_ucx_route *pcntr_ucx_table_get(const struct pcntr_ucx_table *table, const void *address)
@@ -36,7 +36,7 @@ static struct pcntr_ucx_table *grown(struct pcntr_ucx_table *old)
     table->mask = count - 1;
     table->outgrown = old;
     for (size_t at = 0; at < count; at++)
-        table->cells[at] = &empty.route;
+        table->cells[at] = &pcntr_ucx_no_handle.route;
     for (size_t at = 0; at <= old->mask; at++)
         if (old->cells[at]->address)
             insert(table, old->cells[at]);
@@ -70,7 +70,7 @@ struct pcntr_ucx_handle *pcntr_ucx_handle_of(const void *address)
 struct pcntr_ucx_handle *pcntr_ucx_handle_make(const void *address)
 {
     struct pcntr_ucx_handle *handle = pcntr_ucx_handle_of(address);
-    if (handle != &empty)
+    if (handle != &pcntr_ucx_no_handle)
         return handle;
     if (!(handle = pcntr_fabric_allocate(sizeof *handle)))
         return NULL;

@@ -36,6 +36,7 @@ struct pcntr_ucx_table {
     struct pcntr_ucx_route *cells[];
 };
 
+extern struct pcntr_ucx_handle pcntr_ucx_no_handle __attribute__((visibility("hidden")));
 extern struct pcntr_ucx_table pcntr_ucx_empty_table __attribute__((visibility("hidden")));
 
 /* The first route of every handle. */

@@ -2,7 +2,10 @@
 
 #include "base/memory.h"
 
-PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self = {&pcntr_ucx_empty_table, &pcntr_ucx_empty_table, 0};
+/* The first is prime, so that endpoints which take turns are not always caught at the same one. */
+enum { LOOK_UPS_PER_VOTE = 257, VOTES_OF_A_FAVOURITE = 6 };
+
+PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self = {.visible = PCNTR_UCX_EMPTY_VIEW, .own = PCNTR_UCX_EMPTY_VIEW};
 
 /* Where a route leads once its object is gone. A callback can replace an endpoint while a call on it is under way. */
 static struct pcntr_ucx_share nowhere = {.epoch = 1, .first_epoch = 1};
@@ -50,8 +53,8 @@ static void cut(struct pcntr_ucx_route *route)
 static void thread_exits(void *unused)
 {
     (void)unused;
-    struct pcntr_ucx_table *table = pcntr_ucx_self.routes;
-    pcntr_ucx_self.visible = pcntr_ucx_self.routes = &pcntr_ucx_empty_table;
+    struct pcntr_ucx_table *table = pcntr_ucx_self.own.table;
+    pcntr_ucx_self.visible = pcntr_ucx_self.own = (struct pcntr_ucx_view)PCNTR_UCX_EMPTY_VIEW;
     pcntr_lock();
     for (size_t at = 0; at <= table->mask; at++) {
         struct pcntr_ucx_route *route = table->cells[at];
@@ -94,17 +97,29 @@ static struct pcntr_ucx_route *add_route(struct pcntr_ucx_handle *handle, struct
     struct pcntr_ucx_route *route = handle->worker->is_shared ? make_threads_route(handle) : &handle->route;
     if (!route)
         return NULL;
-    if (!pcntr_ucx_table_put(&pcntr_ucx_self.routes, route)) {
+    if (!pcntr_ucx_table_put(&pcntr_ucx_self.own.table, route)) {
         if (is_a_threads(route)) {
             cut(route);
             pcntr_free(route);
         }
         return NULL;
     }
+    pcntr_ucx_self.own.favourite = &pcntr_ucx_no_handle.route;
     pcntr_ucx_set_outer(pcntr_ucx_self.outer);
     if (is_a_threads(stale))
         pcntr_free(stale);
     return route;
+}
+
+/* A favourite that only some calls go to would cost them mispredicted branches. */
+static void vote_for(struct pcntr_ucx_route *route)
+{
+    struct pcntr_ucx_thread *self = &pcntr_ucx_self;
+    self->countdown = LOOK_UPS_PER_VOTE - 1;
+    self->votes = route == self->candidate ? self->votes + 1 : 1;
+    self->candidate = route;
+    self->own.favourite = self->votes >= VOTES_OF_A_FAVOURITE ? route : &pcntr_ucx_no_handle.route;
+    pcntr_ucx_set_outer(self->outer);
 }
 
 struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_kind kind)
@@ -113,7 +128,7 @@ struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_k
     const struct pcntr_ucx_worker *worker = handle->worker;
     if (!worker || (!worker->has_account && kind != PCNTR_UCX_SEND))
         return NULL;
-    struct pcntr_ucx_route *route = pcntr_ucx_table_get(pcntr_ucx_self.routes, address);
+    struct pcntr_ucx_route *route = pcntr_ucx_table_get(pcntr_ucx_self.own.table, address);
     if (!route->address || route->share == &nowhere || is_a_threads(route) != worker->is_shared) {
         pcntr_lock();
         if (!(route = add_route(handle, route)))
@@ -122,6 +137,8 @@ struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_k
     }
     if (route && kind != PCNTR_UCX_SEND)
         pcntr_ucx_route_arm(route, kind);
+    if (route && kind != PCNTR_UCX_FLUSH && pcntr_ucx_self.countdown < 0)
+        vote_for(route);
     return route;
 }
 

@@ -5,9 +5,20 @@
 
 #include "fabric/ucx/handles.h"
 
+/* What the wrappers look at. */
+struct pcntr_ucx_view {
+    /* The route of the endpoint that the thread keeps to, if there is one. UCX's caller finds an endpoint's address late,
+     * and stores that wait for a look-up by it hold up the whole call. */
+    struct pcntr_ucx_route *favourite;
+    struct pcntr_ucx_table *table;
+};
+
 struct pcntr_ucx_thread {
-    const struct pcntr_ucx_table *visible; /* `routes`, or the empty table while `outer` is set */
-    struct pcntr_ucx_table *routes;
+    struct pcntr_ucx_view visible; /* `own`, or an empty one while `outer` is set */
+    struct pcntr_ucx_view own;
+    int64_t countdown; /* look-ups until the slow path chooses the favourite again */
+    const struct pcntr_ucx_route *candidate;
+    unsigned votes; /* how often in a row the slow path has seen it */
     /* UCX builds its older forms on the newer ones, and may call those through the tap. While the thread is on its way
      * from one to the other, this holds the operation's key. Only the slow path looks at it. */
     uintptr_t outer;
@@ -15,19 +26,31 @@ struct pcntr_ucx_thread {
 
 extern PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self;
 
+#define PCNTR_UCX_EMPTY_VIEW {&pcntr_ucx_no_handle.route, &pcntr_ucx_empty_table}
+
 PCNTR_INLINE void pcntr_ucx_set_outer(uintptr_t key)
 {
     pcntr_ucx_self.outer = key;
-    pcntr_ucx_self.visible = key ? &pcntr_ucx_empty_table : pcntr_ucx_self.routes;
+    pcntr_ucx_self.visible = key ? (struct pcntr_ucx_view)PCNTR_UCX_EMPTY_VIEW : pcntr_ucx_self.own;
+}
+
+PCNTR_INLINE bool pcntr_ucx_is_armed(const struct pcntr_ucx_route *route, const void *address, enum pcntr_ucx_kind kind)
+{
+    return PCNTR_LIKELY(!pcntr_differs(&route->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)address));
 }
 
 /* Returns whether the thread has a route that is armed for this, and then sets `route`. */
 PCNTR_INLINE bool pcntr_ucx_find_armed(const void *address, enum pcntr_ucx_kind kind, struct pcntr_ucx_route **route)
 {
-    const struct pcntr_ucx_table *table = pcntr_ucx_self.visible;
+    if (kind != PCNTR_UCX_FLUSH) {
+        if (pcntr_ucx_is_armed(*route = pcntr_ucx_self.visible.favourite, address, kind))
+            return true;
+        if (PCNTR_UNLIKELY(--pcntr_ucx_self.countdown < 0))
+            return false;
+    }
+    const struct pcntr_ucx_table *table = pcntr_ucx_self.visible.table;
     for (size_t at = pcntr_ucx_home(table, address);; at = (at + 1) & table->mask) {
-        *route = table->cells[at];
-        if (PCNTR_LIKELY(!pcntr_differs(&(*route)->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)address)))
+        if (pcntr_ucx_is_armed(*route = table->cells[at], address, kind))
             return true;
         if (!(*route)->address)
             return false;
