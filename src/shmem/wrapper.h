@@ -2,6 +2,7 @@
 #ifndef PCNTR_SHMEM_WRAPPER_H
 #define PCNTR_SHMEM_WRAPPER_H
 
+#include "arch/arguments.h"
 #include "core/batches.h"
 #include "core/examine.h"
 #include "core/trips.h"

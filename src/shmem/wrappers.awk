@@ -75,6 +75,13 @@ function end_function()
     print (returns == "void" ? "}" : "    return result;\n}")
 }
 
+function keep_arguments_in_place(    at, integers)
+{
+    for (at = 1; at <= arity && integers < 4; at++)
+        if (types[at] ~ /\*/ || types[at] !~ /float|double|_Complex/)
+            printf "        PCNTR_KEEP_IN_PLACE(%d, a%d);\n", ++integers, at
+}
+
 function wrap_transfer(row,    blocking, direction, what)
 {
     blocking = has["blocking"]
@@ -96,6 +103,7 @@ function wrap_transfer(row,    blocking, direction, what)
     begin_wrapper()
     print "    uintptr_t caller = PCNTR_CALLER();"
     begin_fast_path("pcntr_site_is_armed")
+    keep_arguments_in_place()
     printf "        if (PCNTR_LIKELY(pcntr_shmem_issue_fast(thread, site, %s))) {\n", what
     print "            " forwarding("real_" name) ";"
     printf "            pcntr_shmem_return_fast(%s, %s, %d);\n", blocking ? "site->thread, site->shard" : "thread, NULL",

@@ -103,10 +103,11 @@ PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_parameters(struct pcntr_ucx_op
     copy->user_data = each->user_data;
     copy->reply_buffer = each->reply_buffer;
     /* A runtime that was built against an older UCX has a shorter struct. */
-    if (PCNTR_UNLIKELY(mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE))
+    if (PCNTR_UNLIKELY(mask & (UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FIELD_MEMH))) {
         copy->memory_type = each->memory_type;
-    if (PCNTR_UNLIKELY(mask & UCP_OP_ATTR_FIELD_MEMH))
-        copy->memh = each->memh;
+        if (mask & UCP_OP_ATTR_FIELD_MEMH)
+            copy->memh = each->memh;
+    }
     copy->cb.send = pcntr_ucx_callback(operation, mask & UCP_OP_ATTR_FIELD_CALLBACK ? each->cb.send : NULL);
     return copy;
 }

@@ -64,13 +64,22 @@ PCNTR_INLINE ucs_status_t let_go(ucs_status_ptr_t result)
 FORMS(ucp_put, PCNTR_UCX_WRITE, const void *)
 FORMS(ucp_get, PCNTR_UCX_READ, void *)
 
-TAPPED(ucs_status_ptr_t, ucp_atomic_op_nbx, ep,
-       parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER ? PCNTR_UCX_READ : PCNTR_UCX_WRITE,
-       (ucp_ep_h ep, ucp_atomic_op_t code, const void *buffer, size_t count, PLACE,
-        const ucp_request_param_t *parameters),
-       (ep, code, buffer, count, PLACE_, parameters),
-    pcntr_ucx_measure(&operation, buffer, count, pcntr_ucx_datatype(parameters));
-    return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_, PARAMETERS(parameters)))
+#define ATOMIC                                                                                                         \
+    ucp_ep_h ep, ucp_atomic_op_t code, const void *buffer, size_t count, PLACE, const ucp_request_param_t *parameters
+#define ATOMIC_ ep, code, buffer, count, PLACE_, parameters
+
+#define ATOMIC_AS(function, kind)                                                                                      \
+    PCNTR_UCX_STEPS(PCNTR_INLINE, ucs_status_ptr_t, function, ep, kind, (ATOMIC), (ATOMIC_),                           \
+        pcntr_ucx_measure(&operation, buffer, count, pcntr_ucx_datatype(parameters));                                  \
+        return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_, PARAMETERS(parameters)))
+
+ATOMIC_AS(fetch, PCNTR_UCX_READ)
+ATOMIC_AS(post, PCNTR_UCX_WRITE)
+
+WRAPPER(ucp_atomic_op_nbx) ucs_status_ptr_t wrap_ucp_atomic_op_nbx(ATOMIC)
+{
+    return parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER ? fetch(ATOMIC_) : post(ATOMIC_);
+}
 
 /* The two lists of operations have the same numbers. */
 TAPPED(ucs_status_ptr_t, ucp_atomic_fetch_nb, ep, PCNTR_UCX_READ,
