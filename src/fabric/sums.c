@@ -92,7 +92,7 @@ void pcntr_sums_detach(struct pcntr_sums *sums, struct pcntr_sums_part *part)
     *part->link = part->next;
     if (part->next)
         part->next->link = part->link;
-    part->link = NULL;
+    *part = (struct pcntr_sums_part){0};
 }
 
 void pcntr_sums_clear(struct pcntr_sums *sums)

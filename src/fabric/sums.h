@@ -60,12 +60,18 @@ PCNTR_INLINE void pcntr_sums_add(struct pcntr_sums *sums, unsigned cell, uint64_
         pcntr_sums_add_as_guest(sums, cell, amount);
 }
 
+PCNTR_INLINE void pcntr_sums_part_add(struct pcntr_sums_part *part, enum pcntr_direction direction, uint64_t bytes)
+{
+    pcntr_add(&part->at_once[direction].bytes, bytes);
+    pcntr_add(&part->at_once[direction].operations, 1);
+}
+
 /* Sums that have parts are read with the lock held, and the next three need it too. */
 uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell);
 
 void pcntr_sums_attach(struct pcntr_sums *sums, struct pcntr_sums_part *part);
 
-/* The sums keep what it has counted. Does nothing to a part that is not attached. */
+/* The sums take over what it has counted, and it starts from zero. Does nothing to a part that is not attached. */
 void pcntr_sums_detach(struct pcntr_sums *sums, struct pcntr_sums_part *part);
 
 void pcntr_sums_clear(struct pcntr_sums *sums);

@@ -6,7 +6,7 @@ PCNTR_INLINE uint64_t claim_route(struct pcntr_ucx_route *route)
 {
     uint64_t writes = pcntr_ucx_route_claim(route);
     route->share->claimed += writes;
-    return writes;
+    return writes + pcntr_ucx_favour_claim(&route->favour);
 }
 
 /* The epoch rises last, so a write that another thread counts meanwhile is not also its endpoint's to claim. */
@@ -17,7 +17,7 @@ PCNTR_INLINE uint64_t claim_share(struct pcntr_ucx_share *share)
         share->claimed += writes;
         pcntr_add(&share->epoch, 1);
     }
-    return writes;
+    return share->favourite ? writes + pcntr_ucx_favour_claim(share->favourite) : writes;
 }
 
 static __attribute__((noinline)) uint64_t claim_shared(struct pcntr_ucx_handle *handle, bool is_worker)
@@ -61,7 +61,7 @@ PCNTR_INLINE void claim(struct pcntr_ucx_operation *flush, bool is_worker)
         if (!operation.takes_callbacks)                                                                                \
             return OLDER(name##_nb, handle, flags, callback);                                                          \
         ucp_request_param_t made;                                                                                      \
-        return NEWER(name##_nbx, handle, pcntr_ucx_from_older(&operation, callback, 0, &made)))                        \
+        return NEWER(name##_nbx, handle, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                        \
                                                                                                                        \
     TAPPED(ucs_status_t, name, handle, PCNTR_UCX_FLUSH, (Handle handle), (handle),                                     \
         claim(&operation, is_worker);                                                                                  \

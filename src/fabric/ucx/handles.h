@@ -5,10 +5,9 @@
 
 #include "fabric/ucx/worker.h"
 
-#define PCNTR_UCX_UNARMED UINTPTR_MAX
-
 /* The way from an endpoint or worker to a share of its counts. Whoever may count into the share may count here. */
 struct pcntr_ucx_route {
+    struct pcntr_ucx_favour favour;
     /* The address, once all that a wrapper would check is known to hold: for sends in the second, else the first. */
     uintptr_t armed_for[2];
     struct pcntr_ucx_share *share;

@@ -33,7 +33,7 @@ PCNTR_INLINE ucp_send_callback_t older_callback(struct pcntr_ucx_operation *oper
         ucp_request_param_t made;                                                                                      \
         made.datatype = datatype;                                                                                      \
         return NEWER(name##_nbx, ep, DATA_, tag,                                                                       \
-                     pcntr_ucx_from_older(&operation, callback, UCP_OP_ATTR_FIELD_DATATYPE, &made)))
+                     pcntr_ucx_make_parameters(&operation, callback, UCP_OP_ATTR_FIELD_DATATYPE, &made)))
 
 TAGGED(ucp_tag_send)
 TAGGED(ucp_tag_send_sync)

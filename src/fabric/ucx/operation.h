@@ -1,6 +1,6 @@
 /* The steps of a wrapper: begin, put the tap's callback into the arguments, call UCX, and end with its result. Every
- * step does nothing for an operation that is not counted. Each wrapper has them twice: in line for an armed route, where
- * the compiler drops the checks, and on a slow path for the rest. */
+ * step does nothing for an operation that is not counted. A wrapper has them in line for a favourite and for an armed
+ * route, where the compiler drops the checks, and on a slow path for the rest. */
 #ifndef PCNTR_UCX_OPERATION_H
 #define PCNTR_UCX_OPERATION_H
 
@@ -18,6 +18,7 @@ struct pcntr_ucx_operation {
     uintptr_t key;
     bool is_counted;
     bool is_armed;
+    bool is_favoured;
     bool is_inner;        /* UCX made this call itself, for an older form that the tap has counted */
     bool takes_callbacks; /* as its worker does */
     bool may_be_unsized;  /* `amount` may be PCNTR_UNKNOWN */
@@ -37,14 +38,13 @@ PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin(const void *address, enu
     return operation;
 }
 
-PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin_armed(struct pcntr_ucx_route *route, const void *address,
-                                                              enum pcntr_ucx_kind kind)
+PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin_armed(struct pcntr_ucx_route *route, const void *address, enum pcntr_ucx_kind kind, bool is_favoured)
 {
     return (struct pcntr_ucx_operation){.route = route,
                                         .kind = kind,
                                         .key = (uintptr_t)address + kind,
                                         .is_counted = true,
-                                        .is_armed = true,
+                                        .is_armed = true, .is_favoured = is_favoured,
                                         .takes_callbacks = true};
 }
 
@@ -122,9 +122,9 @@ PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_only_callback(struct pcntr_ucx
     return &both[is_hurried];
 }
 
-/* The parameters that UCX makes of an older form's callback, which it calls with one more argument. The caller has set
+/* Makes parameters as UCX does of an older form's callback, which it calls with one more argument. The caller has set
  * the members that `mask` names. */
-PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_from_older(struct pcntr_ucx_operation *operation,
+PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_make_parameters(struct pcntr_ucx_operation *operation,
                                                              ucp_send_callback_t runtimes, uint32_t mask,
                                                              ucp_request_param_t *parameters)
 {
@@ -137,8 +137,15 @@ ucs_status_ptr_t pcntr_ucx_end_slowly(struct pcntr_ucx_route *route, enum pcntr_
                                       enum pcntr_ucx_ending ending, ucs_status_ptr_t result);
 
 /* For an operation that was complete and good when its call returned. False leaves it to the slow path. */
-PCNTR_INLINE bool pcntr_ucx_count_at_once(struct pcntr_ucx_route *route, enum pcntr_ucx_kind kind, uint64_t amount)
+PCNTR_INLINE bool pcntr_ucx_count_at_once(const struct pcntr_ucx_operation *operation)
 {
+    struct pcntr_ucx_route *route = operation->route;
+    enum pcntr_ucx_kind kind = operation->kind;
+    uint64_t amount = operation->amount;
+    if (operation->is_favoured) {
+        pcntr_sums_part_add(&route->favour.transfers, (enum pcntr_direction)kind, amount);
+        return true;
+    }
     struct pcntr_ucx_share *share = route->share;
     if (kind == PCNTR_UCX_FLUSH) {
         if (PCNTR_UNLIKELY(!share->worker))
@@ -146,15 +153,17 @@ PCNTR_INLINE bool pcntr_ucx_count_at_once(struct pcntr_ucx_route *route, enum pc
         pcntr_ucx_count(share->worker, PCNTR_SUM_DELIVERED, amount);
         return true;
     }
-    if (kind != PCNTR_UCX_SEND && PCNTR_UNLIKELY(pcntr_differs(&share->epoch, route->epoch))) {
+    if (kind == PCNTR_UCX_SEND) {
+        pcntr_sums_part_add(&share->sends, PCNTR_WRITE, amount);
+        return true;
+    }
+    if (PCNTR_UNLIKELY(pcntr_differs(&share->epoch, route->epoch))) {
         uint64_t epoch = PCNTR_LOAD(share->epoch);
         if (PCNTR_UNLIKELY(route->epoch < PCNTR_LOAD(share->first_epoch)))
             return false;
         pcntr_ucx_route_catch_up(route, epoch);
     }
-    struct pcntr_traffic *traffic = kind == PCNTR_UCX_SEND ? share->sends.at_once : &share->transfers.at_once[kind];
-    pcntr_add(&traffic->bytes, amount);
-    pcntr_add(&traffic->operations, 1);
+    pcntr_sums_part_add(&share->transfers, (enum pcntr_direction)kind, amount);
     if (kind == PCNTR_UCX_WRITE)
         pcntr_add(&route->writes, 1);
     return true;
@@ -167,7 +176,7 @@ PCNTR_INLINE ucs_status_ptr_t pcntr_ucx_end(const struct pcntr_ucx_operation *op
         return result;
     bool is_sized = !operation->may_be_unsized || operation->amount != PCNTR_UNKNOWN;
     if (PCNTR_LIKELY(operation->is_armed && !result && is_sized &&
-                     pcntr_ucx_count_at_once(operation->route, operation->kind, operation->amount)))
+                     pcntr_ucx_count_at_once(operation)))
         return result;
     return pcntr_ucx_end_slowly(operation->route, operation->kind, operation->amount, operation->ending, result);
 }
@@ -192,9 +201,13 @@ PCNTR_INLINE ucs_status_t pcntr_ucx_end_status(const struct pcntr_ucx_operation 
     linkage Result function(PCNTR_UCX_LIST declared)                                                                   \
     {                                                                                                                  \
         struct pcntr_ucx_route *route;                                                                                 \
+        if (PCNTR_LIKELY(pcntr_ucx_find_favourite(address, kind, &route))) {                                           \
+            struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, true);                  \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
         if (PCNTR_UNLIKELY(!pcntr_ucx_find_armed(address, kind, &route)))                                              \
             return function##_slowly(PCNTR_UCX_LIST passed);                                                           \
-        struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind);                            \
+        struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, false);                     \
         __VA_ARGS__;                                                                                                   \
     }
 

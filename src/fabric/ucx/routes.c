@@ -20,10 +20,32 @@ static bool is_a_threads(const struct pcntr_ucx_route *route)
 
 static void lead_to(struct pcntr_ucx_route *route, struct pcntr_ucx_share *share)
 {
+    PCNTR_STORE(route->favour.armed_for, PCNTR_UCX_UNARMED);
     PCNTR_STORE(route->armed_for[0], PCNTR_UCX_UNARMED);
     PCNTR_STORE(route->armed_for[1], PCNTR_UCX_UNARMED);
     route->epoch = route->writes = route->writes_before_epoch = route->claimed = 0;
     PCNTR_STORE(route->share, share);
+}
+
+static void add_unclaimed(struct pcntr_ucx_route *route, uint64_t writes)
+{
+    if (route->epoch != route->share->epoch)
+        pcntr_ucx_route_catch_up(route, route->share->epoch);
+    route->writes += writes;
+    route->share->other_writes += writes;
+}
+
+/* The lock and the worker are held. */
+static void drop_favourite(struct pcntr_ucx_share *share)
+{
+    struct pcntr_ucx_route *route = (struct pcntr_ucx_route *)share->favourite;
+    PCNTR_STORE(route->favour.armed_for, PCNTR_UCX_UNARMED);
+    uint64_t writes = pcntr_ucx_favour_claim(&route->favour);
+    if (writes && route->epoch >= share->first_epoch)
+        add_unclaimed(route, writes);
+    pcntr_sums_detach(&share->worker->account.sums, &route->favour.transfers);
+    route->favour.claimed = 0;
+    PCNTR_STORE(share->favourite, NULL);
 }
 
 /* For a thread's route. The handle's own takes over the writes that await a flush. */
@@ -33,12 +55,11 @@ static void cut(struct pcntr_ucx_route *route)
     struct pcntr_ucx_worker *worker = share->worker;
     struct pcntr_ucx_route *first = &route->handle->route;
     pcntr_ucx_worker_hold(worker);
+    if (share->favourite == &route->favour)
+        drop_favourite(share);
     uint64_t writes = pcntr_ucx_route_claim(route);
     share->claimed += writes;
-    if (first->epoch != worker->share.epoch)
-        pcntr_ucx_route_catch_up(first, worker->share.epoch);
-    first->writes += writes;
-    worker->share.other_writes += writes;
+    add_unclaimed(first, writes);
 
     struct pcntr_ucx_route *before = first;
     while (before->next != route)
@@ -111,14 +132,35 @@ static struct pcntr_ucx_route *add_route(struct pcntr_ucx_handle *handle, struct
     return route;
 }
 
+static void favour(struct pcntr_ucx_route *route)
+{
+    struct pcntr_ucx_share *share = route->share;
+    pcntr_lock();
+    pcntr_ucx_worker_hold(share->worker);
+    if (share->favourite)
+        drop_favourite(share);
+    pcntr_sums_attach(&share->worker->account.sums, &route->favour.transfers);
+    share->favourite = &route->favour;
+    pcntr_ucx_worker_release(share->worker);
+    pcntr_unlock();
+}
+
 /* A favourite that only some calls go to would cost them mispredicted branches. */
 static void vote_for(struct pcntr_ucx_route *route)
 {
     struct pcntr_ucx_thread *self = &pcntr_ucx_self;
+    const struct pcntr_ucx_share *share = route->share;
     self->countdown = LOOK_UPS_PER_VOTE - 1;
     self->votes = route == self->candidate ? self->votes + 1 : 1;
     self->candidate = route;
-    self->own.favourite = self->votes >= VOTES_OF_A_FAVOURITE ? route : &pcntr_ucx_no_handle.route;
+    self->own.favourite = &pcntr_ucx_no_handle.route;
+    if (self->votes >= VOTES_OF_A_FAVOURITE && share->worker->takes_callbacks &&
+        route->epoch >= PCNTR_LOAD(share->first_epoch)) {
+        if (share->favourite != &route->favour)
+            favour(route);
+        PCNTR_STORE(route->favour.armed_for, (uintptr_t)route->address);
+        self->own.favourite = route;
+    }
     pcntr_ucx_set_outer(self->outer);
 }
 
@@ -137,7 +179,7 @@ struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_k
     }
     if (route && kind != PCNTR_UCX_SEND)
         pcntr_ucx_route_arm(route, kind);
-    if (route && kind != PCNTR_UCX_FLUSH && pcntr_ucx_self.countdown < 0)
+    if (route && pcntr_ucx_is_transfer(kind) && pcntr_ucx_self.countdown < 0)
         vote_for(route);
     return route;
 }
@@ -152,6 +194,12 @@ void pcntr_ucx_routes_reset(struct pcntr_ucx_handle *handle, struct pcntr_ucx_wo
 {
     while (handle->route.next)
         cut(handle->route.next);
+    struct pcntr_ucx_worker *former = handle->worker;
+    if (former && former->share.favourite == &handle->route.favour) {
+        pcntr_ucx_worker_hold(former);
+        drop_favourite(&former->share);
+        pcntr_ucx_worker_release(former);
+    }
     lead_to(&handle->route, worker ? &worker->share : &nowhere);
     handle->worker = worker;
 }

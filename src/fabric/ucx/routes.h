@@ -7,8 +7,6 @@
 
 /* What the wrappers look at. */
 struct pcntr_ucx_view {
-    /* The route of the endpoint that the thread keeps to, if there is one. UCX's caller finds an endpoint's address late,
-     * and stores that wait for a look-up by it hold up the whole call. */
     struct pcntr_ucx_route *favourite;
     struct pcntr_ucx_table *table;
 };
@@ -34,23 +32,26 @@ PCNTR_INLINE void pcntr_ucx_set_outer(uintptr_t key)
     pcntr_ucx_self.visible = key ? (struct pcntr_ucx_view)PCNTR_UCX_EMPTY_VIEW : pcntr_ucx_self.own;
 }
 
-PCNTR_INLINE bool pcntr_ucx_is_armed(const struct pcntr_ucx_route *route, const void *address, enum pcntr_ucx_kind kind)
+PCNTR_INLINE bool pcntr_ucx_is_transfer(enum pcntr_ucx_kind kind)
 {
-    return PCNTR_LIKELY(!pcntr_differs(&route->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)address));
+    return kind == PCNTR_UCX_WRITE || kind == PCNTR_UCX_READ;
 }
 
-/* Returns whether the thread has a route that is armed for this, and then sets `route`. */
+/* These two return whether the thread has such a route for the operation, and then set `route`. */
+PCNTR_INLINE bool pcntr_ucx_find_favourite(const void *address, enum pcntr_ucx_kind kind, struct pcntr_ucx_route **route)
+{
+    *route = pcntr_ucx_self.visible.favourite;
+    return pcntr_ucx_is_transfer(kind) && !pcntr_differs(&(*route)->favour.armed_for, (uintptr_t)address);
+}
+
 PCNTR_INLINE bool pcntr_ucx_find_armed(const void *address, enum pcntr_ucx_kind kind, struct pcntr_ucx_route **route)
 {
-    if (kind != PCNTR_UCX_FLUSH) {
-        if (pcntr_ucx_is_armed(*route = pcntr_ucx_self.visible.favourite, address, kind))
-            return true;
-        if (PCNTR_UNLIKELY(--pcntr_ucx_self.countdown < 0))
-            return false;
-    }
+    if (pcntr_ucx_is_transfer(kind) && PCNTR_UNLIKELY(--pcntr_ucx_self.countdown < 0))
+        return false;
     const struct pcntr_ucx_table *table = pcntr_ucx_self.visible.table;
     for (size_t at = pcntr_ucx_home(table, address);; at = (at + 1) & table->mask) {
-        if (pcntr_ucx_is_armed(*route = table->cells[at], address, kind))
+        *route = table->cells[at];
+        if (PCNTR_LIKELY(!pcntr_differs(&(*route)->armed_for[kind == PCNTR_UCX_SEND], (uintptr_t)address)))
             return true;
         if (!(*route)->address)
             return false;
@@ -69,7 +70,7 @@ PCNTR_INLINE void pcntr_ucx_route_catch_up(struct pcntr_ucx_route *route, uint64
     PCNTR_STORE(route->epoch, epoch);
 }
 
-/* Claims the route's writes that no flush has claimed, and returns their number. A shared worker is held. */
+/* Claims the route's writes, but for those of its favour, and returns how many no flush had claimed. A shared worker is held. */
 PCNTR_INLINE uint64_t pcntr_ucx_route_claim(struct pcntr_ucx_route *route)
 {
     if (PCNTR_LOAD(route->epoch) != route->share->epoch)

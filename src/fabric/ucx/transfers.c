@@ -55,7 +55,7 @@ PCNTR_INLINE ucs_status_t let_go(ucs_status_ptr_t result)
         if (!operation.takes_callbacks)                                                                                \
             return OLDER(name##_nb, DATA_, callback);                                                                  \
         ucp_request_param_t made;                                                                                      \
-        return NEWER(name##_nbx, DATA_, pcntr_ucx_from_older(&operation, callback, 0, &made)))                         \
+        return NEWER(name##_nbx, DATA_, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                         \
                                                                                                                        \
     TAPPED(ucs_status_t, name, ep, kind, (DATA(Buffer)), (DATA_),                                                      \
         operation.amount = count;                                                                                      \
@@ -68,17 +68,32 @@ FORMS(ucp_get, PCNTR_UCX_READ, void *)
     ucp_ep_h ep, ucp_atomic_op_t code, const void *buffer, size_t count, PLACE, const ucp_request_param_t *parameters
 #define ATOMIC_ ep, code, buffer, count, PLACE_, parameters
 
-#define ATOMIC_AS(function, kind)                                                                                      \
-    PCNTR_UCX_STEPS(PCNTR_INLINE, ucs_status_ptr_t, function, ep, kind, (ATOMIC), (ATOMIC_),                           \
+#define ATOMIC_AS(function, kind, usual_mask)                                                                          \
+    PCNTR_UCX_STEPS(static __attribute__((noinline)), ucs_status_ptr_t, function##_with, ep, kind, (ATOMIC), (ATOMIC_),\
         pcntr_ucx_measure(&operation, buffer, count, pcntr_ucx_datatype(parameters));                                  \
-        return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_, PARAMETERS(parameters)))
+        return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_, PARAMETERS(parameters)))                      \
+                                                                                                                       \
+    PCNTR_UCX_STEPS(PCNTR_INLINE, ucs_status_ptr_t, function, ep, kind, (ATOMIC), (ATOMIC_),                           \
+        ucp_request_param_t made;                                                                                      \
+        made.datatype = parameters->datatype;                                                                          \
+        made.reply_buffer = parameters->reply_buffer;                                                                  \
+        operation.amount = count * (made.datatype >> UCP_DATATYPE_SHIFT);                                              \
+        return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_,                                               \
+                     operation.takes_callbacks ? pcntr_ucx_make_parameters(&operation, NULL, usual_mask, &made) : parameters))
 
-ATOMIC_AS(fetch, PCNTR_UCX_READ)
-ATOMIC_AS(post, PCNTR_UCX_WRITE)
+/* Most atomics set only these. UCX refuses any datatype that is not contiguous. */
+enum { POSTING = UCP_OP_ATTR_FIELD_DATATYPE, FETCHING = POSTING | UCP_OP_ATTR_FIELD_REPLY_BUFFER };
+
+ATOMIC_AS(fetch, PCNTR_UCX_READ, FETCHING)
+ATOMIC_AS(post, PCNTR_UCX_WRITE, POSTING)
 
 WRAPPER(ucp_atomic_op_nbx) ucs_status_ptr_t wrap_ucp_atomic_op_nbx(ATOMIC)
 {
-    return parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER ? fetch(ATOMIC_) : post(ATOMIC_);
+    if (parameters->op_attr_mask == FETCHING)
+        return fetch(ATOMIC_);
+    if (parameters->op_attr_mask == POSTING)
+        return post(ATOMIC_);
+    return parameters->op_attr_mask & UCP_OP_ATTR_FIELD_REPLY_BUFFER ? fetch_with(ATOMIC_) : post_with(ATOMIC_);
 }
 
 /* The two lists of operations have the same numbers. */
@@ -92,9 +107,8 @@ TAPPED(ucs_status_ptr_t, ucp_atomic_fetch_nb, ep, PCNTR_UCX_READ,
     ucp_request_param_t made;
     made.datatype = ucp_dt_make_contig(size);
     made.reply_buffer = result;
-    uint32_t mask = UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
     return NEWER(ucp_atomic_op_nbx, ep, (ucp_atomic_op_t)code, &value, 1, PLACE_,
-                 pcntr_ucx_from_older(&operation, callback, mask, &made)))
+                 pcntr_ucx_make_parameters(&operation, callback, FETCHING, &made)))
 
 /* For the forms that wait, or do so in some versions. */
 #define WAITING_ATOMIC(name, kind, bytes, declared, passed)                                                            \

@@ -54,6 +54,8 @@ static void context_closed(struct pcntr_fabric_account *account)
     for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next) {
         PCNTR_STORE(share->first_epoch, share->epoch + 1);
         pcntr_add(&share->epoch, 1);
+        if (share->favourite)
+            PCNTR_STORE(share->favourite->armed_for, PCNTR_UCX_UNARMED);
     }
     pcntr_ucx_worker_release(worker);
 }
@@ -132,8 +134,11 @@ void pcntr_ucx_worker_name(struct pcntr_ucx_worker *worker)
     if (worker->needs_name && worker->account.is_vacant) {
         pcntr_ucx_worker_hold(worker);
         pcntr_account_reuse(&worker->account);
-        for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next)
+        for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next) {
             share->other_writes = share->claimed = 0;
+            if (share->favourite)
+                share->favourite->claimed = 0;
+        }
         pcntr_ucx_worker_release(worker);
     }
     pcntr_account_in_use(&worker->account);

@@ -7,6 +7,16 @@
 #include "fabric/account.h"
 #include "fabric/sends.h"
 
+#define PCNTR_UCX_UNARMED UINTPTR_MAX
+
+/* An endpoint that a thread keeps to is its share's favourite, and counts its reads and writes by itself. They then need
+ * no look-up by an address that the runtime has only just found, and no epoch, since every flush visits it. */
+struct pcntr_ucx_favour {
+    uintptr_t armed_for; /* the endpoint's address, or PCNTR_UCX_UNARMED */
+    struct pcntr_sums_part transfers;
+    uint64_t claimed;
+};
+
 /* What one thread at a time counts into with plain stores. The runtime lets only one into a worker that is not shared,
  * so that has a single share. A shared worker has a further one for each living thread that has used it. */
 struct pcntr_ucx_share {
@@ -17,6 +27,7 @@ struct pcntr_ucx_share {
     uint64_t first_epoch; /* of the account's present name. A route that is behind it catches up on the slow path */
     uint64_t other_writes; /* those that `transfers` leaves out */
     uint64_t claimed;      /* the writes that a flush has set out to deliver */
+    struct pcntr_ucx_favour *favourite; /* or NULL */
     struct pcntr_ucx_worker *worker;
     struct pcntr_ucx_share *next;
     struct pcntr_sums_part sends;
@@ -56,7 +67,14 @@ PCNTR_INLINE uint64_t pcntr_ucx_share_writes(const struct pcntr_ucx_share *share
     return PCNTR_LOAD(share->transfers.at_once[PCNTR_WRITE].operations) + PCNTR_LOAD(share->other_writes);
 }
 
-/* Holding a shared worker guards its lists of shares and routes, their claims, and the shares' epochs. It is brief and
+PCNTR_INLINE uint64_t pcntr_ucx_favour_claim(struct pcntr_ucx_favour *favour)
+{
+    uint64_t writes = PCNTR_LOAD(favour->transfers.at_once[PCNTR_WRITE].operations) - favour->claimed;
+    favour->claimed += writes;
+    return writes;
+}
+
+/* Holding a shared worker guards its lists of shares and routes, their claims, epochs and favourites. It is brief and
  * every flush does it, so it takes one atomic instruction where a mutex takes two. */
 PCNTR_INLINE void pcntr_ucx_worker_hold(struct pcntr_ucx_worker *worker)
 {
