@@ -23,8 +23,8 @@ static void read_account(struct pcntr_series *series, struct pcntr_sample *sampl
     struct pcntr_fabric_account *account = account_of(series);
     sample->known = ISSUED_COUNTERS;
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-        sample->counters[issued[direction]] = pcntr_sums_get(&account->sums, PCNTR_SUM_ISSUED + direction);
-        sample->counters[bytes[direction]] = pcntr_sums_get(&account->sums, PCNTR_SUM_BYTES + direction);
+        sample->counters[issued[direction]] = pcntr_sums_total(&account->sums, PCNTR_SUM_ISSUED + direction);
+        sample->counters[bytes[direction]] = pcntr_sums_total(&account->sums, PCNTR_SUM_BYTES + direction);
     }
     bool is_used = sample->counters[PCNTR_ISSUED_WRITE] || sample->counters[PCNTR_ISSUED_READ];
     pcntr_provenance_note(ISSUED_COUNTERS, &account->kind->issued, is_used);

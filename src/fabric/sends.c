@@ -11,7 +11,7 @@ static uint64_t total(unsigned cell)
 {
     uint64_t sum = 0;
     PCNTR_EACH (part, parts)
-        sum += pcntr_sums_get(&part->sums, cell);
+        sum += pcntr_sums_total(&part->sums, cell);
     return sum;
 }
 

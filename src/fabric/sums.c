@@ -66,9 +66,9 @@ static uint64_t in_part(const struct pcntr_sums_part *part, unsigned cell)
     }
 }
 
-uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell)
+uint64_t pcntr_sums_total(const struct pcntr_sums *sums, unsigned cell)
 {
-    uint64_t sum = PCNTR_LOAD(sums->owners[cell]) + PCNTR_LOAD(sums->others[cell]);
+    uint64_t sum = pcntr_sums_get(sums, cell);
     PCNTR_EACH (part, sums->parts)
         sum += in_part(part, cell);
     return sum;

@@ -66,8 +66,14 @@ PCNTR_INLINE void pcntr_sums_part_add(struct pcntr_sums_part *part, enum pcntr_d
     pcntr_add(&part->at_once[direction].operations, 1);
 }
 
-/* Sums that have parts are read with the lock held, and the next three need it too. */
-uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell);
+/* Leaves out the parts. */
+static inline uint64_t pcntr_sums_get(const struct pcntr_sums *sums, unsigned cell)
+{
+    return PCNTR_LOAD(sums->owners[cell]) + PCNTR_LOAD(sums->others[cell]);
+}
+
+/* With the parts. Lock held, as for the next three. */
+uint64_t pcntr_sums_total(const struct pcntr_sums *sums, unsigned cell);
 
 void pcntr_sums_attach(struct pcntr_sums *sums, struct pcntr_sums_part *part);
 

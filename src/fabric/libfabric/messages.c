@@ -12,6 +12,26 @@ PCNTR_INLINE void expect_entry(const struct pcntr_endpoint *endpoint)
         PCNTR_STORE(queue->counts_sends, true);
 }
 
+static __attribute__((noinline)) void count_as_guest(uint64_t bytes, bool is_complete)
+{
+    pcntr_sends_issued(&pcntr_libfabric_sends, bytes);
+    if (is_complete)
+        pcntr_sends_completed(&pcntr_libfabric_sends, 1);
+}
+
+PCNTR_INLINE void count_send(uint64_t bytes, bool is_complete)
+{
+    struct pcntr_sums *sums = &pcntr_libfabric_sends.sums;
+    if (PCNTR_UNLIKELY(!pcntr_sums_is_mine(sums))) {
+        count_as_guest(bytes, is_complete);
+        return;
+    }
+    pcntr_add(&sums->owners[PCNTR_SUM_BYTES], bytes);
+    pcntr_add(&sums->owners[PCNTR_SUM_ISSUED], 1);
+    if (is_complete)
+        pcntr_add(&sums->owners[PCNTR_SUM_DONE], 1);
+}
+
 /* A send that will get no queue entry, which is what `silent` says, counts as complete at once. */
 #define SEND(table, member, bytes, silent, parameters, arguments)                                                      \
     static ssize_t table##_##member(struct fid_ep *fid, LIST parameters)                                               \
@@ -23,11 +43,9 @@ PCNTR_INLINE void expect_entry(const struct pcntr_endpoint *endpoint)
         uint64_t size = bytes;                                                                                         \
         if (!is_silent)                                                                                                \
             expect_entry(endpoint);                                                                                    \
-        ssize_t outcome = PCNTR_INSIDE(endpoint->table.real->member(fid, LIST arguments));                             \
-        if (outcome == 0)                                                                                              \
-            pcntr_sends_issued(&pcntr_libfabric_sends, size);                                                          \
-        if (outcome == 0 && is_silent)                                                                                 \
-            pcntr_sends_completed(&pcntr_libfabric_sends, 1);                                                          \
+        ssize_t outcome = PCNTR_OUTERMOST(endpoint->table.real->member(fid, LIST arguments));                          \
+        if (PCNTR_LIKELY(outcome == 0))                                                                                \
+            count_send(size, is_silent);                                                                               \
         return outcome;                                                                                                \
     }
 

@@ -74,7 +74,7 @@ static __attribute__((noinline)) void count_sends(const struct pcntr_queue *queu
 }
 
 /* `entries` is what the provider wrote, and `buffer` the runtime's. */
-PCNTR_INLINE ssize_t finish(struct pcntr_queue *queue, ssize_t result, const void *entries, void *buffer)
+static __attribute__((noinline)) ssize_t finish(struct pcntr_queue *queue, ssize_t result, const void *entries, void *buffer)
 {
     if (result > 0 && PCNTR_LOAD(queue->counts_completions)) {
         size_t size = queue->entry_size;
@@ -100,20 +100,39 @@ PCNTR_INLINE ssize_t finish(struct pcntr_queue *queue, ssize_t result, const voi
     return result;
 }
 
-/* A provider's `read` may call its `readfrom` through the table, with the buffer that is already widened. */
+/* Most reads find nothing. */
+PCNTR_INLINE ssize_t after_read(struct pcntr_queue *queue, ssize_t result, const void *entries, void *buffer)
+{
+    if (PCNTR_LIKELY(result <= 0 && !PCNTR_LOAD(queue->followers)) || !buffer)
+        return result;
+    return finish(queue, result, entries, buffer);
+}
+
+/* A provider's `read` may call its `readfrom` through the table, with the buffer that is already widened. Each way is a
+ * function of its own, so that none saves registers for another. */
 #define READER(name, member, parameters, ...)                                                                          \
+    static __attribute__((noinline)) ssize_t name##_as_asked parameters                                                \
+    {                                                                                                                  \
+        struct pcntr_queue *queue = QUEUE_OF(fid);                                                                     \
+        ssize_t result = PCNTR_OUTERMOST(queue->calls.real->member(fid, buffer, count, ##__VA_ARGS__));                \
+        return after_read(queue, result, buffer, buffer);                                                              \
+    }                                                                                                                  \
+    static __attribute__((noinline)) ssize_t name##_widened parameters                                                 \
+    {                                                                                                                  \
+        struct pcntr_queue *queue = QUEUE_OF(fid);                                                                     \
+        count = pcntr_min(count, MOST_WIDENED);                                                                        \
+        void *entries = alloca(count * sizeof(struct fi_cq_msg_entry));                                                \
+        ssize_t result = PCNTR_OUTERMOST(queue->calls.real->member(fid, entries, count, ##__VA_ARGS__));               \
+        return after_read(queue, result, entries, buffer);                                                             \
+    }                                                                                                                  \
     static ssize_t name parameters                                                                                     \
     {                                                                                                                  \
         struct pcntr_queue *queue = QUEUE_OF(fid);                                                                     \
         if (pcntr_fabric_depth > 0)                                                                                    \
             return queue->calls.real->member(fid, buffer, count, ##__VA_ARGS__);                                       \
-        void *entries = buffer;                                                                                        \
-        if (queue->is_widened && buffer) {                                                                             \
-            count = pcntr_min(count, MOST_WIDENED);                                                                    \
-            entries = alloca(count * sizeof(struct fi_cq_msg_entry));                                                  \
-        }                                                                                                              \
-        ssize_t result = PCNTR_INSIDE(queue->calls.real->member(fid, entries, count, ##__VA_ARGS__));                  \
-        return buffer ? finish(queue, result, entries, buffer) : result;                                               \
+        if (queue->is_widened && buffer)                                                                               \
+            return name##_widened(fid, buffer, count, ##__VA_ARGS__);                                                  \
+        return name##_as_asked(fid, buffer, count, ##__VA_ARGS__);                                                     \
     }
 
 #define READS struct fid_cq *fid, void *buffer, size_t count

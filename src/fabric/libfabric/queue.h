@@ -5,7 +5,7 @@
 #include "fabric/libfabric/counter.h"
 #include "fabric/sends.h"
 
-extern struct pcntr_sends pcntr_libfabric_sends;
+extern struct pcntr_sends pcntr_libfabric_sends __attribute__((visibility("hidden")));
 
 struct pcntr_queue {
     PCNTR_TABLE(fi_ops_cq) calls;

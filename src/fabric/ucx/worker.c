@@ -22,11 +22,11 @@ static void read_completions(struct pcntr_fabric_account *account, struct pcntr_
         return;
     }
     /* Delivered before completed, so that a sample cannot have more of the first. */
-    sample->counters[PCNTR_DELIVERED_WRITE] = pcntr_sums_get(&account->sums, PCNTR_SUM_DELIVERED);
+    sample->counters[PCNTR_DELIVERED_WRITE] = pcntr_sums_total(&account->sums, PCNTR_SUM_DELIVERED);
     static const enum pcntr_counter completed[] = {PCNTR_COMPLETED_WRITE, PCNTR_COMPLETED_READ};
     for (int direction = 0; direction < PCNTR_DIRECTIONS; direction++) {
-        uint64_t failed = pcntr_sums_get(&account->sums, PCNTR_SUM_FAILED + direction);
-        sample->counters[completed[direction]] = pcntr_sums_get(&account->sums, PCNTR_SUM_DONE + direction) + failed;
+        uint64_t failed = pcntr_sums_total(&account->sums, PCNTR_SUM_FAILED + direction);
+        sample->counters[completed[direction]] = pcntr_sums_total(&account->sums, PCNTR_SUM_DONE + direction) + failed;
         sample->counters[PCNTR_ERRORS] += failed;
     }
     sample->known |= ENDS | PCNTR_KNOWN_DELIVERED_WRITE;
