@@ -38,13 +38,13 @@ def check_known_mpi_traffic(runtime, out):
     assert_all_ended(rows)
 
 
-def check_contexts(runtime, out):
+def check_contexts(runtime, out, count=10):
     """Open MPI can give each new context the worker of the one before."""
-    job = run(runtime, out, "contexts", 10)
+    job = run(runtime, out, "contexts", count)
     for k in (1, 2, 3):
-        rows = job.totals("fabric", context=f"ctx:{k}")
-        assert [[row[name] for name in COUNTS] for row in rows] == [[10 * k, 10 * k, 80 * k, 160 * k]] * 2
-        assert [row["delivered_write"] for row in rows] == [10 * k] * 2
+        rows, n = job.totals("fabric", context=f"ctx:{k}"), count * k
+        assert [[row[name] for name in COUNTS] for row in rows] == [[n, n, 8 * n, 16 * n]] * 2
+        assert [row["delivered_write"] for row in rows] == [n] * 2
         assert_all_ended(rows)
     assert set(fabric_samples(job)["context"]) <= {"default", "ctx:1", "ctx:2", "ctx:3", "pe"}
 

@@ -1,6 +1,6 @@
-/* PCNTR_KEEP_IN_PLACE(n, value) asks that a function's nth integer argument, from 1 to 4, be in its own register at this
- * point. It emits nothing. Without it gcc gives those registers to a wrapper's temporaries, and moves the arguments out
- * and back. */
+/* PCNTR_KEEP_IN_PLACE(n, value) asks that a function's nth integer argument, from 1 to 4, be in its own register at
+ * this point. It emits nothing. Without it gcc gives those registers to a wrapper's temporaries, and moves the
+ * arguments out and back. */
 #ifndef PCNTR_ARCH_ARGUMENTS_H
 #define PCNTR_ARCH_ARGUMENTS_H
 

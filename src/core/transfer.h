@@ -28,7 +28,8 @@ struct pcntr_route {
 enum { PCNTR_ELEMENT_TYPE, PCNTR_ELEMENT_SIZE };
 
 /* What an OpenSHMEM site keeps there: the one peer that it has been seen to use, or pcntr_no_peer, and its quarter. The
- * shard's table is three dependent loads further away, and stores that wait for their address hold up the whole call. */
+ * shard's table is three dependent loads further away, and stores that wait for their address hold up the whole call.
+ */
 enum { PCNTR_ONLY_PEER, PCNTR_ITS_QUARTER };
 
 /* The offsets that PCNTR_FAST_ENTRY needs. */

@@ -25,12 +25,12 @@ extern PCNTR_THREAD_LOCAL int pcntr_fabric_depth;
     })
 
 /* The same where the depth is known to be 0. Plain stores do not wait for the ones before. */
-#define PCNTR_OUTERMOST(call) \
-    __extension__({ \
-        pcntr_fabric_depth = 1; \
-        __auto_type outermost_result = (call); \
-        pcntr_fabric_depth = 0; \
-        outermost_result; \
+#define PCNTR_OUTERMOST(call)                                                                                          \
+    __extension__({                                                                                                    \
+        pcntr_fabric_depth = 1;                                                                                        \
+        __auto_type outermost_result = (call);                                                                         \
+        pcntr_fabric_depth = 0;                                                                                        \
+        outermost_result;                                                                                              \
     })
 
 /* Set once the process has begun to exit. The collector must then stay out of the network library, whose destructors

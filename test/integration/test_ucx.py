@@ -14,8 +14,9 @@ def test_known_traffic_is_exact(name, out):
     ucx_jobs.check_known_mpi_traffic(Runtime(name), out)
 
 
-def test_each_context_has_its_own_counts(out):
-    ucx_jobs.check_contexts(Runtime("openmpi-ucx-sm-shmem"), out)
+@pytest.mark.parametrize("count", [10, 2000])
+def test_each_context_has_its_own_counts(out, count):
+    ucx_jobs.check_contexts(Runtime("openmpi-ucx-sm-shmem"), out, count)
 
 
 def test_long_gets_are_seen_pending_and_draining(out):

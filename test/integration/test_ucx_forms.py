@@ -4,7 +4,7 @@ import pytest
 
 from fabric_jobs import left_out, provenance
 from harness import PROGRAMS, Runtime, succeed
-from ucx_jobs import check_forms, drive_ucx
+from ucx_jobs import assert_all_ended, check_forms, drive_ucx
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +21,16 @@ def test_threads_share_a_worker(openmpi, out):
     (row,) = drive_ucx(openmpi, out, "threads", "tcp").totals("fabric")
     names = ("issued_write", "completed_write", "delivered_write", "issued_read", "completed_read")
     assert [row[name] for name in names] == [2000] * 5 and row["target"] == 4000
+
+
+@pytest.mark.parametrize("mode", ["streams", "shared-streams"])
+def test_long_runs_on_two_endpoints_count_once(openmpi, out, mode):
+    (row,) = drive_ucx(openmpi, out, mode, "sm").totals("fabric")
+    stream, large = 4000, 1 << 18
+    assert (row["issued_write"], row["bytes_written"]) == (8 * stream, 8 * 8 * stream + 7 * 4 * (large - 8))
+    assert (row["issued_read"], row["bytes_read"]) == (stream + 1, 4 * (stream + 1))
+    assert row["delivered_write"] == 4 * stream + stream // 2
+    assert_all_ended([row])
 
 
 def test_failed_gets_are_errors(openmpi, out):

@@ -2,7 +2,8 @@
  *
  *   forms    every form of put, get, atomic, send and flush, N times each
  *   threads  four threads put, get and flush on one shared worker, and free their requests while those are pending
- *   failure  gets fail, because their endpoint is closed by force
+ *   streams  long runs of operations on two endpoints: on each alone, in turn, and from threads that exit before the
+ * flush shared-streams  the same on a shared worker failure  gets fail, because their endpoint is closed by force
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -10,12 +11,12 @@
 
 #include "check.h"
 
-enum { N = 10, LARGE = 1 << 18, THREADS = 4, ROUNDS = 500 };
+enum { N = 10, LARGE = 1 << 18, THREADS = 4, ROUNDS = 500, STREAM = 4000 };
 
 static ucp_context_h context;
 static ucp_worker_h origin, target;
-static ucp_ep_h ep;
-static ucp_rkey_h key;
+static ucp_ep_h ep, second_ep;
+static ucp_rkey_h key, second_key;
 static _Alignas(8) char remote[LARGE], local[LARGE];
 static uint64_t there;
 static long callbacks;
@@ -189,6 +190,47 @@ static void threads(void)
         pthread_join(each[index], NULL);
 }
 
+static void put_on(int is_second, size_t size)
+{
+    let_go(ucp_put_nbx(is_second ? second_ep : ep, local, size, there, is_second ? second_key : key, &none));
+    progress();
+}
+
+/* Long enough to make the endpoint the thread's favourite. The large puts do not complete at once. */
+static void *stream(void *is_second)
+{
+    for (int round = 1; round <= STREAM; round++)
+        put_on(is_second != NULL, round % 1000 ? 8 : LARGE);
+    return NULL;
+}
+
+static void streams(int is_shared)
+{
+    stream(NULL);
+    CHECK_EQUAL(ucp_worker_flush(origin), UCS_OK);
+    /* A call that UCX refuses counts nothing. */
+    uint64_t word = 1;
+    ucp_request_param_t odd = {.op_attr_mask = UCP_OP_ATTR_FIELD_DATATYPE, .datatype = ucp_dt_make_contig(3)};
+    CHECK(UCS_PTR_IS_ERR(ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, &word, 1, there, key, &odd)));
+    for (int round = 0; round < STREAM; round++)
+        CHECK_EQUAL(finish(ucp_get_nbx(ep, &word, 4, there, key, &none)), UCS_OK);
+    stream(NULL);
+    stream(&second_ep);
+    for (int round = 0; round < STREAM; round++)
+        put_on(round % 2, 8);
+    pthread_t each[THREADS];
+    for (int index = 0; index < THREADS; index++) {
+        CHECK_EQUAL(pthread_create(&each[index], NULL, stream, index % 2 ? &second_ep : NULL), 0);
+        if (!is_shared)
+            pthread_join(each[index], NULL);
+    }
+    for (int index = 0; is_shared && index < THREADS; index++)
+        pthread_join(each[index], NULL);
+    /* Only the first endpoint's writes are delivered. A get waits for those of the second to complete. */
+    CHECK_EQUAL(ucp_ep_flush(ep), UCS_OK);
+    CHECK_EQUAL(ucp_get(second_ep, &word, 4, there, second_key), UCS_OK);
+}
+
 /* The target no longer answers. */
 static void failure(void)
 {
@@ -217,7 +259,8 @@ static void connect_workers(const char *mode)
     features.field_mask |= UCP_PARAM_FIELD_MT_WORKERS_SHARED;
     features.mt_workers_shared = 1;
     CHECK_EQUAL(ucp_init(&features, NULL, &context), UCS_OK);
-    origin = make_worker(is(mode, "threads") ? UCS_THREAD_MODE_MULTI : UCS_THREAD_MODE_SINGLE);
+    ucs_thread_mode_t unshared = is(mode, "streams") ? UCS_THREAD_MODE_SERIALIZED : UCS_THREAD_MODE_SINGLE;
+    origin = make_worker(is(mode, "threads") || is(mode, "shared-streams") ? UCS_THREAD_MODE_MULTI : unshared);
     target = make_worker(UCS_THREAD_MODE_MULTI);
     CHECK_EQUAL(ucp_worker_set_am_handler(target, 0, drop, NULL, UCP_AM_FLAG_WHOLE_MSG), UCS_OK);
 
@@ -228,6 +271,8 @@ static void connect_workers(const char *mode)
                             .address = address,
                             .err_mode = is(mode, "failure") ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE};
     CHECK_EQUAL(ucp_ep_create(origin, &peer, &ep), UCS_OK);
+    if (strstr(mode, "streams"))
+        CHECK_EQUAL(ucp_ep_create(origin, &peer, &second_ep), UCS_OK);
     ucp_worker_release_address(target, address);
 }
 
@@ -242,6 +287,8 @@ static void share_memory(void)
     CHECK_EQUAL(ucp_mem_map(context, &region, &memory), UCS_OK);
     CHECK_EQUAL(ucp_rkey_pack(context, memory, &packed, &size), UCS_OK);
     CHECK_EQUAL(ucp_ep_rkey_unpack(ep, packed, &key), UCS_OK);
+    if (second_ep)
+        CHECK_EQUAL(ucp_ep_rkey_unpack(second_ep, packed, &second_key), UCS_OK);
     ucp_rkey_buffer_release(packed);
     there = (uintptr_t)remote;
 }
@@ -259,6 +306,8 @@ int main(int argc, char **argv)
         forms();
     else if (is(argv[1], "threads"))
         threads();
+    else if (second_ep)
+        streams(is(argv[1], "shared-streams"));
     else
         CHECK_EQUAL(ucp_get(ep, local, 8, there, key), UCS_OK);
     __atomic_store_n(&is_over, 1, __ATOMIC_RELEASE);

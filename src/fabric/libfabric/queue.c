@@ -74,7 +74,8 @@ static __attribute__((noinline)) void count_sends(const struct pcntr_queue *queu
 }
 
 /* `entries` is what the provider wrote, and `buffer` the runtime's. */
-static __attribute__((noinline)) ssize_t finish(struct pcntr_queue *queue, ssize_t result, const void *entries, void *buffer)
+static __attribute__((noinline)) ssize_t finish(struct pcntr_queue *queue, ssize_t result, const void *entries,
+                                                void *buffer)
 {
     if (result > 0 && PCNTR_LOAD(queue->counts_completions)) {
         size_t size = queue->entry_size;

@@ -5,7 +5,8 @@
 enum { CELLS_PER_ROUTE = 4, FIRST_CELLS = 64 };
 
 struct pcntr_ucx_handle pcntr_ucx_no_handle = {.route = {.favour.armed_for = PCNTR_UCX_UNARMED,
- .armed_for = {PCNTR_UCX_UNARMED, PCNTR_UCX_UNARMED}, .handle = &pcntr_ucx_no_handle}};
+                                                         .armed_for = {PCNTR_UCX_UNARMED, PCNTR_UCX_UNARMED},
+                                                         .handle = &pcntr_ucx_no_handle}};
 
 struct pcntr_ucx_table pcntr_ucx_empty_table = {.cells = {&pcntr_ucx_no_handle.route}};
 struct pcntr_ucx_table *pcntr_ucx_handles = &pcntr_ucx_empty_table;

@@ -13,16 +13,16 @@ void *pcntr_ucx_resolve(void **slot, const char *name, void *fallback);
 ucs_status_t pcntr_ucx_no_status(void);
 ucs_status_ptr_t pcntr_ucx_no_request(void);
 
-#define PCNTR_UCX_REAL_IN(slot, name, fallback) \
-    __extension__({ \
-        void *found = __atomic_load_n(&(slot), __ATOMIC_RELAXED); \
-        (__typeof__(&(name)))(PCNTR_LIKELY(found) ? found : pcntr_ucx_resolve(&(slot), #name, fallback)); \
+#define PCNTR_UCX_REAL_IN(slot, name, fallback)                                                                        \
+    __extension__({                                                                                                    \
+        void *found = __atomic_load_n(&(slot), __ATOMIC_RELAXED);                                                      \
+        (__typeof__(&(name)))(PCNTR_LIKELY(found) ? found : pcntr_ucx_resolve(&(slot), #name, fallback));              \
     })
 
-#define PCNTR_UCX_REAL_OR(name, fallback) \
-    __extension__({ \
-        static void *slot; \
-        PCNTR_UCX_REAL_IN(slot, name, fallback); \
+#define PCNTR_UCX_REAL_OR(name, fallback)                                                                              \
+    __extension__({                                                                                                    \
+        static void *slot;                                                                                             \
+        PCNTR_UCX_REAL_IN(slot, name, fallback);                                                                       \
     })
 
 /* UCX's own function of that name. The second form is for one that returns a request. */
@@ -31,8 +31,9 @@ ucs_status_ptr_t pcntr_ucx_no_request(void);
 
 /* The functions on which UCX builds all other forms, found once so that a wrapper need not check. */
 #define PCNTR_UCX_NEWER_FORMS(DO)                                                                                      \
-    DO(ucp_put_nbx) DO(ucp_get_nbx) DO(ucp_atomic_op_nbx) DO(ucp_ep_flush_nbx) DO(ucp_worker_flush_nbx)                \
-    DO(ucp_tag_send_nbx) DO(ucp_tag_send_sync_nbx) DO(ucp_am_send_nbx) DO(ucp_stream_send_nbx)
+    DO(ucp_put_nbx)                                                                                                    \
+    DO(ucp_get_nbx) DO(ucp_atomic_op_nbx) DO(ucp_ep_flush_nbx) DO(ucp_worker_flush_nbx) DO(ucp_tag_send_nbx)           \
+        DO(ucp_tag_send_sync_nbx) DO(ucp_am_send_nbx) DO(ucp_stream_send_nbx)
 #define PCNTR_UCX_POINTER_TO(name) __typeof__(name) *(name);
 
 extern struct pcntr_ucx_newer {

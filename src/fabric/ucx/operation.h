@@ -1,6 +1,6 @@
 /* The steps of a wrapper: begin, put the tap's callback into the arguments, call UCX, and end with its result. Every
- * step does nothing for an operation that is not counted. A wrapper has them in line for a favourite and for an armed
- * route, where the compiler drops the checks, and on a slow path for the rest. */
+ * step does nothing for an operation that is not counted. A wrapper is compiled from them three times: for a favourite,
+ * for another armed route, and for the rest. In the first two the compiler drops the checks. */
 #ifndef PCNTR_UCX_OPERATION_H
 #define PCNTR_UCX_OPERATION_H
 
@@ -19,6 +19,7 @@ struct pcntr_ucx_operation {
     bool is_counted;
     bool is_armed;
     bool is_favoured;
+    bool is_offered;
     bool is_inner;        /* UCX made this call itself, for an older form that the tap has counted */
     bool takes_callbacks; /* as its worker does */
     bool may_be_unsized;  /* `amount` may be PCNTR_UNKNOWN */
@@ -38,13 +39,15 @@ PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin(const void *address, enu
     return operation;
 }
 
-PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin_armed(struct pcntr_ucx_route *route, const void *address, enum pcntr_ucx_kind kind, bool is_favoured)
+PCNTR_INLINE struct pcntr_ucx_operation pcntr_ucx_begin_armed(struct pcntr_ucx_route *route, const void *address,
+                                                              enum pcntr_ucx_kind kind, bool is_favoured)
 {
     return (struct pcntr_ucx_operation){.route = route,
                                         .kind = kind,
                                         .key = (uintptr_t)address + kind,
                                         .is_counted = true,
-                                        .is_armed = true, .is_favoured = is_favoured,
+                                        .is_armed = true,
+                                        .is_favoured = is_favoured,
                                         .takes_callbacks = true};
 }
 
@@ -125,8 +128,8 @@ PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_only_callback(struct pcntr_ucx
 /* Makes parameters as UCX does of an older form's callback, which it calls with one more argument. The caller has set
  * the members that `mask` names. */
 PCNTR_INLINE const ucp_request_param_t *pcntr_ucx_make_parameters(struct pcntr_ucx_operation *operation,
-                                                             ucp_send_callback_t runtimes, uint32_t mask,
-                                                             ucp_request_param_t *parameters)
+                                                                  ucp_send_callback_t runtimes, uint32_t mask,
+                                                                  ucp_request_param_t *parameters)
 {
     parameters->op_attr_mask = mask | UCP_OP_ATTR_FIELD_CALLBACK;
     parameters->cb.send = pcntr_ucx_callback(operation, (ucp_send_nbx_callback_t)(void (*)(void))runtimes);
@@ -142,10 +145,6 @@ PCNTR_INLINE bool pcntr_ucx_count_at_once(const struct pcntr_ucx_operation *oper
     struct pcntr_ucx_route *route = operation->route;
     enum pcntr_ucx_kind kind = operation->kind;
     uint64_t amount = operation->amount;
-    if (operation->is_favoured) {
-        pcntr_sums_part_add(&route->favour.transfers, (enum pcntr_direction)kind, amount);
-        return true;
-    }
     struct pcntr_ucx_share *share = route->share;
     if (kind == PCNTR_UCX_FLUSH) {
         if (PCNTR_UNLIKELY(!share->worker))
@@ -169,14 +168,39 @@ PCNTR_INLINE bool pcntr_ucx_count_at_once(const struct pcntr_ucx_operation *oper
     return true;
 }
 
+/* Before a favourite's call. With the bytes in memory, the wrapper keeps only the route across it. */
+PCNTR_INLINE void pcntr_ucx_offer(struct pcntr_ucx_operation *operation)
+{
+    operation->is_offered = operation->is_favoured && !operation->may_be_unsized;
+    if (operation->is_offered)
+        operation->route->favour.offered[operation->kind] += operation->amount;
+}
+
+PCNTR_INLINE ucs_status_ptr_t pcntr_ucx_end_offered(const struct pcntr_ucx_operation *operation,
+                                                    ucs_status_ptr_t result)
+{
+    struct pcntr_ucx_favour *favour = &operation->route->favour;
+    struct pcntr_traffic *counted = &favour->transfers.at_once[operation->kind];
+    uint64_t offered = favour->offered[operation->kind];
+    if (PCNTR_UNLIKELY(result)) {
+        favour->offered[operation->kind] = counted->bytes;
+        return pcntr_ucx_end_slowly(operation->route, operation->kind, offered - counted->bytes, operation->ending,
+                                    result);
+    }
+    PCNTR_STORE(counted->bytes, offered);
+    pcntr_add(&counted->operations, 1);
+    return result;
+}
+
 /* Counts the operation, unless UCX refused it, and returns the result as it is. */
 PCNTR_INLINE ucs_status_ptr_t pcntr_ucx_end(const struct pcntr_ucx_operation *operation, ucs_status_ptr_t result)
 {
     if (!operation->is_counted)
         return result;
+    if (operation->is_offered)
+        return pcntr_ucx_end_offered(operation, result);
     bool is_sized = !operation->may_be_unsized || operation->amount != PCNTR_UNKNOWN;
-    if (PCNTR_LIKELY(operation->is_armed && !result && is_sized &&
-                     pcntr_ucx_count_at_once(operation)))
+    if (PCNTR_LIKELY(operation->is_armed && !result && is_sized && pcntr_ucx_count_at_once(operation)))
         return result;
     return pcntr_ucx_end_slowly(operation->route, operation->kind, operation->amount, operation->ending, result);
 }
@@ -198,16 +222,20 @@ PCNTR_INLINE ucs_status_t pcntr_ucx_end_status(const struct pcntr_ucx_operation 
         struct pcntr_ucx_operation operation = pcntr_ucx_begin(address, kind);                                         \
         __VA_ARGS__;                                                                                                   \
     }                                                                                                                  \
-    linkage Result function(PCNTR_UCX_LIST declared)                                                                   \
+    static __attribute__((noinline)) Result function##_by_table(PCNTR_UCX_LIST declared)                               \
     {                                                                                                                  \
         struct pcntr_ucx_route *route;                                                                                 \
-        if (PCNTR_LIKELY(pcntr_ucx_find_favourite(address, kind, &route))) {                                           \
-            struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, true);                  \
-            __VA_ARGS__;                                                                                               \
-        }                                                                                                              \
         if (PCNTR_UNLIKELY(!pcntr_ucx_find_armed(address, kind, &route)))                                              \
             return function##_slowly(PCNTR_UCX_LIST passed);                                                           \
         struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, false);                     \
+        __VA_ARGS__;                                                                                                   \
+    }                                                                                                                  \
+    linkage Result function(PCNTR_UCX_LIST declared)                                                                   \
+    {                                                                                                                  \
+        struct pcntr_ucx_route *route;                                                                                 \
+        if (PCNTR_UNLIKELY(!pcntr_ucx_find_favourite(address, kind, &route)))                                          \
+            return function##_by_table(PCNTR_UCX_LIST passed);                                                         \
+        struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, true);                      \
         __VA_ARGS__;                                                                                                   \
     }
 
@@ -218,6 +246,7 @@ PCNTR_INLINE ucs_status_t pcntr_ucx_end_status(const struct pcntr_ucx_operation 
 #define NEWER(name, ...)                                                                                               \
     __extension__({                                                                                                    \
         __attribute__((unused)) ucp_request_param_t copy;                                                              \
+        pcntr_ucx_offer(&operation);                                                                                   \
         pcntr_ucx_end(&operation, (operation.takes_callbacks ? pcntr_ucx_newer.name : REAL_NB(name))(__VA_ARGS__));    \
     })
 #define PARAMETERS(runtimes) pcntr_ucx_parameters(&operation, runtimes, &copy)

@@ -20,7 +20,7 @@ struct followed {
 static struct stripe {
     _Alignas(PCNTR_CACHE_LINE) pthread_mutex_t lock;
     struct pcntr_map requests;
-    size_t size; /* of `requests`, to read without the lock */
+    size_t size;            /* of `requests`, to read without the lock */
     struct followed *spare; /* so that threads do not meet at the heap either */
 } stripes[STRIPES] = {[0 ... STRIPES - 1] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 

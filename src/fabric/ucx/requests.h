@@ -22,7 +22,8 @@ PCNTR_INLINE ucp_send_nbx_callback_t pcntr_ucx_callback_for(ucp_send_nbx_callbac
 {
     if (!runtimes)
         return pcntr_ucx_callback_0;
-    for (struct pcntr_ucx_chain *chain = pcntr_ucx_chains + 1; chain < pcntr_ucx_chains + PCNTR_UCX_CALLBACKS; chain++) {
+    for (struct pcntr_ucx_chain *chain = pcntr_ucx_chains + 1; chain < pcntr_ucx_chains + PCNTR_UCX_CALLBACKS;
+         chain++) {
         if (PCNTR_LIKELY(PCNTR_LOAD(chain->runtimes) == runtimes))
             return chain->own;
         if (PCNTR_UNLIKELY(!PCNTR_LOAD(chain->runtimes))) {

@@ -5,7 +5,8 @@
 /* The first is prime, so that endpoints which take turns are not always caught at the same one. */
 enum { LOOK_UPS_PER_VOTE = 257, VOTES_OF_A_FAVOURITE = 6 };
 
-PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self = {.visible = PCNTR_UCX_EMPTY_VIEW, .own = PCNTR_UCX_EMPTY_VIEW};
+PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self = {.visible = PCNTR_UCX_EMPTY_VIEW,
+                                                             .own = PCNTR_UCX_EMPTY_VIEW};
 
 /* Where a route leads once its object is gone. A callback can replace an endpoint while a call on it is under way. */
 static struct pcntr_ucx_share nowhere = {.epoch = 1, .first_epoch = 1};
@@ -44,7 +45,7 @@ static void drop_favourite(struct pcntr_ucx_share *share)
     if (writes && route->epoch >= share->first_epoch)
         add_unclaimed(route, writes);
     pcntr_sums_detach(&share->worker->account.sums, &route->favour.transfers);
-    route->favour.claimed = 0;
+    pcntr_ucx_favour_restart(&route->favour);
     PCNTR_STORE(share->favourite, NULL);
 }
 

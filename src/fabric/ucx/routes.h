@@ -24,7 +24,10 @@ struct pcntr_ucx_thread {
 
 extern PCNTR_THREAD_LOCAL struct pcntr_ucx_thread pcntr_ucx_self;
 
-#define PCNTR_UCX_EMPTY_VIEW {&pcntr_ucx_no_handle.route, &pcntr_ucx_empty_table}
+#define PCNTR_UCX_EMPTY_VIEW                                                                                           \
+    {                                                                                                                  \
+        &pcntr_ucx_no_handle.route, &pcntr_ucx_empty_table                                                             \
+    }
 
 PCNTR_INLINE void pcntr_ucx_set_outer(uintptr_t key)
 {
@@ -38,7 +41,8 @@ PCNTR_INLINE bool pcntr_ucx_is_transfer(enum pcntr_ucx_kind kind)
 }
 
 /* These two return whether the thread has such a route for the operation, and then set `route`. */
-PCNTR_INLINE bool pcntr_ucx_find_favourite(const void *address, enum pcntr_ucx_kind kind, struct pcntr_ucx_route **route)
+PCNTR_INLINE bool pcntr_ucx_find_favourite(const void *address, enum pcntr_ucx_kind kind,
+                                           struct pcntr_ucx_route **route)
 {
     *route = pcntr_ucx_self.visible.favourite;
     return pcntr_ucx_is_transfer(kind) && !pcntr_differs(&(*route)->favour.armed_for, (uintptr_t)address);
@@ -70,7 +74,8 @@ PCNTR_INLINE void pcntr_ucx_route_catch_up(struct pcntr_ucx_route *route, uint64
     PCNTR_STORE(route->epoch, epoch);
 }
 
-/* Claims the route's writes, but for those of its favour, and returns how many no flush had claimed. A shared worker is held. */
+/* Claims the route's writes, but for those of its favour, and returns how many no flush had claimed. A shared worker is
+ * held. */
 PCNTR_INLINE uint64_t pcntr_ucx_route_claim(struct pcntr_ucx_route *route)
 {
     if (PCNTR_LOAD(route->epoch) != route->share->epoch)

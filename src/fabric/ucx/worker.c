@@ -137,7 +137,7 @@ void pcntr_ucx_worker_name(struct pcntr_ucx_worker *worker)
         for (struct pcntr_ucx_share *share = &worker->share; share; share = share->next) {
             share->other_writes = share->claimed = 0;
             if (share->favourite)
-                share->favourite->claimed = 0;
+                pcntr_ucx_favour_restart(share->favourite);
         }
         pcntr_ucx_worker_release(worker);
     }

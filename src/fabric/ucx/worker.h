@@ -9,11 +9,12 @@
 
 #define PCNTR_UCX_UNARMED UINTPTR_MAX
 
-/* An endpoint that a thread keeps to is its share's favourite, and counts its reads and writes by itself. They then need
- * no look-up by an address that the runtime has only just found, and no epoch, since every flush visits it. */
+/* An endpoint that a thread keeps to is its share's favourite, and counts its reads and writes by itself. They then
+ * need no look-up by an address that the runtime has only just found, and no epoch, since every flush visits it. */
 struct pcntr_ucx_favour {
     uintptr_t armed_for; /* the endpoint's address, or PCNTR_UCX_UNARMED */
     struct pcntr_sums_part transfers;
+    uint64_t offered[PCNTR_DIRECTIONS]; /* the bytes in `transfers`, and those of a call that is under way */
     uint64_t claimed;
 };
 
@@ -24,14 +25,14 @@ struct pcntr_ucx_share {
     /* It rises when a flush of the whole worker claims every route's writes, so that the flush need not visit them. A
      * route catches up when it is next used. */
     uint64_t epoch;
-    uint64_t first_epoch; /* of the account's present name. A route that is behind it catches up on the slow path */
+    uint64_t first_epoch;  /* of the account's present name. A route that is behind it catches up on the slow path */
     uint64_t other_writes; /* those that `transfers` leaves out */
     uint64_t claimed;      /* the writes that a flush has set out to deliver */
     struct pcntr_ucx_favour *favourite; /* or NULL */
     struct pcntr_ucx_worker *worker;
     struct pcntr_ucx_share *next;
     struct pcntr_sums_part sends;
-    bool has_sent; /* `sends` is attached */
+    bool has_sent;    /* `sends` is attached */
     uintptr_t thread; /* 0 for the worker's own */
     size_t routes;    /* of that thread's */
 };
@@ -65,6 +66,12 @@ void pcntr_ucx_share_close(struct pcntr_ucx_share *share);
 PCNTR_INLINE uint64_t pcntr_ucx_share_writes(const struct pcntr_ucx_share *share)
 {
     return PCNTR_LOAD(share->transfers.at_once[PCNTR_WRITE].operations) + PCNTR_LOAD(share->other_writes);
+}
+
+/* After its `transfers` have started from zero. */
+static inline void pcntr_ucx_favour_restart(struct pcntr_ucx_favour *favour)
+{
+    favour->offered[PCNTR_WRITE] = favour->offered[PCNTR_READ] = favour->claimed = 0;
 }
 
 PCNTR_INLINE uint64_t pcntr_ucx_favour_claim(struct pcntr_ucx_favour *favour)
