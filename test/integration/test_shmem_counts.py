@@ -93,6 +93,13 @@ def test_what_completes_an_operation(shmem, out):
             assert (row["peak_pending_write"], row["peak_pending_read"]) == (2, 1)
 
 
+def test_a_line_that_leaves_its_only_peer_counts_at_the_next(shmem, out):
+    job = shmem.watch(out, 2, shmem.compile("shmem_peers.c"))
+    assert [row["target"] for row in job.totals()] == [2 * 15000, 2 * 25000]
+    quarters = job.run.samples.query("layer == 'call'").groupby("pe")[["ops_q0", "ops_q2"]].max()
+    assert quarters.to_numpy().tolist() == [[15000, 25000]] * 2
+
+
 def test_a_team_numbers_its_peers_in_the_world(shmem, out):
     job = shmem.watch(out, 4, shmem.compile("shmem_teams.c"))
     if "no teams" in job.stdout:

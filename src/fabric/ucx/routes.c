@@ -95,19 +95,28 @@ static struct pcntr_ucx_route *make_threads_route(struct pcntr_ucx_handle *handl
     struct pcntr_ucx_route *route = pcntr_fabric_allocate(sizeof *route);
     if (!route)
         return NULL;
-    *route = (struct pcntr_ucx_route){.address = handle->route.address, .handle = handle};
+    route->address = handle->route.address;
+    route->handle = handle;
+    lead_to(route, &nowhere);
+    if (pcntr_ucx_table_put(&pcntr_ucx_self.own.table, route))
+        return route;
+    pcntr_free(route);
+    return NULL;
+}
+
+static bool join_share(struct pcntr_ucx_route *route)
+{
+    struct pcntr_ucx_handle *handle = route->handle;
     pcntr_ucx_worker_hold(handle->worker);
-    lead_to(route, pcntr_ucx_share_open(handle->worker));
-    if (route->share) {
-        route->share->routes++;
+    struct pcntr_ucx_share *share = pcntr_ucx_share_open(handle->worker);
+    if (share) {
+        lead_to(route, share);
+        share->routes++;
         route->next = handle->route.next;
         handle->route.next = route;
     }
     pcntr_ucx_worker_release(handle->worker);
-    if (route->share)
-        return route;
-    pcntr_free(route);
-    return NULL;
+    return share;
 }
 
 /* `stale` is what the thread's table has for the address. Lock held. */
@@ -116,21 +125,15 @@ static struct pcntr_ucx_route *add_route(struct pcntr_ucx_handle *handle, struct
     has_exit_key = has_exit_key || pthread_key_create(&exit_key, thread_exits) == 0;
     if (has_exit_key)
         pthread_setspecific(exit_key, &exit_key);
-    struct pcntr_ucx_route *route = handle->worker->is_shared ? make_threads_route(handle) : &handle->route;
-    if (!route)
-        return NULL;
-    if (!pcntr_ucx_table_put(&pcntr_ucx_self.own.table, route)) {
-        if (is_a_threads(route)) {
-            cut(route);
-            pcntr_free(route);
-        }
-        return NULL;
+    if (handle->worker->is_shared) {
+        struct pcntr_ucx_route *route = is_a_threads(stale) ? stale : make_threads_route(handle);
+        return route && join_share(route) ? route : NULL;
     }
-    pcntr_ucx_self.own.favourite = &pcntr_ucx_no_handle.route;
-    pcntr_ucx_set_outer(pcntr_ucx_self.outer);
+    if (!pcntr_ucx_table_put(&pcntr_ucx_self.own.table, &handle->route))
+        return NULL;
     if (is_a_threads(stale))
         pcntr_free(stale);
-    return route;
+    return &handle->route;
 }
 
 static void favour(struct pcntr_ucx_route *route)
@@ -177,6 +180,8 @@ struct pcntr_ucx_route *pcntr_ucx_route_of(const void *address, enum pcntr_ucx_k
         if (!(route = add_route(handle, route)))
             pcntr_provenance_missed("pcntr ran out of memory");
         pcntr_unlock();
+        pcntr_ucx_self.own.favourite = &pcntr_ucx_no_handle.route;
+        pcntr_ucx_set_outer(pcntr_ucx_self.outer);
     }
     if (route && kind != PCNTR_UCX_SEND)
         pcntr_ucx_route_arm(route, kind);
