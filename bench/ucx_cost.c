@@ -1,6 +1,6 @@
 /* ucx_cost time|count: 8-byte puts over UCX's shared memory, through the tap and straight to UCX in turn, in one
- * process. `time` prints the least time of many rounds. `count` calls counted_puts four times, for callgrind: bare and
- * tapped ucp_put_nbx, then bare and tapped ucp_put_nbi. */
+ * process. `time` prints the least time of many rounds. `count` calls counted_puts eight times, for callgrind: bare and
+ * tapped ucp_put_nbx, then bare and tapped ucp_put_nbi, on one endpoint and then on two in turn. */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <ucp/api/ucp.h>
@@ -12,10 +12,11 @@ enum { PUTS = 4096, ROUNDS = 2000 };
 struct form {
     __typeof__(&ucp_put_nbx) nbx;
     __typeof__(&ucp_put_nbi) nbi;
+    int alternates;
 };
 
-static ucp_ep_h ep;
-static ucp_rkey_h key;
+static ucp_ep_h eps[2];
+static ucp_rkey_h keys[2];
 static uint64_t there;
 
 static void put_often(const struct form *form)
@@ -23,9 +24,10 @@ static void put_often(const struct form *form)
     static const ucp_request_param_t none;
     uint64_t word = 0;
     for (int done = 0; form->nbx && done < PUTS; done++)
-        CHECK(!form->nbx(ep, &word, sizeof word, there, key, &none));
+        CHECK(
+            !form->nbx(eps[done & form->alternates], &word, sizeof word, there, keys[done & form->alternates], &none));
     for (int done = 0; form->nbi && done < PUTS; done++)
-        CHECK(!form->nbi(ep, &word, sizeof word, there, key));
+        CHECK(!form->nbi(eps[done & form->alternates], &word, sizeof word, there, keys[done & form->alternates]));
 }
 
 void counted_puts(const struct form *form);
@@ -48,14 +50,15 @@ static void connect_to_own_memory(void)
     CHECK(!ucp_worker_create(context, &(ucp_worker_params_t){0}, &origin));
     CHECK(!ucp_worker_create(context, &(ucp_worker_params_t){0}, &target));
     CHECK(!ucp_worker_get_address(target, &address, &size));
-    CHECK(!ucp_ep_create(origin,
-                         &(ucp_ep_params_t){.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address}, &ep));
     ucp_mem_map_params_t region = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
                                    .length = 4096,
                                    .flags = UCP_MEM_MAP_ALLOCATE};
     ucp_mem_attr_t allocated = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
     CHECK(!ucp_mem_map(context, &region, &memory) && !ucp_mem_query(memory, &allocated));
-    CHECK(!ucp_rkey_pack(context, memory, &packed, &size) && !ucp_ep_rkey_unpack(ep, packed, &key));
+    CHECK(!ucp_rkey_pack(context, memory, &packed, &size));
+    ucp_ep_params_t peer = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
+    for (int at = 0; at < 2; at++)
+        CHECK(!ucp_ep_create(origin, &peer, &eps[at]) && !ucp_ep_rkey_unpack(eps[at], packed, &keys[at]));
     there = (uintptr_t)allocated.address;
 }
 
@@ -68,7 +71,8 @@ static void print_times(const char *name, const struct form pair[2])
         double each = (seconds_now() - start) / PUTS;
         least[round % 2] = each < least[round % 2] ? each : least[round % 2];
     }
-    printf("%s  bare %5.1f ns  added %5.1f\n", name, 1e9 * least[0], 1e9 * (least[1] - least[0]));
+    printf("%s  endpoints %d  bare %5.1f ns  added %5.1f\n", name, 1 + pair->alternates, 1e9 * least[0],
+           1e9 * (least[1] - least[0]));
 }
 
 /* UCX's ucp_put_nbi calls ucp_put_nbx through the tap, so the bare one is written out as UCX has it. */
@@ -89,14 +93,19 @@ int main(int argc, char **argv)
     connect_to_own_memory();
     real_put = (__typeof__(real_put))dlsym(dlopen("libucp.so.0", RTLD_LAZY), "ucp_put_nbx");
     CHECK(real_put && real_put != ucp_put_nbx);
-    const struct form forms[] = {{.nbx = real_put}, {.nbx = ucp_put_nbx}, {.nbi = bare_put_nbi}, {.nbi = ucp_put_nbi}};
-    for (int index = 0; index < 4; index++) {
-        put_often(&forms[index]);
-        counted_puts(&forms[index]);
-    }
-    if (is(argv[1], "time")) {
-        print_times("ucp_put_nbx", &forms[0]);
-        print_times("ucp_put_nbi", &forms[2]);
+    for (int alternates = 0; alternates < 2; alternates++) {
+        const struct form forms[] = {{real_put, NULL, alternates},
+                                     {ucp_put_nbx, NULL, alternates},
+                                     {NULL, bare_put_nbi, alternates},
+                                     {NULL, ucp_put_nbi, alternates}};
+        for (int index = 0; index < 4; index++) {
+            put_often(&forms[index]);
+            counted_puts(&forms[index]);
+        }
+        if (is(argv[1], "time")) {
+            print_times("ucp_put_nbx", &forms[0]);
+            print_times("ucp_put_nbi", &forms[2]);
+        }
     }
     MPI_Finalize();
     return 0;

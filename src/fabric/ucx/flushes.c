@@ -61,7 +61,7 @@ PCNTR_INLINE void claim(struct pcntr_ucx_operation *flush, bool is_worker)
         if (!operation.takes_callbacks)                                                                                \
             return OLDER(name##_nb, handle, flags, callback);                                                          \
         ucp_request_param_t made;                                                                                      \
-        return NEWER(name##_nbx, handle, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                        \
+        return NEWER(name##_nbx, handle, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                   \
                                                                                                                        \
     TAPPED(ucs_status_t, name, handle, PCNTR_UCX_FLUSH, (Handle handle), (handle),                                     \
         claim(&operation, is_worker);                                                                                  \

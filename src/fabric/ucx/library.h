@@ -30,10 +30,11 @@ ucs_status_ptr_t pcntr_ucx_no_request(void);
 #define REAL_NB(name) PCNTR_UCX_REAL_OR(name, pcntr_ucx_no_request)
 
 /* The functions on which UCX builds all other forms, found once so that a wrapper need not check. */
+/* clang-format off */
 #define PCNTR_UCX_NEWER_FORMS(DO)                                                                                      \
-    DO(ucp_put_nbx)                                                                                                    \
-    DO(ucp_get_nbx) DO(ucp_atomic_op_nbx) DO(ucp_ep_flush_nbx) DO(ucp_worker_flush_nbx) DO(ucp_tag_send_nbx)           \
-        DO(ucp_tag_send_sync_nbx) DO(ucp_am_send_nbx) DO(ucp_stream_send_nbx)
+    DO(ucp_put_nbx) DO(ucp_get_nbx) DO(ucp_atomic_op_nbx) DO(ucp_ep_flush_nbx) DO(ucp_worker_flush_nbx)                \
+    DO(ucp_tag_send_nbx) DO(ucp_tag_send_sync_nbx) DO(ucp_am_send_nbx) DO(ucp_stream_send_nbx)
+/* clang-format on */
 #define PCNTR_UCX_POINTER_TO(name) __typeof__(name) *(name);
 
 extern struct pcntr_ucx_newer {

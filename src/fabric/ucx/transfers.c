@@ -55,7 +55,7 @@ PCNTR_INLINE ucs_status_t let_go(ucs_status_ptr_t result)
         if (!operation.takes_callbacks)                                                                                \
             return OLDER(name##_nb, DATA_, callback);                                                                  \
         ucp_request_param_t made;                                                                                      \
-        return NEWER(name##_nbx, DATA_, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                         \
+        return NEWER(name##_nbx, DATA_, pcntr_ucx_make_parameters(&operation, callback, 0, &made)))                    \
                                                                                                                        \
     TAPPED(ucs_status_t, name, ep, kind, (DATA(Buffer)), (DATA_),                                                      \
         operation.amount = count;                                                                                      \
@@ -79,7 +79,8 @@ FORMS(ucp_get, PCNTR_UCX_READ, void *)
         made.reply_buffer = parameters->reply_buffer;                                                                  \
         operation.amount = count * (made.datatype >> UCP_DATATYPE_SHIFT);                                              \
         return NEWER(ucp_atomic_op_nbx, ep, code, buffer, count, PLACE_,                                               \
-                     operation.takes_callbacks ? pcntr_ucx_make_parameters(&operation, NULL, usual_mask, &made) : parameters))
+                     operation.takes_callbacks ? pcntr_ucx_make_parameters(&operation, NULL, usual_mask, &made)        \
+                                               : parameters))
 
 /* Most atomics set only these. UCX refuses any datatype that is not contiguous. */
 enum { POSTING = UCP_OP_ATTR_FIELD_DATATYPE, FETCHING = POSTING | UCP_OP_ATTR_FIELD_REPLY_BUFFER };
