@@ -79,6 +79,7 @@ struct pcntr_transfer {
     /* Constants of the source. Switching is code in every wrapper, of which OpenSHMEM has over a thousand. */
     bool typed;
     bool switches_contexts;
+    bool has_one_context; /* the call takes none, so the site's shard is that of `context` unless it has none */
     bool remembers_peer;
     bool notes_target;
 };
@@ -89,7 +90,9 @@ PCNTR_INLINE bool pcntr_count_fast(struct pcntr_thread *thread, struct pcntr_sit
 {
     if (transfer.typed && PCNTR_UNLIKELY(site->source_cache[PCNTR_ELEMENT_TYPE] != transfer.element_type))
         return false;
-    if (PCNTR_UNLIKELY(pcntr_differs(&site->shard->fast_handle, transfer.context)) &&
+    const uintptr_t *handle = &site->shard->fast_handle;
+    if (PCNTR_UNLIKELY(transfer.has_one_context ? !pcntr_differs(handle, PCNTR_NO_HANDLE)
+                                                : pcntr_differs(handle, transfer.context)) &&
         !(transfer.switches_contexts && pcntr_switch_context(site, transfer.context, transfer.rank)))
         return false;
     route->shard = site->shard;

@@ -5,8 +5,8 @@
 /* Another context's peers are freed with it, and a later one may get its shard and handle. */
 static void remember_peer(struct pcntr_site *site, struct pcntr_route route, uintptr_t context)
 {
-    bool is_only = route.shard == site->shard && context == pcntr_shmem_default_handle && site->transfers &&
-                   site->transfers->order_size == 1 && !site->transfers->order_cut;
+    bool is_only = route.shard && route.shard == site->shard && context == pcntr_shmem_default_handle &&
+                   site->transfers && site->transfers->order_size == 1 && !site->transfers->order_cut;
     site->source_cache[PCNTR_ONLY_PEER] = (uintptr_t)(is_only ? route.peer : &pcntr_no_peer);
     if (is_only)
         site->source_cache[PCNTR_ITS_QUARTER] = (uintptr_t)pcntr_quarter_of(route.shard, route.peer);
@@ -24,6 +24,8 @@ struct pcntr_shmem_issue pcntr_shmem_issue(const struct pcntr_call *call, uintpt
     struct pcntr_route route =
         pcntr_count_transfer(issue.thread, transfer.context, transfer.pe, transfer.direction, transfer.bytes);
     issue.shard = route.shard;
+    if (!route.shard)
+        PCNTR_STORE(site->shard, &pcntr_no_shard);
     remember_peer(site, route, transfer.context);
     if (transfer.blocking)
         pcntr_site_aim(site, transfer.pe);

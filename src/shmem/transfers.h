@@ -14,6 +14,7 @@ struct pcntr_shmem_transfer {
     uint64_t bytes;
     enum pcntr_direction direction;
     bool blocking;
+    bool is_on_default; /* the call takes no context */
 };
 
 /* A transfer in progress. */
@@ -39,7 +40,8 @@ PCNTR_INLINE bool pcntr_shmem_issue_fast(struct pcntr_thread *thread, struct pcn
     struct pcntr_route route;
     if (!pcntr_count_fast(thread, site,
                           (struct pcntr_transfer){transfer.context, transfer.pe, transfer.direction, transfer.bytes,
-                                                  .remembers_peer = true, .notes_target = transfer.blocking},
+                                                  .has_one_context = transfer.is_on_default, .remembers_peer = true,
+                                                  .notes_target = transfer.blocking},
                           &route))
         return false;
     pcntr_shmem_make_pending(route, transfer);

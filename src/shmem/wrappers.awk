@@ -86,7 +86,7 @@ function wrap_transfer(row,    blocking, direction, what)
 {
     blocking = has["blocking"]
     direction = "PCNTR_" toupper(field[row, 2])
-    what = "(uint64_t)(" field[row, 4] ") * (" element_size() "), " direction ", " blocking
+    what = "(uint64_t)(" field[row, 4] ") * (" element_size() "), " direction ", " blocking ", " !has_context
     what = expand("(struct pcntr_shmem_transfer){CTX, a" arity ", " what "}")
     define_call("PCNTR_FIRST_SHMEM_CALL", field[row, 2])
 
