@@ -111,6 +111,9 @@ PCNTR_INLINE bool pcntr_count_fast(struct pcntr_thread *thread, struct pcntr_sit
         pcntr_site_aim(site, transfer.rank);
     __atomic_store_n(&thread->marker, (uintptr_t)site, __ATOMIC_RELAXED);
     pcntr_add(&site->bytes, bytes);
+    /* Found this late, it takes no register from a call that has many arguments. */
+    if (!transfer.remembers_peer)
+        quarter = pcntr_quarter_of(route->shard, route->peer);
     pcntr_count(quarter, route->peer, transfer.direction, bytes);
     return true;
 }
