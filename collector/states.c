@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "core/phase.h"
-#include "core/thread.h"
+#include "core/trips.h"
 #include "waits/waits.h"
 
 PCNTR_DECLARE_TABLE(calls, {.name = "time_ns"}, {.name = "pe"}, {.name = "thread"}, {"call", .type = PCNTR_WORD},
@@ -35,6 +35,7 @@ bool pcntr_states_sample(uint64_t now, uint64_t elapsed)
 {
     bool in_library = false;
     pcntr_waits_collector_woke();
+    pcntr_add(&pcntr_wake_ups, 1);
     PCNTR_EACH_LIVE_THREAD (thread) {
         uintptr_t marker = PCNTR_LOAD(thread->marker);
         const struct pcntr_site *site = pcntr_marked_site(marker);

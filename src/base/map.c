@@ -44,12 +44,6 @@ void pcntr_map_remove(struct pcntr_map *map, uint64_t key)
     map->size--;
 }
 
-uint64_t pcntr_hash(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
-    return hash ^ hash >> 29;
-}
-
 uint64_t pcntr_hash_text(uint64_t hash, const char *text)
 {
     for (; *text; text++)

@@ -42,7 +42,12 @@ bool pcntr_map_put(struct pcntr_map *map, uint64_t key, void *value);
 void pcntr_map_remove(struct pcntr_map *map, uint64_t key);
 
 /* Folds `value` into a running hash that is the same on every PE. */
-uint64_t pcntr_hash(uint64_t hash, uint64_t value);
+PCNTR_INLINE uint64_t pcntr_hash(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+    return hash ^ hash >> 29;
+}
+
 uint64_t pcntr_hash_text(uint64_t hash, const char *text);
 
 #endif

@@ -52,6 +52,13 @@ struct pcntr_site_moved {
     uint64_t contexts_closed;          /* then, plus 1; 0 if the total was unknown */
 };
 
+/* Which meetings of all PEs a site passes over without timing them; see trips.c. */
+struct pcntr_site_pace {
+    uint64_t low_ranks; /* a mask: those whose id has one of these bits */
+    uintptr_t wake_up;  /* until the collector has woken more often than this */
+    uint64_t timed_ns;  /* when the last that was timed ended */
+};
+
 struct pcntr_needs;
 struct pcntr_site;
 
@@ -97,6 +104,7 @@ struct pcntr_site {
     uint64_t calls_looked_at;           /* the collector's, of a poll */
     struct pcntr_site_layout layout;
     struct pcntr_site_moved moved;
+    struct pcntr_site_pace pace;
 };
 
 extern struct pcntr_site *pcntr_sites; /* newest first */

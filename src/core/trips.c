@@ -6,6 +6,7 @@
 /* Clocks that are 100 ppm apart part by 10 us in this time. */
 #define RENEWAL (100 * PCNTR_MILLISECOND)
 #define SHORTEST_PERIOD (8 * PCNTR_MILLISECOND)
+#define BRIEF_GAP (125 * PCNTR_MICROSECOND)
 
 enum {
     INTERVALS_PER_RENEWAL = 8,
@@ -30,6 +31,7 @@ PCNTR_DECLARE_TABLE(trips, {.name = "time_ns"}, {.name = "pe"}, {.name = "end_ns
                     {"trip", PCNTR_NAME, .names = kind_names}, {.name = "id"});
 
 bool pcntr_may_span_hosts;
+uintptr_t pcntr_wake_ups;
 
 static struct pcntr_rows waiting = {.table = &trips_table};
 static struct pcntr_shared_exit latest_exit;
@@ -100,14 +102,14 @@ static uint64_t payload_so_far(const struct pcntr_site *site)
     return site->payload ? PCNTR_LOAD(site->payload->bytes) : 0;
 }
 
-void pcntr_meeting_begins(struct pcntr_thread *thread, uint64_t key, uint64_t step, int size, enum pcntr_role part)
+void pcntr_time_meeting(struct pcntr_thread *thread, uint64_t id, bool is_of_all, enum pcntr_role part)
 {
     struct pcntr_trips *trips = &thread->trips;
     const struct pcntr_site *site = pcntr_current_site(thread);
-    trips->is_of_all = size == pcntr_process.pes && part == PCNTR_MEETS;
-    if (!site || size < 2 || !(trips->is_of_all || pcntr_times_step(step)))
+    if (!site)
         return;
-    trips->meeting = pcntr_hash(pcntr_hash(key, 0), step) >> 16 | UINT64_C(1) << RANKS;
+    trips->is_of_all = is_of_all;
+    trips->meeting = id | UINT64_C(1) << RANKS;
     trips->part = part;
     trips->payload_bytes = payload_so_far(site);
     pcntr_trip_begins(thread);
@@ -131,12 +133,30 @@ static bool is_among_first(struct history *history)
     return count < FIRST_MEETINGS;
 }
 
+/* A rank that recurs within a fraction of a millisecond is never picked, so a busy site times only the higher ones.
+ * Each wake-up ends that, since the meeting after a pause is picked whatever its rank. */
+static void keep_pace(struct pcntr_site_pace *pace, uint64_t now)
+{
+    uintptr_t wake_up = PCNTR_LOAD(pcntr_wake_ups);
+    uint64_t gap = now - pace->timed_ns;
+    if (wake_up != pace->wake_up)
+        pace->low_ranks = 0;
+    else if (gap < BRIEF_GAP)
+        pace->low_ranks = 2 * pace->low_ranks + 1;
+    else if (gap > 2 * BRIEF_GAP)
+        pace->low_ranks /= 2;
+    pace->wake_up = wake_up;
+    pace->timed_ns = now;
+}
+
 /* Returns whether the meeting is due a row. */
-static bool follow_meetings_of_all(uint64_t id, bool is_small, uint64_t now)
+static bool follow_meetings_of_all(struct pcntr_site *site, uint64_t id, bool is_small, uint64_t now)
 {
     struct history *history = is_small ? &small_meetings : &other_meetings;
     uint64_t gap = time_unrivalled(history, id, now), small_ns = PCNTR_LOAD(small_meetings.ended_ns[0]);
     bool is_early = is_among_first(history);
+    if (!is_early)
+        keep_pace(&site->pace, now);
     /* PEs leave a large meeting far apart, so it counts only where there is no small one. */
     if (!is_small && small_ns && now < small_ns + RENEWALS_BEFORE_LARGE * RENEWAL)
         return is_early;
@@ -166,7 +186,7 @@ void pcntr_meeting_has_ended(struct pcntr_thread *thread, bool alike)
         add_further_row(is_small ? SMALL_RECEIVE : RECEIVE, id, began_ns, now);
     else if (!trips->is_of_all)
         add_further_row(is_small ? SMALL_MEETING : MEETING, id, began_ns, now);
-    else if (follow_meetings_of_all(id, is_small, now))
+    else if (follow_meetings_of_all(pcntr_marked_site(thread->marker), id, is_small, now))
         add_row(is_small ? SMALL_MEETING : MEETING, id, began_ns, now);
 }
 

@@ -38,9 +38,6 @@ uint64_t pcntr_trip_began_ns(const struct pcntr_thread *thread);
 /* A PE's part in a collective. One that needs cannot leave before those that give have entered. */
 enum pcntr_role { PCNTR_GIVES = 1, PCNTR_NEEDS = 2, PCNTR_MEETS = PCNTR_GIVES | PCNTR_NEEDS };
 
-/* Before a blocking collective of so many PEs. */
-void pcntr_meeting_begins(struct pcntr_thread *thread, uint64_t key, uint64_t step, int size, enum pcntr_role part);
-
 /* After any call that meets others, once its payload has been counted. That is `alike` if all PEs have the same. */
 __attribute__((cold)) void pcntr_meeting_has_ended(struct pcntr_thread *thread, bool alike);
 
@@ -55,6 +52,26 @@ PCNTR_INLINE void pcntr_meeting_ends(struct pcntr_thread *thread, bool alike)
 PCNTR_INLINE bool pcntr_times_step(uint64_t step)
 {
     return PCNTR_UNLIKELY(pcntr_may_span_hosts) && step && (step < 32 || !(step / 4 & (step / 4 - 1)));
+}
+
+/* Raised by the collector. */
+extern uintptr_t pcntr_wake_ups;
+
+__attribute__((cold)) void pcntr_time_meeting(struct pcntr_thread *thread, uint64_t id, bool is_of_all,
+                                              enum pcntr_role part);
+
+/* Before a blocking collective of so many PEs, in a job on several hosts. */
+PCNTR_INLINE void pcntr_meeting_begins(struct pcntr_thread *thread, const struct pcntr_site *site, uint64_t key,
+                                       uint64_t step, int size, enum pcntr_role part)
+{
+    uint64_t id = pcntr_hash(pcntr_hash(key, 0), step) >> 16;
+    if (part == PCNTR_MEETS && PCNTR_LIKELY(size == pcntr_process.pes)) {
+        if (PCNTR_UNLIKELY(!(id & site->pace.low_ranks) || pcntr_differs(&pcntr_wake_ups, site->pace.wake_up)) &&
+            size > 1)
+            pcntr_time_meeting(thread, id, true, part);
+    } else if (pcntr_times_step(step) && size > 1) {
+        pcntr_time_meeting(thread, id, false, part);
+    }
 }
 
 /* The first that is timed after so many have been taken. */

@@ -43,14 +43,6 @@ void pcntr_mpi_collective_awaited(struct pcntr_needs *needs, struct pcntr_need n
         pcntr_needs_add_collective(needs, need);
 }
 
-void pcntr_mpi_time_meeting(struct pcntr_thread *thread, const struct pcntr_mpi_communicator *communicator,
-                            enum pcntr_mpi_flow flow, int root)
-{
-    enum pcntr_role with_root = (flow == PCNTR_FROM_ROOT) == (root == communicator->rank) ? PCNTR_GIVES : PCNTR_NEEDS;
-    pcntr_meeting_begins(thread, communicator->key, communicator->meetings.steps.count, communicator->peers->size,
-                         flow == PCNTR_ALL ? PCNTR_MEETS : with_root);
-}
-
 struct pcntr_mpi_collective pcntr_mpi_meet(struct pcntr_site *site, MPI_Comm handle, enum pcntr_mpi_flow flow, int root)
 {
     struct pcntr_needs *needs = &site->thread->needs;
@@ -59,7 +51,7 @@ struct pcntr_mpi_collective pcntr_mpi_meet(struct pcntr_site *site, MPI_Comm han
     pcntr_mpi_collective_awaited(needs, collective.need, collective.of_neighbours ? collective.communicator : NULL);
     if (pcntr_may_span_hosts && collective.need.key && !collective.communicator->is_inter && flow != PCNTR_SOME &&
         flow != PCNTR_NEIGHBOURS)
-        pcntr_mpi_time_meeting(site->thread, collective.communicator, flow, root);
+        pcntr_mpi_time_meeting(site->thread, site, &collective, flow, root);
     return collective;
 }
 

@@ -87,9 +87,15 @@ PCNTR_INLINE struct pcntr_mpi_collective pcntr_usual_collective_begins(const str
 }
 
 /* For a job on several hosts. */
-__attribute__((cold)) void pcntr_mpi_time_meeting(struct pcntr_thread *thread,
-                                                  const struct pcntr_mpi_communicator *communicator,
-                                                  enum pcntr_mpi_flow flow, int root);
+PCNTR_INLINE void pcntr_mpi_time_meeting(struct pcntr_thread *thread, const struct pcntr_site *site,
+                                         const struct pcntr_mpi_collective *collective, enum pcntr_mpi_flow flow,
+                                         int root)
+{
+    const struct pcntr_mpi_communicator *communicator = collective->communicator;
+    enum pcntr_role with_root = (flow == PCNTR_FROM_ROOT) == (root == communicator->rank) ? PCNTR_GIVES : PCNTR_NEEDS;
+    pcntr_meeting_begins(thread, site, collective->need.key, collective->need.step, communicator->peers->size,
+                         flow == PCNTR_ALL ? PCNTR_MEETS : with_root);
+}
 
 PCNTR_INLINE struct pcntr_mpi_collective pcntr_usual_meet(struct pcntr_thread *thread, const struct pcntr_site *site,
                                                           enum pcntr_mpi_flow flow, int root)
@@ -102,7 +108,7 @@ PCNTR_INLINE struct pcntr_mpi_collective pcntr_usual_meet(struct pcntr_thread *t
         pcntr_needs_set_collective(&thread->needs, site, collective.need);
     }
     if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && flow != PCNTR_SOME && flow != PCNTR_NEIGHBOURS)
-        pcntr_mpi_time_meeting(thread, collective.communicator, flow, root);
+        pcntr_mpi_time_meeting(thread, site, &collective, flow, root);
     return collective;
 }
 

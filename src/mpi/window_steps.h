@@ -83,7 +83,7 @@ PCNTR_INLINE void pcntr_window_meets(struct pcntr_thread *thread, const struct p
     uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps), site, PCNTR_NO_ROOT);
     pcntr_needs_add(&thread->needs, (struct pcntr_need){key, step, PCNTR_NO_PE, .kind = kind});
     if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && kind == PCNTR_NEEDS_STEP)
-        pcntr_meeting_begins(thread, key, step, window->group->size, PCNTR_MEETS);
+        pcntr_meeting_begins(thread, site, key, step, window->group->size, PCNTR_MEETS);
 }
 
 /* After MPI_Win_post, and before MPI_Win_wait or MPI_Win_test. */

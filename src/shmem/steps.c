@@ -123,7 +123,7 @@ void pcntr_shmem_meet(struct pcntr_thread *thread, struct pcntr_shmem_set set, i
     int root_pe = root >= 0 && root < set.size ? set.first + root * set.stride : PCNTR_NO_PE;
     if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && root != PCNTR_SOME) {
         enum pcntr_role in_broadcast = root_pe == pcntr_process.pe ? PCNTR_GIVES : PCNTR_NEEDS;
-        pcntr_meeting_begins(thread, need.key, need.step, set.size,
+        pcntr_meeting_begins(thread, pcntr_marked_site(thread->marker), need.key, need.step, set.size,
                              root == PCNTR_EVERYONE ? PCNTR_MEETS : in_broadcast);
     }
     if (root == PCNTR_SOME || root_pe == pcntr_process.pe)
