@@ -17,12 +17,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
 from generated_hangs import CIRCLE, explained, generate
 from harness import Runtime
 
-_STEPS_FOR_SHORTCUTS = 400
+_STEPS_FOR_FAST_PATHS = 400
 
 
 def outcome(runtime: Runtime, folder: Path, seed: int) -> str:
     # MPICH never yields its CPU, so on a small machine each of its steps takes a time slice.
-    program = generate(runtime.api, seed, most_steps=_STEPS_FOR_SHORTCUTS if "openmpi" in runtime.name else 12)
+    program = generate(runtime.api, seed, most_steps=_STEPS_FOR_FAST_PATHS if "openmpi" in runtime.name else 12)
     found = explained(runtime, folder, program, ["--layout", ("pe", "host")[seed % 2]])
     if not found:
         print(f"{runtime.name} {seed}: {program}: did not hang")
