@@ -27,6 +27,8 @@ static void update_wanted(void)
     for (int at = 0; at < MOST_SUBSCRIPTIONS; at++)
         wanted |= subscriptions[at].events;
     PCNTR_STORE(pcntr_wanted_events, wanted);
+    PCNTR_STORE(pcntr_calls_have_subscribers, (wanted & (PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END |
+                                                         PCNTR_EVENT_EPOCH_BEGIN | PCNTR_EVENT_EPOCH_END)) != 0);
     /* Each thread then looks again whether it is watched. */
     pcntr_lock();
     pcntr_disarm_sites();

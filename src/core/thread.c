@@ -11,6 +11,7 @@
 
 struct pcntr_thread *pcntr_threads;
 struct pcntr_thread *pcntr_live_threads;
+bool pcntr_calls_have_subscribers;
 
 static struct pcntr_thread stand_in = {
     .marker = (uintptr_t)&pcntr_no_site,

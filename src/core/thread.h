@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "core/awaiting.h"
-#include "core/events.h"
 #include "core/flags.h"
 #include "core/site.h"
 
@@ -93,12 +92,13 @@ struct pcntr_thread *pcntr_attach(void);
 
 bool pcntr_is_attached(void);
 
+/* To events that only the slow paths publish. */
+extern bool pcntr_calls_have_subscribers;
+
 PCNTR_INLINE void pcntr_update_watch(struct pcntr_thread *thread)
 {
     thread->is_watched = thread->in_closeup || thread->waits || thread->batches || thread->trips.shard ||
-                         thread->outer_call ||
-                         pcntr_is_wanted(PCNTR_EVENT_REQUEST_BEGIN | PCNTR_EVENT_REQUEST_END | PCNTR_EVENT_EPOCH_BEGIN |
-                                         PCNTR_EVENT_EPOCH_END);
+                         thread->outer_call || PCNTR_LOAD(pcntr_calls_have_subscribers);
 }
 
 PCNTR_INLINE void pcntr_leave(struct pcntr_thread *thread)

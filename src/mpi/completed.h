@@ -101,7 +101,7 @@ PCNTR_INLINE struct pcntr_tally *pcntr_count_request(const struct pcntr_site *si
                                                      bool concurrent)
 {
     struct pcntr_berth *berth = pcntr_berth_of(variable);
-    return PCNTR_LIKELY(berth->handle == handle)
+    return pcntr_berth_holds(berth, handle, variable, concurrent)
                ? pcntr_count_in_berth(site, berth, status, has_status, true, concurrent)
                : pcntr_count_in_slot(site, handle, variable, status, has_status, true, concurrent);
 }

@@ -18,7 +18,7 @@ void pcntr_persistent_collective(const MPI_Request *request, struct pcntr_mpi_co
 /* After MPI_Start. */
 void pcntr_persistent_started(struct pcntr_site *site, const MPI_Request *request, bool slow);
 
-/* After a request of any kind has been freed. */
+/* For a request of any kind. Before MPI_Request_free, since another thread can then get the handle. */
 void pcntr_persistent_forget(uint64_t handle);
 
 bool pcntr_is_persistent(uint64_t handle);

@@ -101,13 +101,15 @@ static __attribute__((noinline)) int keep_slowly(struct pcntr_site *site, const 
 
 /* With the lock held. Returns false, and does nothing, if that takes more than a few stores. */
 PCNTR_INLINE bool keep(struct pcntr_site *site, const struct pcntr_usual_message *message, const MPI_Request *request,
-                       uint64_t step)
+                       uint64_t step, bool concurrent)
 {
     uint64_t handle = PCNTR_HANDLE(*request);
     struct pcntr_berth *berth = pcntr_berth_of(request);
     uintptr_t free = __atomic_load_n(&pcntr_notes_of(site)->free_berth, __ATOMIC_RELAXED);
     if (PCNTR_LIKELY(!pcntr_differs(&berth->handle, free))) {
         berth->site = site;
+        if (concurrent)
+            berth->variable = request;
         pcntr_usual_copy(&berth->message, message, step);
         PCNTR_STORE(berth->handle, handle);
         return true;
@@ -132,7 +134,7 @@ PCNTR_INLINE int post(struct pcntr_site *site, bool ends_call, struct pcntr_usua
     pcntr_usual_issue(tally, side, step, message->tag, site);
     bool is_kept = false;
     if (pcntr_slots_try_lock(concurrent)) {
-        is_kept = keep(site, message, request, step);
+        is_kept = keep(site, message, request, step, concurrent);
         pcntr_slots_unlock(concurrent);
     }
     if (PCNTR_UNLIKELY(!is_kept)) {

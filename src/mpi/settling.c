@@ -32,7 +32,7 @@ static __attribute__((noinline)) int settle_concurrently(struct pcntr_site *site
     struct pcntr_berth *berth = pcntr_berth_of(variable);
     struct pcntr_tally *moved = NULL;
     if (pcntr_slots_try_lock(true)) {
-        if (PCNTR_LIKELY(berth->handle == handle))
+        if (pcntr_berth_holds(berth, handle, variable, true))
             moved = pcntr_count_in_berth(site, berth, pcntr_watch_at(site)->statuses, true, false, true);
         pcntr_slots_unlock(true);
     }
@@ -140,7 +140,7 @@ PCNTR_INLINE const MPI_Request *settle_in_berths(struct pcntr_site *site, const 
         struct pcntr_berth *berth = pcntr_berth_of(variable);
         const struct pcntr_usual_message *message = &berth->message;
         struct pcntr_tally *tally = message->tally;
-        if (PCNTR_UNLIKELY(berth->handle != PCNTR_HANDLE(*before)) ||
+        if (!pcntr_berth_holds(berth, PCNTR_HANDLE(*before), variable, concurrent) ||
             (concurrent && PCNTR_UNLIKELY(tally->thread != site->thread)))
             break;
         if (message->kind == PCNTR_SEND)
@@ -209,6 +209,4 @@ void pcntr_settle_freed(struct pcntr_site *site, bool slow, uint64_t handle, con
         pcntr_tally_moved(pcntr_count_in_berth(site, berth, NULL, false, false, false));
     else
         pcntr_mpi_request_settle(site->thread, handle, variable, NULL, PCNTR_FREED);
-    if (PCNTR_UNLIKELY(PCNTR_LOAD(pcntr_mpi_has_persistent)))
-        pcntr_persistent_forget(handle);
 }

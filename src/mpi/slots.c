@@ -108,7 +108,7 @@ struct pcntr_record *pcntr_record_find(uint64_t handle, const void *variable)
     struct pcntr_berth *berth = pcntr_berth_of(variable);
     if (handle <= PCNTR_FREE_BERTH)
         return NULL;
-    if (berth->handle != handle) {
+    if (!pcntr_berth_holds(berth, handle, variable, pcntr_mpi_threads_run_at_once)) {
         struct pcntr_record *record = find_in_slot(handle, variable);
         if (record || !(berth = search_berths(handle)))
             return record;

@@ -40,6 +40,7 @@ struct pcntr_berth {
     _Alignas(PCNTR_CACHE_LINE) uintptr_t handle; /* of the message, or one of the two above */
     struct pcntr_site *site;                     /* that posted it */
     struct pcntr_usual_message message;
+    const void *variable; /* kept only while threads can call at once */
 };
 
 extern struct pcntr_berth pcntr_berths[PCNTR_BERTHS];
@@ -52,6 +53,13 @@ PCNTR_INLINE struct pcntr_berth *pcntr_berth_of(const void *variable)
         (char *)pcntr_berths + ((uintptr_t)variable * (size / sizeof(MPI_Request)) & (PCNTR_BERTHS - 1) * size);
     PCNTR_OPAQUE(berth);
     return (struct pcntr_berth *)berth;
+}
+
+/* Threads' stacks share berths, and one thread can get a handle back while another has yet to count its end. */
+PCNTR_INLINE bool pcntr_berth_holds(const struct pcntr_berth *berth, uint64_t handle, const void *variable,
+                                    bool concurrent)
+{
+    return PCNTR_LIKELY(berth->handle == handle) && (!concurrent || PCNTR_LIKELY(berth->variable == variable));
 }
 
 enum { PCNTR_SLOT_BITS = 9, PCNTR_FREE_SLOT = 0, PCNTR_HAS_RING = 1 };
