@@ -108,7 +108,7 @@ PCNTR_INLINE bool open_epoch(struct pcntr_window_steps *own, enum pcntr_partner_
 }
 
 #define EACH_PARTNER(each, own, role)                                                                                  \
-    for (__auto_type each = (own)->groups[role].partners; (each); (each) = (each)->next[role])
+    for (struct pcntr_partner * (each) = (own)->groups[role].partners; (each); (each) = (each)->next[role])
 
 void pcntr_window_posted(struct pcntr_context *window, MPI_Group origins)
 {
