@@ -78,8 +78,8 @@ class Job:
 MPI = Job("MPI", "mpi", "openmpi-sm", list(MPI_ROUNDS))
 SHMEM = Job("OpenSHMEM", "shmem", "openmpi-shmem", list(SHMEM_ROUNDS))
 TIMED = [
-    SHMEM,
-    Job("OpenSHMEM", "shmem", "openmpi-shmem", ["put"], threads=4),
+    # These are quick, and a few tenths of a nanosecond matter there.
+    *[SHMEM, Job("OpenSHMEM", "shmem", "openmpi-shmem", ["put"], threads=4)] * 3,
     MPI,
     Job("MPI", "mpi", "openmpi-sm", ["put"], threads=4),
     Job("MPI on UCX", "mpi", "openmpi-ucx-sm", COMMON_ROUNDS, option=["serving"]),
