@@ -215,6 +215,15 @@ def test_a_loop_of_very_quick_tests_waits_between_them_but_not_after_them(tmp_pa
     assert job.state(0, range(20), "flag test").waits() == [(0, "shmem_long_test", "signal", 1, seconds)]
 
 
+@pytest.mark.parametrize(("calls_per_ms", "waits"), [(100_000, [(0, "MPI_Test", "late", 1, 0.1)]), (20_000, [])])
+def test_a_loop_that_does_nothing_between_quick_tests_waits_whatever_their_share(tmp_path, calls_per_ms, waits):
+    job = polling(tmp_path).outside(1, ALL)
+    for ms in ALL:
+        need = {"need": "posted", "peer": 1, "key": MESSAGES, "step": 1} if ms % 2 else {"need": "retry"}
+        job.state(0, [ms], "test", inside=bool(ms % 2), calls_per_ms=calls_per_ms, **need)
+    assert job.waits() == waits
+
+
 @pytest.mark.parametrize("works_every", [(2, 2), (2, 5), (5, 7)])
 def test_pes_that_work_between_very_quick_tests_do_not_wait_for_each_other(tmp_path, works_every):
     job = polling(tmp_path)

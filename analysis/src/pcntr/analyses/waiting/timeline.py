@@ -17,8 +17,10 @@ from pcntr.callsites.source import Source
 from pcntr.engine.counters import Ints, Mask, firsts_of
 from pcntr.format import schema
 
-_BARE_LOOP_NS = 30
+_BARE_FLAG_LOOP_NS = 30
 """A flag is tested so quickly that a loop which does nothing else spends most of its time between the tests."""
+_BARE_LOOP_NS = 10
+"""The same for other polls: such a loop spends 2 to 4 ns between MPICH's probes, which is up to a third of its time."""
 _KEPT = ["pe", "thread", "deadline", "time", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
 _KEPT += ["serves", "works", "spins", "far", "must_hear", "blur"]
 
@@ -122,7 +124,7 @@ def _polls_while_working(states: pd.DataFrame) -> Mask:
     gap = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]]).transform("min")
     # What follows a poll that has found something is no part of the loop. Older runs do not tell the two apart.
     between = np.where(polls["counts_finds"], 2 * polls["retries"], polls["inside"] == 0)
-    between *= ~polls["flag"] | (gap.fillna(polls["length"]) > _BARE_LOOP_NS)
+    between *= gap.fillna(polls["length"]) > np.where(polls["flag"], _BARE_FLAG_LOOP_NS, _BARE_LOOP_NS)
     sums = polls.assign(between=between).groupby(["pe", "site"])[["inside", "between", "finds"]].sum()
     # A loop can have two polls.
     pairs = polls[polls["next"] != NONE].groupby(["pe", "site", "next"], as_index=False).size()
