@@ -1,8 +1,10 @@
 /* The counting path's updates of words that one thread writes while others read. None of them locks the bus.
  *
  *   pcntr_add(cell, amount)
+ *   pcntr_plus(value, cell)      their sum
  *   pcntr_set_bits(cell, bits)
  *   pcntr_differs(cell, value)
+ *   pcntr_is_below(cell, value)
  *   pcntr_count_down(cell)       subtracts 1, and returns whether the cell is now negative
  *   pcntr_top_bit(value)         the number of its highest bit, which it must have */
 #ifndef PCNTR_ARCH_ADDS_H

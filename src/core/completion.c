@@ -27,14 +27,6 @@ PCNTR_INLINE uint64_t catch_up(uint64_t *mark, uint64_t level, bool concurrent)
     return gain;
 }
 
-PCNTR_INLINE void credit(uint64_t *total, uint64_t amount, bool concurrent)
-{
-    if (!concurrent)
-        pcntr_add(total, amount);
-    else if (amount)
-        __atomic_fetch_add(total, amount, __ATOMIC_RELEASE);
-}
-
 /* Pending falls only when something completes, so that is when its peak is noted. */
 PCNTR_INLINE void note_peak(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t issued, bool concurrent)
 {
@@ -111,13 +103,22 @@ void pcntr_complete_pe(struct pcntr_context *context, int rank)
     }
 }
 
-PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t operations,
-                                bool concurrent)
+PCNTR_INLINE void complete_some(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t operations)
 {
-    if (!operations)
-        return;
-    note_peak(shard, direction, pcntr_shard_issued(shard, direction), concurrent);
-    credit(&shard->completed[direction], operations, concurrent);
+    note_peak(shard, direction, pcntr_shard_issued(shard, direction), true);
+    __atomic_fetch_add(&shard->completed[direction], operations, __ATOMIC_RELEASE);
+}
+
+/* Returns whether this thread was the one to complete any of the first so many `operations`. */
+PCNTR_INLINE bool claim(struct pcntr_shard *shard, struct pcntr_peer *peer, enum pcntr_direction direction,
+                        uint64_t operations)
+{
+    uint64_t claimed = advance(&peer->completed[direction], operations, true);
+    if (!claimed)
+        return false;
+    PCNTR_STORE(peer->flushes, (uint16_t)(PCNTR_LOAD(peer->flushes) + 1));
+    complete_some(shard, direction, claimed);
+    return true;
 }
 
 /* Returns whether the peer had anything to complete or deliver. */
@@ -126,20 +127,18 @@ PCNTR_INLINE bool complete_peer(struct pcntr_shard *shard, struct pcntr_peer *pe
 {
     if (!concurrent)
         return pcntr_complete_own_peer(shard, peer, reach);
+    bool found = claim(shard, peer, PCNTR_READ, PCNTR_LOAD(peer->traffic[PCNTR_READ].operations));
     uint64_t writes = PCNTR_LOAD(peer->traffic[PCNTR_WRITE].operations);
-    uint64_t reads = PCNTR_LOAD(peer->traffic[PCNTR_READ].operations);
-    uint64_t new_writes = catch_up(&peer->completed[PCNTR_WRITE], writes, concurrent);
-    uint64_t new_reads = catch_up(&peer->completed[PCNTR_READ], reads, concurrent);
-    if (new_writes || new_reads)
-        PCNTR_STORE(peer->flushes, (uint16_t)(PCNTR_LOAD(peer->flushes) + 1));
-    complete_some(shard, PCNTR_WRITE, new_writes, concurrent);
-    complete_some(shard, PCNTR_READ, new_reads, concurrent);
-    uint64_t delivered = reach == PCNTR_AT_TARGET ? catch_up(&peer->delivered, writes, concurrent) : 0;
-    credit(&shard->delivered, delivered, concurrent);
-    return new_writes || new_reads || delivered;
+    found |= claim(shard, peer, PCNTR_WRITE, writes);
+    uint64_t delivered = reach == PCNTR_AT_TARGET ? advance(&peer->delivered, writes, true) : 0;
+    if (!delivered)
+        return found;
+    __atomic_fetch_add(&shard->delivered, delivered, __ATOMIC_RELEASE);
+    return true;
 }
 
-bool pcntr_complete_rank_on_every_shard(struct pcntr_context *context, int rank, enum pcntr_reach reach)
+static __attribute__((noinline)) bool complete_rank_on_each(struct pcntr_context *context, int rank,
+                                                            enum pcntr_reach reach)
 {
     bool found = false;
     PCNTR_EACH_WORKING (shard, context, reach) {
@@ -149,6 +148,18 @@ bool pcntr_complete_rank_on_every_shard(struct pcntr_context *context, int rank,
         retire_if_exited(shard, reach);
     }
     return found;
+}
+
+/* Most programs that ask for threads use a window from one. */
+bool pcntr_complete_rank_on_every_shard(struct pcntr_context *context, int rank, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = PCNTR_LOAD(context->working[reach]);
+    if (shard && shard->thread == pcntr_self && !PCNTR_LOAD(shard->next_working[reach])) {
+        struct pcntr_peer *peer = pcntr_peer_at_hand(shard, rank);
+        if (PCNTR_LIKELY(peer))
+            return complete_peer(shard, peer, reach, true);
+    }
+    return complete_rank_on_each(context, rank, reach);
 }
 
 /* Returns how many of its peers had nothing pending. */
@@ -204,20 +215,27 @@ bool pcntr_complete_every_shard(struct pcntr_context *context, enum pcntr_reach 
     return found;
 }
 
-void pcntr_complete_fresh_ticket(const struct pcntr_ticket *ticket)
+PCNTR_INLINE void claim_ticket(const struct pcntr_ticket *ticket, enum pcntr_direction direction)
 {
     struct pcntr_peer *peer = ticket->peer;
-    enum pcntr_direction direction = ticket->direction;
-    bool concurrent = ticket->shard->context->concurrent;
     while (PCNTR_LOAD(peer->flushes) == ticket->flushes) {
         uint64_t completed = PCNTR_LOAD(peer->completed[direction]);
         if (!pcntr_ahead(PCNTR_LOAD(peer->traffic[direction].operations), completed))
             return;
-        if (advance(&peer->completed[direction], completed + 1, concurrent)) {
-            complete_some(ticket->shard, direction, 1, concurrent);
+        if (__atomic_compare_exchange_n(&peer->completed[direction], &completed, completed + 1, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE)) {
+            complete_some(ticket->shard, direction, 1);
             return;
         }
     }
+}
+
+void pcntr_complete_fresh_ticket(const struct pcntr_ticket *ticket)
+{
+    if (ticket->direction == PCNTR_READ)
+        claim_ticket(ticket, PCNTR_READ);
+    else
+        claim_ticket(ticket, PCNTR_WRITE);
 }
 
 void pcntr_complete_ticket(const struct pcntr_ticket *ticket)

@@ -47,7 +47,7 @@ void pcntr_complete_pe(struct pcntr_context *context, int rank);
 PCNTR_INLINE void pcntr_note_sole_peak(struct pcntr_shard *shard, enum pcntr_direction direction, uint64_t issued)
 {
     uint64_t pending = issued - shard->completed[direction];
-    if (PCNTR_UNLIKELY(pending > __atomic_load_n(&shard->peak[direction], __ATOMIC_RELAXED)))
+    if (PCNTR_UNLIKELY(pcntr_is_below(&shard->peak[direction], pending)))
         PCNTR_STORE(shard->peak[direction], pending);
 }
 
@@ -58,11 +58,7 @@ PCNTR_INLINE bool pcntr_complete_sole_peer(struct pcntr_shard *shard, struct pcn
     uint64_t pending = operations - peer->completed[direction];
     if (!pending)
         return false;
-    uint64_t issued = 0;
-#pragma GCC unroll 5
-    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
-        issued += shard->quarters[quarter][direction].operations;
-    pcntr_note_sole_peak(shard, direction, issued);
+    pcntr_note_sole_peak(shard, direction, pcntr_shard_issued(shard, direction));
     peer->flushes++;
     pcntr_add(&peer->completed[direction], pending);
     pcntr_add(&shard->completed[direction], pending);
@@ -109,36 +105,56 @@ bool pcntr_complete_every_shard(struct pcntr_context *context, enum pcntr_reach 
  * any. */
 bool pcntr_tidy_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach, uint32_t idle);
 
-PCNTR_INLINE bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
+/* Returns how many had nothing pending. */
+PCNTR_INLINE uint32_t pcntr_complete_open_peers(struct pcntr_shard *shard, enum pcntr_reach reach)
 {
     uint32_t idle = 0;
     for (struct pcntr_peer **peer = shard->lists[PCNTR_OPEN].peers, **end = peer + shard->lists[PCNTR_OPEN].size;
          peer != end; peer++)
         if (PCNTR_UNLIKELY(!pcntr_complete_own_peer(shard, *peer, reach)))
             idle++;
-    if (PCNTR_UNLIKELY(idle) || (reach == PCNTR_AT_TARGET && PCNTR_UNLIKELY(shard->lists[PCNTR_UNDELIVERED].size)))
-        return pcntr_tidy_sole_shard(shard, reach, idle);
-    return shard->lists[PCNTR_OPEN].size;
+    return idle;
+}
+
+PCNTR_INLINE bool pcntr_needs_tidying(const struct pcntr_shard *shard, enum pcntr_reach reach, uint32_t idle)
+{
+    return PCNTR_UNLIKELY(idle) || (reach == PCNTR_AT_TARGET && PCNTR_UNLIKELY(shard->lists[PCNTR_UNDELIVERED].size));
+}
+
+PCNTR_INLINE bool pcntr_complete_sole_shard(struct pcntr_shard *shard, enum pcntr_reach reach)
+{
+    uint32_t idle = pcntr_complete_open_peers(shard, reach);
+    return pcntr_needs_tidying(shard, reach, idle) ? pcntr_tidy_sole_shard(shard, reach, idle)
+                                                   : shard->lists[PCNTR_OPEN].size;
+}
+
+/* NULL unless it is open and in its first place. The shard's own thread only, or one that no other can run beside. */
+PCNTR_INLINE struct pcntr_peer *pcntr_peer_at_hand(const struct pcntr_shard *shard, int rank)
+{
+    struct pcntr_peer *peer = shard->cells[(uint32_t)rank & shard->mask];
+    return PCNTR_LIKELY(peer->key == (uint32_t)rank) ? peer : NULL;
 }
 
 /* Completes a window's operations to one rank, or to all. Returns whether there were any. */
 PCNTR_INLINE bool pcntr_complete_rank(struct pcntr_context *context, int rank, enum pcntr_reach reach)
 {
     struct pcntr_shard *shard = pcntr_sole_shard(context, reach);
-    if (PCNTR_LIKELY(shard)) {
-        struct pcntr_peer *peer = shard->cells[(uint32_t)rank & shard->mask];
-        if (PCNTR_LIKELY(peer->key == (uint32_t)rank))
-            return pcntr_complete_own_peer(shard, peer, reach);
-    }
-    return pcntr_complete_rank_on_every_shard(context, rank, reach);
+    struct pcntr_peer *peer = PCNTR_LIKELY(shard) ? pcntr_peer_at_hand(shard, rank) : NULL;
+    return PCNTR_LIKELY(peer) ? pcntr_complete_own_peer(shard, peer, reach)
+                              : pcntr_complete_rank_on_every_shard(context, rank, reach);
+}
+
+/* The sole shard, unless its list of peers is long and about to be pruned. */
+PCNTR_INLINE struct pcntr_shard *pcntr_shard_to_walk(const struct pcntr_context *context, enum pcntr_reach reach)
+{
+    struct pcntr_shard *shard = pcntr_sole_shard(context, reach);
+    return PCNTR_LIKELY(shard) && PCNTR_LIKELY(!(PCNTR_LOAD(shard->detours) & PCNTR_DETOUR_PRUNE)) ? shard : NULL;
 }
 
 PCNTR_INLINE bool pcntr_complete_window(struct pcntr_context *context, enum pcntr_reach reach)
 {
-    struct pcntr_shard *shard = pcntr_sole_shard(context, reach);
-    if (PCNTR_LIKELY(shard) && PCNTR_LIKELY(!(PCNTR_LOAD(shard->detours) & PCNTR_DETOUR_PRUNE)))
-        return pcntr_complete_sole_shard(shard, reach);
-    return pcntr_complete_every_shard(context, reach);
+    struct pcntr_shard *shard = pcntr_shard_to_walk(context, reach);
+    return PCNTR_LIKELY(shard) ? pcntr_complete_sole_shard(shard, reach) : pcntr_complete_every_shard(context, reach);
 }
 
 /* A ticket stands for one operation that has an MPI request, so that completing the request can complete it. */
@@ -174,7 +190,7 @@ void pcntr_complete_fresh_ticket(const struct pcntr_ticket *ticket);
 /* Whether its context is sure to be there, and awake. */
 PCNTR_INLINE bool pcntr_ticket_is_fresh(const struct pcntr_ticket *ticket)
 {
-    return PCNTR_LIKELY(ticket->contexts_closed == PCNTR_LOAD(pcntr_contexts_closed)) &&
+    return PCNTR_LIKELY(!pcntr_differs(&pcntr_contexts_closed, ticket->contexts_closed)) &&
            PCNTR_LIKELY(!PCNTR_LOAD(ticket->shard->context->asleep));
 }
 

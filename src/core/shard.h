@@ -145,10 +145,10 @@ PCNTR_INLINE void pcntr_count(struct pcntr_traffic *quarter, struct pcntr_peer *
 
 PCNTR_INLINE uint64_t pcntr_shard_issued(const struct pcntr_shard *shard, enum pcntr_direction direction)
 {
-    uint64_t issued = 0;
-#pragma GCC unroll 5
-    for (int quarter = 0; quarter <= PCNTR_QUARTERS; quarter++)
-        issued += PCNTR_LOAD(shard->quarters[quarter][direction].operations);
+    uint64_t issued = PCNTR_LOAD(shard->quarters[0][direction].operations);
+#pragma GCC unroll 4
+    for (int quarter = 1; quarter <= PCNTR_QUARTERS; quarter++)
+        issued = pcntr_plus(issued, &shard->quarters[quarter][direction].operations);
     return issued;
 }
 

@@ -43,18 +43,15 @@ PCNTR_INLINE void pcntr_count_sole_ticket(const struct pcntr_ticket *ticket, enu
     }
 }
 
-/* Returns false, and does nothing, if that would take the lock. */
-PCNTR_INLINE bool pcntr_count_ticket(const struct pcntr_ticket *ticket, bool concurrent)
+/* For one that is fresh. */
+PCNTR_INLINE void pcntr_count_ticket(const struct pcntr_ticket *ticket, bool concurrent)
 {
-    if (!pcntr_ticket_is_fresh(ticket))
-        return false;
     if (concurrent)
         pcntr_complete_fresh_ticket(ticket);
-    else if (ticket->direction == PCNTR_READ)
+    else if (PCNTR_LIKELY(ticket->direction == PCNTR_READ))
         pcntr_count_sole_ticket(ticket, PCNTR_READ);
     else
         pcntr_count_sole_ticket(ticket, PCNTR_WRITE);
-    return true;
 }
 
 /* With the slots' lock held, as for the next two. */
@@ -86,9 +83,11 @@ PCNTR_INLINE struct pcntr_tally *pcntr_count_in_slot(const struct pcntr_site *si
     if (record->operation == PCNTR_USUAL)
         moved = pcntr_count_message(site, &record->usual, status, has_status, searches, concurrent);
     else if (PCNTR_UNLIKELY(record->abandoned) ||
-             (record->operation == PCNTR_ONE_SIDED ? !pcntr_count_ticket(&record->ticket, concurrent)
+             (record->operation == PCNTR_ONE_SIDED ? !pcntr_ticket_is_fresh(&record->ticket)
                                                    : record->operation == PCNTR_MESSAGE || record->neighbours_of))
         return NULL;
+    else if (record->operation == PCNTR_ONE_SIDED)
+        pcntr_count_ticket(&record->ticket, concurrent);
     if (PCNTR_LIKELY(moved)) {
         pcntr_record_unlink(slot, record);
         pcntr_record_give_back(record);

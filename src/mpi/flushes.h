@@ -4,6 +4,8 @@
 
 #include "core/flushes.h"
 #include "mpi/handlers.h"
+#include "mpi/notes.h"
+#include "mpi/transfers.h"
 #include "waits/epochs.h"
 
 #pragma GCC visibility push(hidden)
@@ -21,6 +23,15 @@ PCNTR_INLINE void pcntr_mpi_flushed(struct pcntr_thread *thread, struct pcntr_co
     struct pcntr_site *site = was_empty || !window->concurrent ? pcntr_busy_site(thread) : NULL;
     if (site && !__atomic_load_n(&window->ranks_locked, __ATOMIC_RELAXED))
         pcntr_offer_flush_shortcut(site, was_empty);
+}
+
+/* Ends a flush of one rank on the fast path, and gives back what it has `returned`. */
+PCNTR_INLINE int pcntr_flush_ends(const struct pcntr_site *site, int returned, enum pcntr_reach reach)
+{
+    if (PCNTR_UNLIKELY(pcntr_mpi_result(returned) || site->target < 0))
+        return pcntr_mpi_leave(site->thread, returned);
+    pcntr_mpi_flushed(site->thread, pcntr_notes_of(site)->window, site->target, reach, false);
+    return pcntr_mpi_succeed(site);
 }
 
 PCNTR_INLINE bool pcntr_mpi_flushes_idle(struct pcntr_thread *thread, const struct pcntr_site *site, MPI_Win window,

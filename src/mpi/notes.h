@@ -75,6 +75,8 @@ struct __attribute__((may_alias)) pcntr_mpi_site {
             uint64_t window_key; /* of the lock that a call on one rank may need; 0 for none */
             int locked_pe;
             bool is_exclusive;
+            struct pcntr_context *window; /* these two of the present call; see usual_windows.h */
+            struct pcntr_partner *target;
         };
         struct {
             struct pcntr_usual_message messages[PCNTR_SIDES];

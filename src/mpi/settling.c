@@ -2,20 +2,16 @@
 
 #include "mpi/completed.h"
 
-static __attribute__((noinline, cold)) int settle_slowly(struct pcntr_site *site, int returned, enum pcntr_form form)
+__attribute__((noinline)) int pcntr_settle_slowly(struct pcntr_site *site, int returned, enum pcntr_form form)
 {
-    /* An error handler may yet throw an exception. */
-    PCNTR_STORE(pcntr_mpi_of(site->thread)->watching, site);
     returned = pcntr_watch_ends(site, form, PCNTR_COMPLETED, returned, pcntr_mpi_result(returned));
     pcntr_leave(site->thread);
     return returned;
 }
 
-/* Returns whether the call has succeeded. */
-PCNTR_INLINE bool stop_watching(const struct pcntr_site *site, int returned)
+PCNTR_INLINE void stop_watching(const struct pcntr_site *site)
 {
     PCNTR_STORE(pcntr_mpi_of(site->thread)->watching, NULL);
-    return PCNTR_LIKELY(!pcntr_mpi_has_failed(returned));
 }
 
 static __attribute__((noinline)) int settle_any_one(struct pcntr_site *site, uint64_t handle,
@@ -25,26 +21,70 @@ static __attribute__((noinline)) int settle_any_one(struct pcntr_site *site, uin
     return pcntr_mpi_succeed(site);
 }
 
-/* These three make no call that returns, and so need no stack frame. */
+/* With the lock held, which it releases. */
+PCNTR_INLINE int settle_ticket(struct pcntr_site *site, struct pcntr_slot *slot, struct pcntr_record *record,
+                               bool concurrent)
+{
+    pcntr_record_unlink(slot, record);
+    pcntr_record_give_back(record);
+    pcntr_count_ticket(&record->ticket, concurrent);
+    pcntr_slots_unlock(concurrent);
+    return pcntr_mpi_succeed(site);
+}
+
+/* NULL unless the request is a one-sided one that the above can take. */
+PCNTR_INLINE struct pcntr_record *find_ticket(const struct pcntr_slot *slot, uint64_t handle,
+                                              const MPI_Request *variable)
+{
+    struct pcntr_record *record = pcntr_record_in_front(slot, handle, variable);
+    return record && record->operation == PCNTR_ONE_SIDED && PCNTR_LIKELY(!record->abandoned) &&
+                   pcntr_ticket_is_fresh(&record->ticket)
+               ? record
+               : NULL;
+}
+
+/* The lock is held. */
+static __attribute__((noinline)) int settle_in_slot_concurrently(struct pcntr_site *site, uint64_t handle,
+                                                                 const MPI_Request *variable)
+{
+    struct pcntr_slot *slot = pcntr_slot_of(handle);
+    struct pcntr_record *record = find_ticket(slot, handle, variable);
+    if (record)
+        return settle_ticket(site, slot, record, true);
+    pcntr_slots_unlock(true);
+    return settle_any_one(site, handle, variable);
+}
+
+/* These make no call that returns, and so need no stack frame. */
 static __attribute__((noinline)) int settle_concurrently(struct pcntr_site *site, uint64_t handle,
                                                          const MPI_Request *variable)
 {
     struct pcntr_berth *berth = pcntr_berth_of(variable);
-    struct pcntr_tally *moved = NULL;
-    if (pcntr_slots_try_lock(true)) {
-        if (pcntr_berth_holds(berth, handle, variable, true))
-            moved = pcntr_count_in_berth(site, berth, pcntr_watch_at(site)->statuses, true, false, true);
-        pcntr_slots_unlock(true);
-    }
+    if (!pcntr_slots_try_lock(true))
+        return settle_any_one(site, handle, variable);
+    if (!pcntr_berth_holds(berth, handle, variable, true))
+        return settle_in_slot_concurrently(site, handle, variable);
+    struct pcntr_tally *moved = pcntr_count_in_berth(site, berth, pcntr_watch_at(site)->statuses, true, false, true);
+    pcntr_slots_unlock(true);
     return PCNTR_LIKELY(moved) ? pcntr_succeed_with(site, moved) : settle_any_one(site, handle, variable);
 }
 
 static __attribute__((noinline)) int settle_in_slot(struct pcntr_site *site, uint64_t handle,
                                                     const MPI_Request *variable)
 {
+    struct pcntr_slot *slot = pcntr_slot_of(handle);
+    struct pcntr_record *record = find_ticket(slot, handle, variable);
+    if (record)
+        return settle_ticket(site, slot, record, false);
     struct pcntr_tally *moved =
         pcntr_count_in_slot(site, handle, variable, pcntr_watch_at(site)->statuses, true, false, false);
     return PCNTR_LIKELY(moved) ? pcntr_succeed_with(site, moved) : settle_any_one(site, handle, variable);
+}
+
+/* Taking the handle from the berth leaves the caller one more register. */
+static __attribute__((noinline)) int settle_unusual_berth(struct pcntr_site *site, const MPI_Request *variable)
+{
+    return settle_any_one(site, pcntr_berth_of(variable)->handle, variable);
 }
 
 PCNTR_INLINE int settle_one(struct pcntr_site *site, uint64_t handle, const MPI_Request *variable)
@@ -55,7 +95,7 @@ PCNTR_INLINE int settle_one(struct pcntr_site *site, uint64_t handle, const MPI_
     if (PCNTR_UNLIKELY(berth->handle != handle))
         return settle_in_slot(site, handle, variable);
     struct pcntr_tally *moved = pcntr_count_in_berth(site, berth, pcntr_watch_at(site)->statuses, true, false, false);
-    return PCNTR_LIKELY(moved) ? pcntr_succeed_with(site, moved) : settle_any_one(site, handle, variable);
+    return PCNTR_LIKELY(moved) ? pcntr_succeed_with(site, moved) : settle_unusual_berth(site, variable);
 }
 
 PCNTR_INLINE int settle_at(struct pcntr_site *site, size_t at)
@@ -64,18 +104,16 @@ PCNTR_INLINE int settle_at(struct pcntr_site *site, size_t at)
     return settle_one(site, PCNTR_HANDLE(watch->room->handles[at]), &watch->requests[at]);
 }
 
-int pcntr_settle_ONE(struct pcntr_site *site, int returned)
+int pcntr_settle_ONE(struct pcntr_site *site)
 {
-    const struct pcntr_watch *watch = pcntr_watch_at(site);
-    return stop_watching(site, returned) ? settle_one(site, PCNTR_HANDLE(watch->only), watch->requests)
-                                         : settle_slowly(site, returned, PCNTR_FORM_ONE);
+    stop_watching(site);
+    return settle_one(site, PCNTR_HANDLE(pcntr_watch_at(site)->only), pcntr_watch_at(site)->requests);
 }
 
-int pcntr_settle_ANY(struct pcntr_site *site, int returned)
+int pcntr_settle_ANY(struct pcntr_site *site)
 {
     const struct pcntr_watch *watch = pcntr_watch_at(site);
-    if (!stop_watching(site, returned))
-        return settle_slowly(site, returned, PCNTR_FORM_ANY);
+    stop_watching(site);
     size_t at = (unsigned)*watch->indices;
     return PCNTR_LIKELY(at < (unsigned)watch->count) ? settle_at(site, at) : pcntr_mpi_succeed(site);
 }
@@ -90,11 +128,12 @@ static __attribute__((noinline)) int settle_several(struct pcntr_site *site)
     return pcntr_mpi_succeed(site);
 }
 
-int pcntr_settle_SOME(struct pcntr_site *site, int returned)
+int pcntr_settle_SOME(struct pcntr_site *site)
 {
     const struct pcntr_watch *watch = pcntr_watch_at(site);
-    if (!stop_watching(site, returned) || PCNTR_UNLIKELY(watch->statuses == MPI_STATUSES_IGNORE))
-        return settle_slowly(site, returned, PCNTR_FORM_SOME);
+    if (PCNTR_UNLIKELY(watch->statuses == MPI_STATUSES_IGNORE))
+        return pcntr_settle_slowly(site, MPI_SUCCESS, PCNTR_FORM_SOME);
+    stop_watching(site);
     if (*watch->found != 1)
         return settle_several(site);
     return settle_at(site, (unsigned)*watch->indices);
@@ -180,24 +219,23 @@ static __attribute__((noinline)) int settle_all_concurrently(struct pcntr_site *
 
 PCNTR_INLINE int settle_all(struct pcntr_site *site)
 {
+    stop_watching(site);
     return PCNTR_UNLIKELY(pcntr_mpi_threads_run_at_once) ? settle_all_concurrently(site) : settle_all_as(site, false);
 }
 
-int pcntr_settle_ALL(struct pcntr_site *site, int returned)
+int pcntr_settle_ALL(struct pcntr_site *site)
 {
-    return stop_watching(site, returned) ? settle_all(site) : settle_slowly(site, returned, PCNTR_FORM_ALL);
+    return settle_all(site);
 }
 
 static __attribute__((noinline)) int settle_with_persistent(struct pcntr_site *site)
 {
-    return pcntr_watch_hides_error(pcntr_watch_at(site)) ? settle_slowly(site, MPI_SUCCESS, PCNTR_FORM_WAITALL)
-                                                         : pcntr_settle_ALL(site, MPI_SUCCESS);
+    return pcntr_watch_hides_error(pcntr_watch_at(site)) ? pcntr_settle_slowly(site, MPI_SUCCESS, PCNTR_FORM_WAITALL)
+                                                         : pcntr_settle_ALL(site);
 }
 
-int pcntr_settle_WAITALL(struct pcntr_site *site, int returned)
+int pcntr_settle_WAITALL(struct pcntr_site *site)
 {
-    if (!stop_watching(site, returned))
-        return settle_slowly(site, returned, PCNTR_FORM_WAITALL);
     return PCNTR_UNLIKELY(pcntr_differs(&pcntr_mpi_has_persistent, false)) ? settle_with_persistent(site)
                                                                            : settle_all(site);
 }

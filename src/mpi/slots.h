@@ -154,7 +154,7 @@ struct pcntr_record *pcntr_record_add(uint64_t handle, const void *variable, enu
 PCNTR_INLINE void pcntr_record_unlink(struct pcntr_slot *slot, struct pcntr_record *record)
 {
     struct pcntr_record *next = record->next;
-    if (next == record) {
+    if (PCNTR_LIKELY(next == record)) {
         PCNTR_NOTE(slot->oldest, NULL);
         PCNTR_NOTE(slot->handle, PCNTR_FREE_SLOT);
         return;

@@ -29,6 +29,7 @@ int pcntr_watch_prepare(struct pcntr_site *site, int count, const MPI_Request *r
 PCNTR_INLINE void pcntr_copy_handles(MPI_Request *to, const MPI_Request *from, int count)
 {
     ptrdiff_t at = (ptrdiff_t)count - 2;
+    PCNTR_OPAQUE(to);
     if (PCNTR_UNLIKELY(at < 0)) {
         if (count)
             *to = *from;
@@ -59,11 +60,14 @@ PCNTR_INLINE pcntr_word pcntr_watch_begins(struct pcntr_thread *thread, struct p
             pcntr_copy_handles(watch->room->handles, requests, count);
     }
     PCNTR_STORE(pcntr_mpi_of(thread)->watching, site);
-    if (form < PCNTR_FORM_SOME)
-        watch->statuses = PCNTR_LIKELY(statuses == MPI_STATUS_IGNORE) ? &watch->own_status : statuses;
-    else
-        watch->statuses = PCNTR_LIKELY(statuses == MPI_STATUSES_IGNORE) ? watch->own_statuses : statuses;
-    return (pcntr_word)watch->statuses;
+    if (form < PCNTR_FORM_SOME) {
+        statuses = statuses == MPI_STATUS_IGNORE ? &watch->own_status : statuses;
+        PCNTR_OPAQUE(statuses);
+    } else if (PCNTR_LIKELY(statuses == MPI_STATUSES_IGNORE)) {
+        statuses = watch->own_statuses;
+    }
+    watch->statuses = statuses;
+    return (pcntr_word)statuses;
 }
 
 /* Settles whatever the call has completed, which has `returned` and ended with `result`. Returns what it is to return.

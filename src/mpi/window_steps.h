@@ -37,6 +37,8 @@ struct pcntr_window_steps {
     /* Those of the latest post and start. */
     struct pcntr_epoch_group {
         struct pcntr_partner *partners;
+        uint64_t awaited_key; /* of what they count for this PE */
+        uint32_t size;
         MPI_Group handle; /* as long as the generation lasts */
         uintptr_t generation;
     } groups[PCNTR_PARTNER_ROLES];
@@ -66,9 +68,22 @@ PCNTR_INLINE struct pcntr_window_steps *pcntr_steps_of(const struct pcntr_contex
     return PCNTR_LIKELY(window) ? window->steps : NULL;
 }
 
+/* Of the window that a call on the fast path has left in its site. */
+PCNTR_INLINE struct pcntr_window_steps *pcntr_steps_at(const struct pcntr_site *site)
+{
+    return pcntr_notes_of(site)->window->steps;
+}
+
 PCNTR_INLINE uint64_t pcntr_deed_key(uint64_t window_key, enum pcntr_deed deed, int pe)
 {
     return window_key + PCNTR_WHOLE_DEEDS + (uint64_t)pe * PCNTR_DEEDS + deed;
+}
+
+PCNTR_INLINE struct pcntr_need pcntr_window_meeting(struct pcntr_window_steps *own, const struct pcntr_site *site,
+                                                    enum pcntr_need_kind kind)
+{
+    uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps), site, PCNTR_NO_ROOT);
+    return (struct pcntr_need){own->key + PCNTR_WINDOW_MEETINGS, step, PCNTR_NO_PE, .kind = kind};
 }
 
 /* Before a fence, or before the window is freed. */
@@ -79,11 +94,22 @@ PCNTR_INLINE void pcntr_window_meets(struct pcntr_thread *thread, const struct p
     pcntr_needs_clear(&thread->needs, site);
     if (PCNTR_UNLIKELY(!own))
         return;
-    uint64_t key = own->key + PCNTR_WINDOW_MEETINGS;
-    uint64_t step = pcntr_note_meeting(&own->meetings, pcntr_take_step(&own->meetings.steps), site, PCNTR_NO_ROOT);
-    pcntr_needs_add(&thread->needs, (struct pcntr_need){key, step, PCNTR_NO_PE, .kind = kind});
+    struct pcntr_need need = pcntr_window_meeting(own, site, kind);
+    pcntr_needs_add(&thread->needs, need);
     if (PCNTR_UNLIKELY(pcntr_may_span_hosts) && kind == PCNTR_NEEDS_STEP)
-        pcntr_meeting_begins(thread, site, key, step, window->group->size, PCNTR_MEETS);
+        pcntr_meeting_begins(thread, site, need.key, need.step, window->group->size, PCNTR_MEETS);
+}
+
+PCNTR_INLINE bool pcntr_epoch_has_group(const struct pcntr_epoch_group *epoch, MPI_Group handle)
+{
+    return PCNTR_LIKELY(epoch->handle == handle) &&
+           PCNTR_LIKELY(!pcntr_differs(&pcntr_mpi_group_generation, epoch->generation));
+}
+
+/* `ahead` is 1 for an epoch that has yet to start. */
+PCNTR_INLINE struct pcntr_need pcntr_need_of_post(uint64_t key, const struct pcntr_partner *target, uint64_t ahead)
+{
+    return (struct pcntr_need){key, target->starts + ahead, target->pe, .kind = PCNTR_MAY_NEED_STEP};
 }
 
 /* After MPI_Win_post, and before MPI_Win_wait or MPI_Win_test. */
@@ -130,18 +156,16 @@ PCNTR_INLINE void pcntr_window_end_shortcuts(const struct pcntr_context *window)
         pcntr_shard_end_shortcuts(shard);
 }
 
-/* Before MPI_Win_lock. Returns the target, for the next. */
-PCNTR_INLINE struct pcntr_partner *pcntr_window_locking(struct pcntr_site *site, struct pcntr_context *window, int rank,
-                                                        bool exclusive)
+/* Before MPI_Win_lock. `target` can be NULL. */
+PCNTR_INLINE void pcntr_window_locking(struct pcntr_site *site, const struct pcntr_context *window,
+                                       const struct pcntr_partner *target, int rank, bool exclusive)
 {
     pcntr_window_end_shortcuts(window);
     pcntr_site_aim(site, rank);
-    struct pcntr_partner *target = pcntr_window_target(window, rank);
     if (PCNTR_LIKELY(target))
         pcntr_note_lock(site, window->steps->key, target->pe, exclusive);
     else
         pcntr_note_lock(site, rank != MPI_PROC_NULL, PCNTR_NO_PE, exclusive);
-    return target;
 }
 
 /* After MPI_Win_lock, and after MPI_Win_unlock. `target` is not NULL. */
@@ -152,27 +176,29 @@ void pcntr_window_unlocked(struct pcntr_context *window, struct pcntr_partner *t
 void pcntr_window_awaits_all_locks(struct pcntr_thread *thread, struct pcntr_context *window);
 void pcntr_window_toggled_all_locks(const struct pcntr_site *site, struct pcntr_context *window);
 
+PCNTR_INLINE bool pcntr_has_locks(const struct pcntr_context *window)
+{
+    return __atomic_load_n(&window->ranks_locked, __ATOMIC_RELAXED);
+}
+
 /* Before a flush or unlock of one rank. It needs that rank's progress, and its lock if the library takes that late.
- * Returns the target if any rank is locked; else NULL. */
-PCNTR_INLINE struct pcntr_partner *pcntr_window_aim(struct pcntr_site *site, struct pcntr_context *window, int rank)
+ * `target` is NULL unless some rank is locked. */
+PCNTR_INLINE void pcntr_window_aim(struct pcntr_site *site, const struct pcntr_context *window,
+                                   const struct pcntr_partner *target, int rank)
 {
     pcntr_site_aim(site, rank);
-    struct pcntr_partner *target =
-        window && __atomic_load_n(&window->ranks_locked, __ATOMIC_RELAXED) ? pcntr_window_target(window, rank) : NULL;
     if (target)
         pcntr_note_lock(site, window->steps->key, target->pe, pcntr_holds_lock(target, PCNTR_EXCLUSIVE_LOCKS));
     else
         PCNTR_NOTE(pcntr_notes_of(site)->window_key, 0);
-    return target;
 }
 
-#define PCNTR_WINDOW(handle) struct pcntr_context *window = pcntr_mpi_window(site, handle)
-#define PCNTR_WINDOW_WITH(handle, finding)                                                                             \
-    if (slow)                                                                                                          \
-        PCNTR_STORE(site->list_needs, pcntr_window_list_needs);                                                        \
-    PCNTR_WINDOW(handle);                                                                                              \
-    __attribute__((unused)) struct pcntr_partner *target = (finding)
-#define PCNTR_WINDOW_AT(handle, rank) PCNTR_WINDOW_WITH(handle, pcntr_window_aim(site, window, rank))
+/* Each of these ends the call on the fast path of usual_windows.h, and gives back what it has `returned`. */
+int pcntr_fence_ends(struct pcntr_site *site, int returned);
+int pcntr_start_ends(struct pcntr_site *site, int returned);
+int pcntr_complete_ends(struct pcntr_site *site, int returned);
+int pcntr_lock_ends(struct pcntr_site *site, int returned);
+int pcntr_unlock_ends(struct pcntr_site *site, int returned);
 
 #pragma GCC visibility pop
 

@@ -16,9 +16,9 @@
 #include "mpi/runtime.h"
 #include "mpi/settling.h"
 #include "mpi/transfers.h"
+#include "mpi/usual_windows.h"
 #include "mpi/waits.h"
 #include "mpi/watch.h"
-#include "mpi/window_steps.h"
 #include "mpi/windows.h"
 
 #endif

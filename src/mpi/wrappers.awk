@@ -163,7 +163,7 @@ function run_fast(fast, first, sizes_vary, searches,    at)
     printf "    __attribute__((unused)) const bool slow = false, timed = false, searches = %s;\n", searches ? "true" : "false"
     printf "    if (%s && pcntr_shortcut_enter(thread, site)) {\n", expand(fast["condition"])
     statement(first)
-    if (fast["end"] == "") {
+    if (fast["end"] == "" || (searches && is_on_window(fast))) {
         run(fast, next_of_site(), sizes_vary)
         print "    return returned;\n    }"
         return
@@ -176,6 +176,12 @@ function run_fast(fast, first, sizes_vary, searches,    at)
 function is_rare()
 {
     return has["persistent"] || name ~ /_c$|eighbor/
+}
+
+# Such a condition holds for any call that searches, which then runs its own code.
+function is_on_window(fast)
+{
+    return fast["condition"] ~ /PCNTR_(FENCING|STARTING|COMPLETING|AIMING)/
 }
 
 function needs_tally(fast)
@@ -199,7 +205,7 @@ function try_fast(fast, first, sizes_vary, is_again)
 function wrap_call(code, fast, first, sizes_vary,    is_common, forwarding)
 {
     begin_slow(first)
-    print "    __attribute__((unused)) const bool slow = true, timed = thread->waits;"
+    print "    __attribute__((unused)) const bool slow = true, searches = true, timed = thread->waits;"
     run(code, "next", sizes_vary)
     end_synchronization()
     print "    pcntr_closeup_return(thread);\n    pcntr_mpi_return_to_callback(thread);\n    return returned;\n}"
@@ -209,7 +215,7 @@ function wrap_call(code, fast, first, sizes_vary,    is_common, forwarding)
         fast["condition"] = "true"
     begin_after_miss("searching")
     print "    struct pcntr_site *site = pcntr_mpi_miss.site;"
-    if (!is_rare() && (needs_tally(fast) || fast["condition"] ~ /searches/)) {
+    if (!is_rare() && (needs_tally(fast) || is_on_window(fast) || fast["condition"] ~ /searches/)) {
         print "    struct pcntr_thread *thread = site->thread;"
         run_fast(fast, first, sizes_vary, 1)
     }

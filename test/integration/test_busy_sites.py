@@ -1,9 +1,10 @@
-"""Flushes, messages, polls and collectives count the same at a busy site, where they take the fast paths."""
+"""Flushes, epochs, messages, polls and collectives count the same at a busy site, where they take the fast paths."""
 
 import pytest
 
 from pcntr.analyses.messages import COUNTERS
 from pcntr.analyses.waits.records import WAITS
+from pcntr.format.schema import STEPS
 
 
 @pytest.mark.parametrize("options", [[], ["--waits"]], ids=["plain", "waits"])
@@ -14,6 +15,19 @@ def test_busy_flushes_complete_what_the_model_says(mpi, out, options):
     sites = job.run.sites()
     made = sites.loc[sites["kind"].isin(["complete", "read", "write"]), "calls"].sum()
     assert 200 * 300 <= made < 200 * 301
+
+
+@pytest.mark.parametrize("words", [[3], [4, "multiple"]], ids=["single", "multiple"])
+def test_busy_epochs_complete_and_take_their_steps(mpi, tmp_path, words):
+    def steps(name, options):
+        job = mpi.watch(tmp_path / name, 1, mpi.compile("mpi_busy_epochs.c", linked=True), *words, options=options)
+        assert job.warnings == []
+        return job.run.files(0).frame(STEPS).groupby("key")["steps"].sum().to_dict()
+
+    fast = steps("fast", [])
+    # Two steps in each epoch, and two more for an exclusive lock.
+    assert sum(fast.values()) > 2 * 12_000
+    assert fast == steps("slow", ["--waits"])
 
 
 def test_busy_quiets_complete_what_the_model_says(shmem, out):

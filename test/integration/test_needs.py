@@ -19,6 +19,8 @@ MPI_SCENES = {
     "window_made": ("MPI_Win_create", "late"),
     "fence": ("MPI_Win_fence", "late"),
     "post": ("MPI_Win_start MPI_Win_complete", "late"),
+    "busy_fence": ("MPI_Win_fence", "late"),
+    "busy_post": ("MPI_Win_start MPI_Win_complete", "late"),
     "complete": ("MPI_Win_wait", "late"),
     "exclusive_holder": ("MPI_Win_lock MPI_Win_unlock", "lock"),
     "shared_holder": ("MPI_Win_lock MPI_Win_unlock", "lock"),

@@ -4,7 +4,7 @@
 
 #include "scenes.h"
 
-enum { CULPRIT, BYSTANDER, WAITER, LARGE = 1 << 20, MANY_MESSAGES = 3000 };
+enum { CULPRIT, BYSTANDER, WAITER, LARGE = 1 << 20, MANY_ROUNDS = 3000, SHARED_ROUNDS = 2 };
 
 static MPI_Comm comm, ring;
 static MPI_Win win;
@@ -99,6 +99,46 @@ static void epoch(int origin, int target)
         MPI_Win_post(partner, 0, win);
         MPI_Win_wait(win);
     }
+    MPI_Group_free(&partner);
+}
+
+/* In these two a PE first makes the sites busy by itself. Only the last round is late. */
+static void busy_fence(void)
+{
+    MPI_Win own;
+    long *memory;
+    MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, MPI_COMM_SELF, &memory, &own);
+    for (int left = MANY_ROUNDS; left >= 0; left--) {
+        if (!left)
+            be_late();
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, left > SHARED_ROUNDS ? own : win);
+    }
+    MPI_Win_free(&own);
+}
+
+static void busy_post(void)
+{
+    MPI_Group self, partner;
+    MPI_Group_incl(everyone, 1, &rank, &self);
+    MPI_Group_incl(everyone, 1, &(int){rank == WAITER ? CULPRIT : WAITER}, &partner);
+    for (int left = MANY_ROUNDS; left >= 0; left--) {
+        int is_alone = left > SHARED_ROUNDS;
+        /* MPICH hangs if a post comes during an epoch that is not for its sender. */
+        if (left == SHARED_ROUNDS)
+            MPI_Barrier(comm);
+        if (!left)
+            both_be_late();
+        if (is_alone ? rank == WAITER : rank == CULPRIT)
+            MPI_Win_post(is_alone ? self : partner, 0, win);
+        if (rank == WAITER) {
+            MPI_Win_start(is_alone ? self : partner, 0, win);
+            MPI_Get(&value, 1, MPI_INT, is_alone ? WAITER : CULPRIT, 0, 1, MPI_INT, win);
+            MPI_Win_complete(win);
+        }
+        if (is_alone ? rank == WAITER : rank == CULPRIT)
+            MPI_Win_wait(win);
+    }
+    MPI_Group_free(&self);
     MPI_Group_free(&partner);
 }
 
@@ -235,8 +275,8 @@ static __attribute__((noinline)) void take_message(int source, enum awaiting how
 /* So many messages come before the late one that their calls take the fast paths. */
 static void many_messages(enum awaiting how)
 {
-    for (int message = 0; message < MANY_MESSAGES; message++) {
-        if (message == MANY_MESSAGES - 1)
+    for (int message = 0; message < MANY_ROUNDS; message++) {
+        if (message == MANY_ROUNDS - 1)
             both_be_late();
         if (rank == CULPRIT)
             MPI_Send(&value, 1, MPI_INT, WAITER, 0, comm);
@@ -308,28 +348,12 @@ static void work_between_tests(void)
 } /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static const struct scene scenes[] = {
-    SCENE(first_collective),
-    SCENE(broadcast),
-    SCENE(neighbours),
-    SCENE(nonblocking),
-    SCENE(window_made),
-    SCENE(fence),
-    SCENE(post),
-    SCENE(complete),
-    SCENE(exclusive_holder),
-    SCENE(shared_holder),
-    SCENE(progress),
-    SCENE(receive),
-    SCENE(errors_return),
-    SCENE(probe),
-    SCENE(wait_all),
-    SCENE(busy_wait),
-    SCENE(busy_test),
-    SCENE(busy_probe),
-    SCENE(large_send),
-    SCENE(idle_sender),
-    SCENE(work_between_tests),
-    SCENE(work_after_tests),
+    SCENE(first_collective), SCENE(broadcast),   SCENE(neighbours),         SCENE(nonblocking),
+    SCENE(window_made),      SCENE(fence),       SCENE(busy_fence),         SCENE(post),
+    SCENE(busy_post),        SCENE(complete),    SCENE(exclusive_holder),   SCENE(shared_holder),
+    SCENE(progress),         SCENE(receive),     SCENE(errors_return),      SCENE(probe),
+    SCENE(wait_all),         SCENE(busy_wait),   SCENE(busy_test),          SCENE(busy_probe),
+    SCENE(large_send),       SCENE(idle_sender), SCENE(work_between_tests), SCENE(work_after_tests),
 #if MPI_VERSION >= 4
     SCENE(persistent),
 #endif

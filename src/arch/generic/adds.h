@@ -5,6 +5,11 @@ PCNTR_INLINE void pcntr_add(uint64_t *cell, uint64_t amount)
     PCNTR_STORE(*cell, __atomic_load_n(cell, __ATOMIC_RELAXED) + amount);
 }
 
+PCNTR_INLINE uint64_t pcntr_plus(uint64_t value, const uint64_t *cell)
+{
+    return value + PCNTR_LOAD(*cell);
+}
+
 PCNTR_INLINE void pcntr_set_bits(uintptr_t *cell, uintptr_t bits)
 {
     PCNTR_STORE(*cell, __atomic_load_n(cell, __ATOMIC_RELAXED) | bits);
@@ -13,6 +18,11 @@ PCNTR_INLINE void pcntr_set_bits(uintptr_t *cell, uintptr_t bits)
 PCNTR_INLINE bool pcntr_differs(const uintptr_t *cell, uintptr_t value)
 {
     return __atomic_load_n(cell, __ATOMIC_RELAXED) != value;
+}
+
+PCNTR_INLINE bool pcntr_is_below(const uint64_t *cell, uint64_t value)
+{
+    return __atomic_load_n(cell, __ATOMIC_RELAXED) < value;
 }
 
 PCNTR_INLINE bool pcntr_count_down(int64_t *cell)

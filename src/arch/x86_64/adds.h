@@ -6,6 +6,12 @@ PCNTR_INLINE void pcntr_add(uint64_t *cell, uint64_t amount)
     __asm__ volatile("addq %1, %0" : "+m"(*cell) : "er"(amount));
 }
 
+PCNTR_INLINE uint64_t pcntr_plus(uint64_t value, const uint64_t *cell)
+{
+    __asm__ volatile("addq %1, %0" : "+r"(value) : "m"(*cell));
+    return value;
+}
+
 PCNTR_INLINE void pcntr_set_bits(uintptr_t *cell, uintptr_t bits)
 {
     __asm__ volatile("orq %1, %0" : "+m"(*cell) : "er"(bits) : "memory");
@@ -16,6 +22,13 @@ PCNTR_INLINE bool pcntr_differs(const uintptr_t *cell, uintptr_t value)
     bool differs;
     __asm__ volatile("cmpq %2, %1" : "=@ccne"(differs) : "m"(*cell), "er"(value));
     return differs;
+}
+
+PCNTR_INLINE bool pcntr_is_below(const uint64_t *cell, uint64_t value)
+{
+    bool is_below;
+    __asm__ volatile("cmpq %2, %1" : "=@ccb"(is_below) : "m"(*cell), "er"(value));
+    return is_below;
 }
 
 PCNTR_INLINE bool pcntr_count_down(int64_t *cell)
