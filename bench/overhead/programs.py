@@ -23,7 +23,7 @@ pair_style lj/cut 2.5
 pair_coeff 1 1 1 1
 fix 1 all nve
 thermo 100
-run 16000
+run 12500
 """
 WATER = """\
 #include "oplsaa.ff/forcefield.itp"
@@ -32,7 +32,7 @@ WATER = """\
 water
 [ molecules ]
 """
-DYNAMICS = "nsteps = 6000\ndt = 0.002\ncoulombtype = pme\ngen-vel = yes\ngen-seed = 1\nnstlog = 0\nnstenergy = 0\n"
+DYNAMICS = "nsteps = 4500\ndt = 0.002\ncoulombtype = pme\ngen-vel = yes\ngen-seed = 1\nnstlog = 0\nnstenergy = 0\n"
 
 
 def lammps() -> Words:
@@ -43,7 +43,8 @@ def lammps() -> Words:
 def gromacs() -> Words:
     (INPUTS / "topol.top").write_text(WATER)
     (INPUTS / "grompp.mdp").write_text(DYNAMICS)
-    call(["gmx", "solvate", "-cs", "spc216", "-box", 3, "-p", "topol.top", "-o", "conf.gro"], directory=INPUTS)
+    # Whole copies of its box of water, since a cut one has overlaps that blow the simulation up.
+    call(["gmx", "solvate", "-cs", "spc216", "-box", 3.72412, "-p", "topol.top", "-o", "conf.gro"], directory=INPUTS)
     call(["gmx", "grompp"], directory=INPUTS)
     # Tuning would make the work depend on the time.
     return ["gmx_mpi", "mdrun", "-s", INPUTS / "topol.tpr", "-ntomp", 1, "-dlb", "no", "-notunepme", "-noconfout"]
@@ -54,13 +55,13 @@ def programs() -> dict[str, tuple[str, Words]]:
     sort: Words = [BUILD / "sort-shmem", "--variant", "nb-put", "--keys", 16384, "--trials", 80_000]
     found: dict[str, tuple[str, Words]] = {
         "bucket sort, OpenSHMEM": ("openmpi-shmem", sort),
-        "stencil, OpenSHMEM": ("openmpi-shmem", [BUILD / "stencil", "--tile", 256, "--steps", 100_000]),
+        "stencil, OpenSHMEM": ("openmpi-shmem", [BUILD / "stencil", "--tile", 256, "--steps", 150_000]),
     }
     shutil.rmtree(INPUTS, ignore_errors=True)
     INPUTS.mkdir()
     for title, command, package, prepare in (
         ("LAMMPS, 4,000 atoms", "lmp", "lammps", lammps),
-        ("GROMACS, a 3 nm box of water", "gmx_mpi", "gromacs", gromacs),
+        ("GROMACS, 1,728 water molecules", "gmx_mpi", "gromacs", gromacs),
     ):
         if shutil.which(command):
             found[title] = ("openmpi-sm", prepare())
