@@ -150,6 +150,18 @@ def test_every_emptied_column_of_a_two_sided_run_is_named(two_sided):
     assert list(unnoticed_columns(two_sided.directory)) == []
 
 
+@pytest.mark.parametrize(("endings", "is_complete"), [(63, False), (64, True)])
+def test_a_need_without_its_steps_is_no_damage_where_many_communicators_came_and_went(two_sided, endings, is_complete):
+    for ms in (70, 80):
+        two_sided[0].row(
+            schema.STATES, time_ns=ms * MS, late_ns=9, thread=0, inside=1, site=1, calls=ms, need="step", key=8, step=1
+        )
+    for key in range(100, 100 + endings):
+        two_sided[0].row(schema.STEPS, time_ns=80 * MS, key=key, steps=None)
+    two_sided[0].metadata["tables"] = {kind.suffix: {"rows": len(rows)} for kind, rows in two_sided[0].tables.items()}
+    assert two_sided.load().complete == is_complete
+
+
 def test_a_table_with_an_emptied_column_is_not_used(two_sided):
     for row in two_sided[1].tables[schema.STEPS]:
         row["steps"] = None

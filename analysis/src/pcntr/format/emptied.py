@@ -83,7 +83,13 @@ def _needs_one_peer(files: "PEFiles", table: Table) -> bool:
     steps = files.table(schema.STEPS)
     # One snapshot may come between a need and the PE's own step.
     repeats = _repeats(keys[~np.isin(keys, steps.numbers["key"])])
-    return repeats and steps.rows == files.metadata.expected_rows(schema.STEPS) and _has_no_outside_peer(files)
+    return repeats and _has_every_key(files, steps) and _has_no_outside_peer(files)
+
+
+def _has_every_key(files: "PEFiles", steps: Table) -> bool:
+    _, endings = np.unique(steps.numbers["time_ns"][steps.is_empty("steps")], return_counts=True)
+    has_room = bool((endings < schema.MOST_UNVISITED_ENDINGS).all())
+    return has_room and steps.rows == files.metadata.expected_rows(schema.STEPS)
 
 
 def _repeats(values: NDArray[np.uint64]) -> bool:

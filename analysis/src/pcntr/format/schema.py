@@ -121,6 +121,8 @@ CODE = TableSchema(
 )
 DOINGS = ("call", "computing", "kernel", "file", "running", "waiting", "sleeping")
 STEPS = TableSchema("steps.csv", ("time_ns", "pe", "key", "steps"), text=(), required=("time_ns", "pe", "key"))
+MOST_UNVISITED_ENDINGS = 64
+"""After so many counts have ended between two snapshots, those that also began between them get no row in STEPS."""
 CLOSEUPS = TableSchema(
     "closeups.csv",
     ("time_ns", "pe", "closeup", "site", "context", "layer", *COUNTERS, *QUARTER_OPS, *QUARTER_BYTES),
