@@ -34,7 +34,7 @@ static struct pcntr_group shape_of(const int *members, int size)
     return shape;
 }
 
-static struct pcntr_group *copy(const struct pcntr_group *shape)
+struct pcntr_group *pcntr_group_copy(const struct pcntr_group *shape)
 {
     size_t members_size = shape->members ? (size_t)shape->size * sizeof *shape->members : 0;
     struct pcntr_group *group = pcntr_allocate(sizeof *group + members_size);
@@ -50,7 +50,7 @@ static struct pcntr_group *copy(const struct pcntr_group *shape)
 
 static struct pcntr_group *keep(const struct pcntr_group *shape)
 {
-    struct pcntr_group *group = copy(shape);
+    struct pcntr_group *group = pcntr_group_copy(shape);
     if (!group || !pcntr_map_put(&by_hash, shape->hash, group)) {
         pcntr_free(group);
         pcntr_warn_out_of_memory();
@@ -82,7 +82,7 @@ struct pcntr_group *pcntr_group_of(const int *members, int size)
 struct pcntr_group *pcntr_group_private(const int *members, int size)
 {
     struct pcntr_group shape = shape_of(members, size);
-    return copy(&shape);
+    return pcntr_group_copy(&shape);
 }
 
 void pcntr_describe_group(struct pcntr_document *document, const char *key, const struct pcntr_group *group)

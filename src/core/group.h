@@ -25,6 +25,9 @@ struct pcntr_group *pcntr_group_of(const int *members, int size);
 /* The same, as a copy that the caller frees. It has no index, and is not in the metadata. */
 struct pcntr_group *pcntr_group_private(const int *members, int size);
 
+/* Another private one like it. */
+struct pcntr_group *pcntr_group_copy(const struct pcntr_group *shape);
+
 /* The lasting object that equals a private one. */
 struct pcntr_group *pcntr_group_share(const struct pcntr_group *group);
 

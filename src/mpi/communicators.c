@@ -125,7 +125,7 @@ static void note_live(MPI_Comm handle, struct pcntr_mpi_communicator *communicat
     pthread_mutex_unlock(&list_lock);
 }
 
-/* With registry_lock held, like the four after it. */
+/* With registry_lock held, like the five after it. */
 static bool has_keyval(void)
 {
     return keyval != MPI_KEYVAL_INVALID ||
@@ -152,7 +152,7 @@ static struct pcntr_group *members_of(MPI_Comm handle, int (*get_group)(MPI_Comm
     return members;
 }
 
-static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm handle)
+static void ask_members(struct pcntr_mpi_communicator *communicator, MPI_Comm handle)
 {
     int is_inter = 0;
     REAL(Comm_test_inter)(handle, &is_inter);
@@ -161,12 +161,28 @@ static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm h
     pcntr_free(local);
     communicator->peers = members_of(handle, is_inter ? REAL(Comm_remote_group) : REAL(Comm_group));
     if (!communicator->peers)
-        return false;
+        return;
     communicator->is_inter = is_inter;
     /* A sum, so that both sides of an intercommunicator agree. */
     communicator->members_hash = communicator->peers->hash + local_hash;
-    communicator->key = key_of(communicator->origin, communicator->members_hash);
     REAL(Comm_rank)(handle, &communicator->rank);
+}
+
+/* A duplicate has those of its `original`, which is otherwise NULL. Asking can take time in the square of the size. */
+static bool find_members(struct pcntr_mpi_communicator *communicator, MPI_Comm handle,
+                         const struct pcntr_mpi_communicator *original)
+{
+    if (original) {
+        communicator->peers = pcntr_group_copy(original->peers);
+        communicator->is_inter = original->is_inter;
+        communicator->members_hash = original->members_hash;
+        communicator->rank = original->rank;
+    } else {
+        ask_members(communicator, handle);
+    }
+    if (!communicator->peers)
+        return false;
+    communicator->key = key_of(communicator->origin, communicator->members_hash);
     pthread_mutex_lock(&list_lock);
     communicator->link = &listed;
     communicator->next = listed;
@@ -197,7 +213,7 @@ static struct pcntr_mpi_communicator *look_up(MPI_Comm handle)
         communicator = attach(handle, handle == MPI_COMM_WORLD  ? make("world", WORLD_ORIGIN, NULL)
                                       : handle == MPI_COMM_SELF ? make("self", SELF_ORIGIN, NULL)
                                                                 : make("made", 0, NULL));
-    if (!communicator || !(communicator->peers || find_members(communicator, handle)))
+    if (!communicator || !(communicator->peers || find_members(communicator, handle, NULL)))
         return NULL;
     PCNTR_STORE(communicator->errors_are_fatal, errors_are_fatal(handle));
     if (!communicator->is_plain && communicator->key && !communicator->is_inter)
@@ -299,14 +315,15 @@ uint64_t pcntr_mpi_next_child(MPI_Comm parent)
     return communicator && communicator->key ? pcntr_hash(communicator->key, ++communicator->children) : 0;
 }
 
-void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, MPI_Comm child)
+void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, MPI_Comm child, bool is_duplicate)
 {
+    const struct pcntr_mpi_communicator *original = is_duplicate ? pcntr_mpi_communicator(parent) : NULL;
     uint64_t origin = pcntr_mpi_next_child(parent);
     if (child == MPI_COMM_NULL)
         return;
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator = attach(child, make("made", origin, pcntr_current_site(thread)));
-    if (communicator && find_members(communicator, child))
+    if (communicator && find_members(communicator, child, original))
         start_meetings(communicator, communicator->key);
     pthread_mutex_unlock(&registry_lock);
 }
@@ -318,7 +335,7 @@ void pcntr_mpi_communicator_founded(struct pcntr_thread *thread, MPI_Comm handle
     pthread_mutex_lock(&registry_lock);
     struct pcntr_mpi_communicator *communicator =
         attach(handle, make("made", pcntr_hash(UINT64_MAX, (uint32_t)tag), pcntr_current_site(thread)));
-    if (communicator && find_members(communicator, handle)) {
+    if (communicator && find_members(communicator, handle, NULL)) {
         uintptr_t count = (uintptr_t)pcntr_map_get(&foundings, communicator->key) + 1;
         bool counted = (count > 1 || foundings.size < MOST_FOUNDINGS) &&
                        pcntr_map_put(&foundings, communicator->key, (void *)count);

@@ -78,7 +78,7 @@ void pcntr_mpi_communicator_release(struct pcntr_mpi_communicator *communicator)
 uint64_t pcntr_mpi_next_child(MPI_Comm parent);
 
 /* After a call that is collective over the parent. `child` can be MPI_COMM_NULL. */
-void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, MPI_Comm child);
+void pcntr_mpi_communicator_made(struct pcntr_thread *thread, MPI_Comm parent, MPI_Comm child, bool is_duplicate);
 
 /* After one that is collective only over the new communicator. */
 void pcntr_mpi_communicator_founded(struct pcntr_thread *thread, MPI_Comm handle, int tag);
