@@ -69,8 +69,9 @@ PCNTR_INLINE bool pcntr_complete_deferred(struct pcntr_shard *shard, enum pcntr_
 
 PCNTR_INLINE void pcntr_quiet_sole(struct pcntr_shard *shard)
 {
+    uint64_t writes = shard->returned[PCNTR_WRITE] + shard->deferred[PCNTR_WRITE];
     bool found = pcntr_complete_deferred(shard, PCNTR_WRITE);
-    PCNTR_STORE(shard->delivered, shard->returned[PCNTR_WRITE] + shard->completed[PCNTR_WRITE]);
+    PCNTR_STORE(shard->delivered, writes);
     if (!pcntr_complete_deferred(shard, PCNTR_READ) && !found)
         pcntr_note_empty_flush(shard);
 }

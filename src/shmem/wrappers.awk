@@ -49,7 +49,7 @@ function failure()
 
 function begin_wrapper()
 {
-    printf "PCNTR_EXPORT %s wrap_%s(%s) __asm__(\"%s\");\n", returns, name, parameters, name
+    printf "PCNTR_EXPORT PCNTR_STARTS_LINE %s wrap_%s(%s) __asm__(\"%s\");\n", returns, name, parameters, name
     printf "%s wrap_%s(%s)\n{\n", returns, name, parameters
 }
 
