@@ -7,7 +7,7 @@
 
 #define PCNTR_INLINE static inline __attribute__((always_inline))
 #define PCNTR_EXPORT __attribute__((visibility("default")))
-/* A fast path then spans as few lines as it can, and its speed does not change with the code that is linked before it. */
+/* A fast path then spans few lines, and is not moved across one by the code that is linked before it. */
 #define PCNTR_STARTS_LINE __attribute__((aligned(64)))
 /* For what a sanitizer reaches through dlsym while it starts, before its checks and its string functions work. */
 #define PCNTR_UNCHECKED __attribute__((no_sanitize("address", "thread")))

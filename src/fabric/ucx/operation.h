@@ -222,7 +222,7 @@ PCNTR_INLINE ucs_status_t pcntr_ucx_end_status(const struct pcntr_ucx_operation 
         struct pcntr_ucx_operation operation = pcntr_ucx_begin(address, kind);                                         \
         __VA_ARGS__;                                                                                                   \
     }                                                                                                                  \
-    static __attribute__((noinline)) PCNTR_STARTS_LINE Result function##_by_table(PCNTR_UCX_LIST declared)                               \
+    static __attribute__((noinline)) PCNTR_STARTS_LINE Result function##_by_table(PCNTR_UCX_LIST declared)             \
     {                                                                                                                  \
         struct pcntr_ucx_route *route;                                                                                 \
         if (PCNTR_UNLIKELY(!pcntr_ucx_find_armed(address, kind, &route)))                                              \
@@ -230,7 +230,7 @@ PCNTR_INLINE ucs_status_t pcntr_ucx_end_status(const struct pcntr_ucx_operation 
         struct pcntr_ucx_operation operation = pcntr_ucx_begin_armed(route, address, kind, false);                     \
         __VA_ARGS__;                                                                                                   \
     }                                                                                                                  \
-    linkage PCNTR_STARTS_LINE Result function(PCNTR_UCX_LIST declared)                                                                   \
+    linkage PCNTR_STARTS_LINE Result function(PCNTR_UCX_LIST declared)                                                 \
     {                                                                                                                  \
         struct pcntr_ucx_route *route;                                                                                 \
         if (PCNTR_UNLIKELY(!pcntr_ucx_find_favourite(address, kind, &route)))                                          \
