@@ -59,7 +59,11 @@ def cpu_seconds(output: str) -> float:
 
 
 def launch_in_turns(
-    programs: Sequence[tuple[Tool, Words]], runtime: str, pes: int, environment: Mapping[str, str] | None = None
+    programs: Sequence[tuple[Tool, Words]],
+    runtime: str,
+    pes: int,
+    environment: Mapping[str, str] | None = None,
+    turn_seconds: float = TURN_SECONDS,
 ) -> dict[str, str]:
     """Each tool's output, by its name."""
     empty_scratch()
@@ -70,7 +74,7 @@ def launch_in_turns(
         while running := [job for job in jobs.values() if job.process.poll() is None]:
             for job in running:
                 job.tell(signal.SIGCONT)
-                time.sleep(TURN_SECONDS)
+                time.sleep(turn_seconds)
                 job.tell(signal.SIGSTOP)
     finally:
         for job in jobs.values():
