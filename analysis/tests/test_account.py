@@ -224,6 +224,16 @@ def test_a_loop_that_does_nothing_between_quick_tests_waits_whatever_their_share
     assert job.waits() == waits
 
 
+@pytest.mark.parametrize(("snapshots", "waits"), [(12, [(0, "MPI_Test", "late", 1, 0.012)]), (100, [])])
+def test_a_few_snapshots_between_quick_tests_do_not_show_that_the_loop_works(tmp_path, snapshots, waits):
+    """Half of them fall between the tests, which puts 17 ns there."""
+    job = polling(tmp_path).outside(1, range(snapshots))
+    for ms in range(snapshots):
+        need = {"need": "posted", "peer": 1, "key": MESSAGES, "step": 1} if ms % 2 else {"need": "retry"}
+        job.state(0, [ms], "test", inside=bool(ms % 2), calls_per_ms=30_000, **need)
+    assert job.waits() == waits
+
+
 @pytest.mark.parametrize("works_every", [(2, 2), (2, 5), (5, 7)])
 def test_pes_that_work_between_very_quick_tests_do_not_wait_for_each_other(tmp_path, works_every):
     job = polling(tmp_path)

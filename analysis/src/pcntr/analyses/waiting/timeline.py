@@ -20,7 +20,8 @@ from pcntr.format import schema
 _BARE_FLAG_LOOP_NS = 30
 """A flag is tested so quickly that a loop which does nothing else spends most of its time between the tests."""
 _BARE_LOOP_NS = 10
-"""The same for other polls: such a loop spends 2 to 4 ns between MPICH's probes, which is up to a third of its time."""
+"""The same for other polls: such a loop spends 2 to 5 ns between MPICH's probes, which is up to a third of its time."""
+_STANDARD_ERRORS = 3
 _KEPT = ["pe", "thread", "deadline", "time", "start", "end", "phase", "inside", "calls", "site", "next", "length"]
 _KEPT += ["serves", "works", "spins", "far", "must_hear", "blur"]
 
@@ -121,10 +122,13 @@ def _serves(states: pd.DataFrame) -> "pd.Series[bool]":
 def _polls_while_working(states: pd.DataFrame) -> Mask:
     """Polls are waiting only in a loop that spends two thirds of its time in them, and that finds something."""
     polls = states[states["polls"]]
-    gap = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]]).transform("min")
+    gaps = polls["length"].where(polls["retries"]).groupby([polls["pe"], polls["site"]])
+    gap = gaps.transform("min")
+    # The gap is worked out from the snapshots that fell in it, so a few of them can make it look twice as long.
+    least_gap = (gap / (1 + _STANDARD_ERRORS / gaps.transform("count").clip(1) ** 0.5)).fillna(polls["length"])
     # What follows a poll that has found something is no part of the loop. Older runs do not tell the two apart.
     between = np.where(polls["counts_finds"], 2 * polls["retries"], polls["inside"] == 0)
-    between *= gap.fillna(polls["length"]) > np.where(polls["flag"], _BARE_FLAG_LOOP_NS, _BARE_LOOP_NS)
+    between *= least_gap > np.where(polls["flag"], _BARE_FLAG_LOOP_NS, _BARE_LOOP_NS)
     sums = polls.assign(between=between).groupby(["pe", "site"])[["inside", "between", "finds"]].sum()
     # A loop can have two polls.
     pairs = polls[polls["next"] != NONE].groupby(["pe", "site", "next"], as_index=False).size()
