@@ -1,4 +1,4 @@
-/* Chooses the exchanges that are sampled at every call, and keeps their cost bounded. See docs/closeups.md.
+/* Chooses the exchanges that are sampled at every call, and keeps their cost bounded. See docs/reference/closeups.md.
  * Lock held throughout. */
 #ifndef PCNTR_CLOSEUPS_H
 #define PCNTR_CLOSEUPS_H

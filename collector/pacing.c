@@ -8,7 +8,7 @@
 #define COARSEST_FOR_AGE (128 * PCNTR_FINEST_INTERVAL)
 
 /* On a shared core a wake-up costs the program a timer interrupt, two switches and its warm caches, which the
- * collector's own CPU time does not show. See docs/performance.md. */
+ * collector's own CPU time does not show. See docs/reference/performance.md. */
 #define UNSEEN_COST (16 * PCNTR_MICROSECOND)
 #define USUAL_CPU_TIME (8 * PCNTR_MICROSECOND)
 

@@ -7,7 +7,7 @@ import pytest
 from pcntr.cli import main
 from pcntr.present.comparison import METRICS
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text()
 SECTIONS = {part.partition("\n")[0]: part for part in MANUAL.split("\n## ")}
 
 

@@ -139,6 +139,6 @@ def test_bad_input(cli, made, handmade):
 
 
 def test_every_documented_finding_can_be_a_rule():
-    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/findings.md").read_text()
     table = manual[manual.index("| id |") :].partition("\n\n")[0]
     assert {id for line in table.splitlines() for id in re.findall(r"`([a-z-]+)`", line.split("|")[1])} <= set(IDS)

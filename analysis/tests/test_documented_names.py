@@ -12,7 +12,7 @@ import pytest
 import pcntr
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), *(ROOT / "analysis/notebooks").glob("*.ipynb")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "analysis/notebooks").glob("*.ipynb")]
 MANUAL = "\n\n".join(page.read_text() for page in sorted(PAGES) if page.name != "architecture.md")
 
 

@@ -12,7 +12,7 @@ def test_counters_are_those_of_the_c_side():
 
 
 def test_headers_are_those_of_the_format_page():
-    page = (ROOT / "docs/run-format.md").read_text()
+    page = (ROOT / "docs/reference/run-format.md").read_text()
     for kind in (schema.PEERS, schema.PHASES, schema.CALLS):
         assert f"`{','.join(kind.columns)}`" in page
     for column in set(schema.SAMPLES.columns) - {"ops_q1", "ops_q2", "bytes_q1", "bytes_q2"}:

@@ -65,6 +65,6 @@ def test_a_public_function_says_what_it_takes_and_returns(name):
 
 
 def test_the_reference_has_every_method_of_a_run_and_none_of_its_machinery():
-    named = set(re.findall(r"`run\.(\w+)", (PACKAGE.parents[2] / "docs/analysis.md").read_text()))
+    named = set(re.findall(r"`run\.(\w+)", (PACKAGE.parents[2] / "docs/reference/analysis.md").read_text()))
     assert named >= METHODS.keys()
     assert not named & {"digest", "derived", "view", "views"}

@@ -120,7 +120,7 @@ def test_a_figure_of_nothing_says_so_and_keeps_a_phase_name_as_text(handmade, na
 
 
 def test_the_example_in_the_docs_runs(run, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/analysis.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/analysis.md").read_text()
     monkeypatch.chdir(run.rename(run.with_name("RUN")).parent)
     exec(page.split("```python")[1].split("```")[0], {})
     assert capsys.readouterr().out.endswith("incast\n")

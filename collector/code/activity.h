@@ -4,7 +4,7 @@
 
 #include "arch/registers.h"
 
-/* docs/run-format.md defines them, under the code table. */
+/* docs/reference/run-format.md defines them, under the code table. */
 enum pcntr_doing {
     PCNTR_DOING_CALL,
     PCNTR_DOING_COMPUTING,

@@ -1,4 +1,4 @@
-/* One 2-D halo exchange in several forms, timed along each axis. docs/study.md compares them. */
+/* One 2-D halo exchange in several forms, timed along each axis. docs/reference/study.md compares them. */
 #include "../common/job.h"
 #include "../common/options.h"
 #include "../common/tile.h"

@@ -1,4 +1,4 @@
-/* A bucket sort whose key exchange comes in eight variants and three schedules. docs/study.md compares them. */
+/* A bucket sort with eight variants of its key exchange and three schedules. docs/reference/study.md compares them. */
 #include "../common/job.h"
 #include "../common/options.h"
 #include "../common/random.h"

@@ -27,7 +27,7 @@ def open_lab(output: Path) -> Lab:
 
 @click.group()
 def main() -> None:
-    """Run a tuning study. docs/study.md explains each."""
+    """Run a tuning study. docs/reference/study.md explains each."""
 
 
 @main.command("sort")

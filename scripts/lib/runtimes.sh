@@ -30,7 +30,7 @@ compilers_of() {
     esac
 }
 
-# need_runtime BUILD. docs/runtimes.md names these versions.
+# need_runtime BUILD. docs/reference/runtimes.md names these versions.
 need_runtime() {
     case $1 in
     openmpi) need_packages mpicc.openmpi:openmpi-bin /usr/lib/"$(gcc -dumpmachine)"/openmpi/include/mpi.h:libopenmpi-dev ;;

@@ -11,7 +11,7 @@
 enum pcntr_side { PCNTR_SEND, PCNTR_RECEIVE, PCNTR_SIDES };
 
 /* The key under which a PE counts its sends to `pe`, or its receives from it. A receive from any source counts there
- * once its source is known. docs/run-format.md has these keys, since the analysis works them out too. */
+ * once its source is known. docs/reference/run-format.md has these keys, since the analysis works them out too. */
 PCNTR_INLINE uint64_t pcntr_message_key(uint64_t communicator_key, int pe, enum pcntr_side side)
 {
     return communicator_key + 1 + (uint64_t)pe * PCNTR_SIDES + side;

@@ -4,7 +4,7 @@
 
 #include "core/thread.h"
 
-/* The rows of the waits file, as docs/run-format.md describes them. */
+/* The rows of the waits file, as docs/reference/run-format.md describes them. */
 #define PCNTR_WAIT_EVENTS(EVENT)                                                                                       \
     EVENT(CREATE, create)                                                                                              \
     EVENT(FREE, free)                                                                                                  \

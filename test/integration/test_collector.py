@@ -162,7 +162,7 @@ def test_only_the_chosen_pes_keep_a_time_series(one_mpi, script, out):
 
 def test_the_help_and_the_manual_list_every_setting(one_mpi, script, out):
     job = one_mpi.watch(out, 2, script, env={"PCNTR_HELP": "1"})
-    manual = (ROOT / "docs" / "settings.md").read_text()
+    manual = (ROOT / "docs/reference/settings.md").read_text()
     for name in job.run.metadata(0)["settings"]:
         assert job.stderr.count(f"{name}=") == 1
         assert f"`{name}`" in manual

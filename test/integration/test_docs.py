@@ -10,7 +10,7 @@ import pytest
 import pcntr
 from harness import ROOT, Runtime, succeed
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -44,9 +44,9 @@ def test_the_first_commands_of_the_readme(shell, tmp_path):
 
 
 def test_the_programs_of_the_c_interface(shell, tmp_path):
-    (tmp_path / "app.c").write_text(*blocks("docs/c-api.md", "c"))
+    (tmp_path / "app.c").write_text(*blocks("docs/reference/c-api.md", "c"))
     shutil.copy(ROOT / "examples" / "halo.f90", tmp_path)
-    in_c, in_fortran = blocks("docs/c-api.md", "sh")
+    in_c, in_fortran = blocks("docs/reference/c-api.md", "sh")
     assert shell(in_c).count("8 writes pending") == 2
     assert list(pcntr.load(tmp_path / "linked").totals(layer="call", phase="exchange").issued_write) == [8, 8]
     assert shell(in_fortran) == "issued=20 completed=20\n"
@@ -54,13 +54,13 @@ def test_the_programs_of_the_c_interface(shell, tmp_path):
 
 def test_the_commands_of_the_manual_on_its_example(shell, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (building,) = blocks("docs/examples.md", "sh")
+    (building,) = blocks("docs/reference/examples.md", "sh")
     assert "incast" in shell(building.replace("PREFIX", str(Runtime("openmpi").prefix)))
 
-    manual = (ROOT / "docs" / "commands.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     commands = re.findall(r"^    (pcntr (?:summary|report|compare|export|top|notebooks|doctor)\b.*)", manual, re.M)
     assert len(commands) >= 10
-    for command in [*commands, *blocks("docs/findings.md", "sh")]:
+    for command in [*commands, *blocks("docs/reference/findings.md", "sh")]:
         command = re.sub(r" \[.*?\]", "", command.replace("[--once]", "--once")).replace("solve", "trial")
         # A run set against itself is no regression, but a major finding of its own would be one.
         shell(re.sub(r"\b(RUN|BEFORE|AFTER|run-\d+)\b", "run", command.replace(" --fail-on major", "")))
@@ -68,9 +68,9 @@ def test_the_commands_of_the_manual_on_its_example(shell, tmp_path):
 
 
 def test_the_calibration_page(shell, tmp_path):
-    in_mpi = blocks("docs/calibration.md", "sh")[0].splitlines()[0]
+    in_mpi = blocks("docs/reference/calibration.md", "sh")[0].splitlines()[0]
     assert "MPI within a host" in shell(in_mpi)
-    (tmp_path / "price.py").write_text(*blocks("docs/calibration.md", "python"))
+    (tmp_path / "price.py").write_text(*blocks("docs/reference/calibration.md", "python"))
     shell(f'"{sys.executable}" price.py')
 
 
@@ -82,4 +82,4 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-    assert page.name == "README.md" or f"docs/{page.name}" in (ROOT / "README.md").read_text()
+    assert page.name == "README.md" or str(page.relative_to(ROOT)) in (ROOT / "README.md").read_text()

@@ -1,4 +1,4 @@
-"""The bucket sort's variants leave the signatures that docs/study.md describes."""
+"""The bucket sort's variants leave the signatures that docs/reference/study.md describes."""
 
 import pytest
 

@@ -18,7 +18,7 @@ MESSAGE_COUNTERS = ("issued_send", "bytes_sent", "issued_receive", "completed_re
 
 
 def avoided(runtime):
-    """What the runtime fails at without pcntr. docs/runtimes.md says how."""
+    """What the runtime fails at without pcntr. docs/reference/runtimes.md says how."""
     if runtime.build.name in ("openmpi", "aarch64-openmpi"):
         return ["compare-and-swap", "long-get-accumulates"]
     return ["long-requests"] if runtime.name.startswith(("mpich43-ofi", "mvapich-ofi")) else []

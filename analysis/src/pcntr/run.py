@@ -1,4 +1,4 @@
-"""`pcntr.load` and the methods of a run. docs/analysis.md says what each result means."""
+"""`pcntr.load` and the methods of a run. docs/reference/analysis.md says what each result means."""
 
 from __future__ import annotations
 

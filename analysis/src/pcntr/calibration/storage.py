@@ -1,4 +1,4 @@
-"""The calibration file. docs/calibration.md describes its keys."""
+"""The calibration file. docs/reference/calibration.md describes its keys."""
 
 import json
 import math

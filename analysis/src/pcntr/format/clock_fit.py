@@ -1,4 +1,4 @@
-"""Measures each host's clock against the first host's, and the latency between them. docs/hosts.md has the method."""
+"""Measures the hosts' clocks against the first one's, and the latency. docs/reference/hosts.md has the method."""
 
 from dataclasses import replace
 

@@ -10,7 +10,7 @@ _MOST_CPUS = 1 << 16
 
 
 class Reading(NamedTuple):
-    """The kernel's times up to an instant. docs/run-format.md defines them."""
+    """The kernel's times up to an instant. docs/reference/run-format.md defines them."""
 
     time_ns: int
     running_ns: int

@@ -1,4 +1,4 @@
-"""The names and limits of the run format (docs/run-format.md)."""
+"""The names and limits of the run format (docs/reference/run-format.md)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -29,7 +29,7 @@ _SIZE_BINS = {str(size): size for size in (0, *(1 << power for power in range(64
 
 @dataclass(slots=True)
 class Site:
-    """One return address and call, in one thread and phase. docs/run-format.md defines the fields."""
+    """One return address and call, in one thread and phase. docs/reference/run-format.md defines the fields."""
 
     key: SiteKey
     id: int | None

@@ -1,4 +1,4 @@
-"""What a PE that stands still says of itself. docs/run-format.md has the keys. An item that is amiss is left out."""
+"""What a PE that stands still says of itself (docs/reference/run-format.md). An item that is amiss is left out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property

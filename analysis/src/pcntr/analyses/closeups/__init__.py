@@ -1,4 +1,4 @@
-"""Close-ups: exchanges that were sampled at every call. docs/closeups.md says what they show."""
+"""Close-ups: exchanges that were sampled at every call. docs/reference/closeups.md says what they show."""
 
 from pcntr.analyses.closeups.catalogue import Closeup, closeups, found, narrow_to_closeup, typical, why_none
 from pcntr.analyses.closeups.matching import ExchangesDigest

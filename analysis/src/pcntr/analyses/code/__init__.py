@@ -1,1 +1,1 @@
-"""The program's own code, from samples of its stacks. docs/code.md has the method."""
+"""The program's own code, from samples of its stacks. docs/reference/code.md has the method."""

@@ -51,7 +51,7 @@ class Finding:
     """A pattern that costs time, with its place and the change to try. `Run.findings` returns a list of them."""
 
     id: str
-    """The kind of finding, as `incast`. docs/findings.md lists them."""
+    """The kind of finding, as `incast`. docs/reference/findings.md lists them."""
     severity: str
     """`major` from 5% of the run; otherwise `note`."""
     message: str

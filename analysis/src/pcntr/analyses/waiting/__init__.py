@@ -1,4 +1,4 @@
-"""Says of every second in a call whether it is waiting, own cost or unknown. docs/account.md has the method."""
+"""Splits the time in calls into waiting, own cost and unknown. docs/reference/account.md has the method."""
 
 from pcntr.analyses.waiting.reasons import LATE, LOCK, NETWORK, NONE, OWN, PROGRESS, SIGNAL, UNKNOWN, WAITS
 from pcntr.analyses.waiting.snapshots import SnapshotsDigest

@@ -1,4 +1,4 @@
-"""What receives from any source do to the needs of messages. docs/run-format.md has the keys of their counters."""
+"""What receives from any source do to the needs of messages. docs/reference/run-format.md has the keys."""
 
 import numpy as np
 import pandas as pd
