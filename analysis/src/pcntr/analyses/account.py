@@ -176,7 +176,7 @@ def _notes(table: Waiting, rows: pd.DataFrame, wakeups: float, whole: float) -> 
     if rows["seconds"][rows["method"] == "site times"].sum() >= NOTABLE_SHARE**2 * whole > 0:
         why = "the hosts' clocks may differ" if table.timeline.sees_all else "too few PEs were seen"
         why = why if len(table.timeline.states) else "the run has no snapshots"
-        yield f"Where PEs meet, some waiting is found by comparing their times in the call, because {why}."
+        yield f"Some waiting in barriers and collectives is found by comparing the PEs' times in them, because {why}."
 
 
 def account(source: Source) -> Account:
@@ -201,7 +201,7 @@ def _account(source: Source) -> Account:
     guessed = [line for line in source.derived(Charges).lines() if line.estimated and not line.has_timed_stacks]
     if sum(line.ns for line in guessed) / 1e9 >= NOTABLE_SHARE * whole > 0:
         notes.append(
-            "Lines that reach one call share its time by their counts of calls: no callers were sampled in it."
+            "Where several lines reach one call, its time is divided by their counts: no callers were sampled in it."
         )
     if lost := lacking(source.on_all_pes(), schema.SITES_SUFFIX, schema.STATES.suffix, schema.STEPS.suffix):
         notes.append(f"There may be more waiting than is shown, because files of {format_pes(lost)} are lost.")

@@ -41,6 +41,11 @@ class Source(Digester):
         return self.overview.pe_word
 
     @property
+    def api_name(self) -> str:
+        """`MPI` or `OpenSHMEM`, for text about this run; `MPI or OpenSHMEM` if the program uses both."""
+        return self.overview.api_name
+
+    @property
     def exit_status(self) -> int | None:
         """The launcher's exit status, as a shell gives it; None unless `pcntr run` saw the job end."""
         return self.ending.exit_status

@@ -20,7 +20,7 @@ from pcntr.run import Run
 
 PHASE, STANDING_CALL, WAIT, WAIT_PART = "phase", "standing in", "wait state", "part of a wait state"
 STATE, STACK = "sampled state", "sampled stack"
-_STATE_NAMES = {"outside": "outside the library", "library": "{}", "waiting": "waiting in {}"}
+_STATE_NAMES = {"outside": "own code", "library": "{}", "waiting": "waiting in {}"}
 _TOTALS = {
     "issued_write": "writes issued",
     "issued_read": "reads issued",

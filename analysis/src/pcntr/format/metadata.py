@@ -15,6 +15,7 @@ from pcntr.format.repeats import once_per_value, parse_in_pieces
 from pcntr.format.standstill import Standstill
 from pcntr.format.values import Json, count, mapping, members, nanoseconds, objects, sequence, text, word
 
+EITHER_API = "MPI or OpenSHMEM"
 _DEEPEST_PHASE = 256
 _WAIT_KEY_MASK = 2**48 - 1
 _WARNINGS_OF_CUT_COUNTS = {
@@ -195,11 +196,15 @@ class Metadata:
         return [name for runtime in objects(self.raw.get("runtimes")) if (name := text(runtime.get("name")))]
 
     @property
+    def api_name(self) -> str:
+        """What the program calls: `MPI`, `OpenSHMEM`, or for both or neither `MPI or OpenSHMEM`."""
+        apis = {word(runtime.get("api")) for runtime in objects(self.raw.get("runtimes"))}
+        return "MPI" if apis == {"mpi"} else "OpenSHMEM" if apis == {"shmem"} else EITHER_API
+
+    @property
     def pe_word(self) -> str:
         """What the program's author calls a process: a `rank` if it uses only MPI, else a `PE`."""
-        return (
-            "rank" if {word(runtime.get("api")) for runtime in objects(self.raw.get("runtimes"))} == {"mpi"} else "PE"
-        )
+        return "rank" if self.api_name == "MPI" else "PE"
 
     @property
     def warnings(self) -> list[tuple[str, str]]:

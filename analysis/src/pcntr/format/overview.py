@@ -13,7 +13,7 @@ from pcntr.errors import RunError
 from pcntr.format import schema
 from pcntr.format.host_pe import open_pe, read_together
 from pcntr.format.listing import Listing
-from pcntr.format.metadata import CounterSource, Edge, LeftOut, Metadata
+from pcntr.format.metadata import EITHER_API, CounterSource, Edge, LeftOut, Metadata
 from pcntr.format.pe import PEFiles, read_ahead
 from pcntr.format.time_line import Batch, MapBatches, Start, TimeLine, time_line
 from pcntr.format.values import count
@@ -35,6 +35,7 @@ class Overview:
     command: list[str] = field(default_factory=list)
     runtimes: list[str] = field(default_factory=list)
     pe_word: str = "PE"
+    api_name: str = EITHER_API
     time_line: TimeLine = field(default_factory=TimeLine)
     hosts: dict[int, str] = field(default_factory=dict)
     unfinished: list[int] = field(default_factory=list)
@@ -159,6 +160,7 @@ def read_overview(listing: Listing, map_batches: MapBatches = map) -> Overview:
     if first:
         overview.run_id, overview.command = first.metadata.run_id, first.metadata.command
         overview.runtimes, overview.pe_word = first.metadata.runtimes, first.metadata.pe_word
+        overview.api_name = first.metadata.api_name
     overview.phases = list(whole.phases)
     for group, pes in whole.sources.items():
         for source in group:

@@ -104,7 +104,7 @@ def overlap(run: Run, layer: str) -> Figure:
 def schedule(run: Run, result: Schedule) -> Figure:
     figure, (left, right) = new_figure(run, "Schedule progression", result.layer, columns=2)
     if result.progression.empty:
-        say(left, "no operations" if result.layer == "call" else "the target counter is unknown or stood still")
+        say(left, "no operations" if result.layer == "call" else "the target counter is unknown or did not change")
         right.set_axis_off()
         return figure
     if result.layer == "call":

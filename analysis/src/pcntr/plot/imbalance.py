@@ -19,7 +19,7 @@ _TITLES = {
     "operations": ("Operations issued", ""),
     "bytes": ("Bytes moved", "B"),
     "target": ("Operations as target", ""),
-    "library_seconds": ("Time in the library", "s"),
+    "library_seconds": ("Time in {api}", "s"),
 }
 _MESSAGE_TITLES = _TITLES | {
     "operations": ("Messages sent", ""),
@@ -31,7 +31,7 @@ _MESSAGE_TITLES = _TITLES | {
 def imbalance(
     run: Run, layer: str | None = None, grid: tuple[int, int] | None = None, two_sided: bool = False, **where: Any
 ) -> Figure:
-    """Returns a figure of each PE's operations, bytes, target count and time in the library.
+    """Returns a figure of each PE's operations, bytes, target count and time in MPI or OpenSHMEM.
 
     `layer`, `grid` and `two_sided` are as in `run.imbalance`. `where` narrows the run, as in `Run.select`.
     """
@@ -40,7 +40,8 @@ def imbalance(
     figure, panels = new_figure(
         run, "Imbalance of messages" if two_sided else "Load imbalance", result.layer, 2, 2, height=6.5
     )
-    for axes, (metric, (title, unit)) in zip(panels, (_MESSAGE_TITLES if two_sided else _TITLES).items(), strict=True):
+    for axes, (metric, (form, unit)) in zip(panels, (_MESSAGE_TITLES if two_sided else _TITLES).items(), strict=True):
+        title = form.format(api=run.api_name)
         values = result.table[metric].to_numpy(float, na_value=np.nan)
         if not (values > 0).any():
             say(axes, f"{title}: {'not available' if np.isnan(values).all() else 'none'}")

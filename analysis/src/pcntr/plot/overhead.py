@@ -21,7 +21,7 @@ def overhead(run: Run, **where: Any) -> Figure:
     run = run.select(**where)
     table = run.overhead().table
     figure, panels = new_figure(run, "", "call", columns=2, height=3.4)
-    figure.suptitle("The collector, over the whole run")
+    figure.suptitle("The sampling thread, over the whole run")
     shown = (
         ("cpu_share", "CPU time, as a share of the PE's time", in_units("%")),
         ("interval_seconds", "Median time between samples", in_units("s")),

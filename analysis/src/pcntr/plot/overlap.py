@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def overlap(run: Run, layer: str | None = None, **where: Any) -> Figure:
-    """Returns a figure of `run` at `layer`: writes against reads, and pending time outside the library.
+    """Returns a figure of `run` at `layer`: writes against reads, and pending time outside MPI or OpenSHMEM.
 
     `where` narrows the run, as in `Run.select`.
     """
@@ -30,7 +30,7 @@ def overlap(run: Run, layer: str | None = None, **where: Any) -> Figure:
         return _closeup.overlap(run, result.layer)
     figure, (left, right) = new_figure(run, "Overlap", result.layer, columns=2)
     _writes_against_reads(left, by_wake_up(run, result.curve))
-    _outside_the_library(right, result)
+    _outside_calls(right, result, run.api_name)
     return figure
 
 
@@ -46,12 +46,12 @@ def _writes_against_reads(axes: Axes, curve: pd.DataFrame) -> None:
     axes.set_title("All rounds, summed over the job\nInside a shaded box the order is unknown", fontsize="medium")
 
 
-def _outside_the_library(axes: Axes, result: Overlap) -> None:
+def _outside_calls(axes: Axes, result: Overlap, api: str) -> None:
     if result.outside_share is None:
         say(axes, "no time with operations pending was sampled")
         return
     if not result.outside_share:
-        say(axes, "nothing was pending outside the library at any sample")
+        say(axes, f"nothing was pending outside {api} at any sample")
         return
     table = result.table
     shares = (table["outside_seconds"] / table["pending_seconds"]).to_numpy(float, na_value=np.nan)
@@ -59,7 +59,7 @@ def _outside_the_library(axes: Axes, result: Overlap) -> None:
         axes.bar(table["pe"], shares, color=WRITE)
     else:
         axes.plot(table["pe"], shares, ".", color=WRITE, markersize=2, rasterized=True)
-    axes.set(xlabel="PE", ylabel="pending time spent outside the library", ylim=(0, 1))
+    axes.set(xlabel="PE", ylabel=f"pending time spent outside {api}", ylim=(0, 1))
     axes.xaxis.set_major_locator(whole_ticks(6))
     axes.yaxis.set_major_formatter(in_units("%"))
     title = f"{result.outside_label.capitalize()}: {result.outside_share:.0%}"

@@ -30,7 +30,9 @@ def schedule(run: Run, layer: str | None = None, **where: Any) -> Figure:
     if curve.empty:
         say(
             axes,
-            "no operations were sampled" if result.layer == "call" else "the target counter is unknown or stood still",
+            "no operations were sampled"
+            if result.layer == "call"
+            else "the target counter is unknown or did not change",
         )
         return figure
     curve = by_wake_up(run, curve)

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STATES = {
-    "waiting": ("#e8820c", "waiting for another {}"),
-    "library": ("#0072b2", "in the library"),
-    "outside": ("#d5dbe3", "outside the library"),
+    "waiting": ("#e8820c", "waiting for another {word}"),
+    "library": ("#0072b2", "in {api}"),
+    "outside": ("#d5dbe3", "outside {api}"),
 }
 _COLUMNS = 1000
 _MOST_ROWS = 128
@@ -64,7 +64,8 @@ def states(run: Run, **where: Any) -> Figure:
         axes.set_yticks(range(len(causes)), map(str, causes))
         axes.set_ylabel("waited for", rotation=0, ha="right", va="center")
     seen = set(rows["state"].unique())
-    keys = [Patch(color=colour, label=label.format(word)) for name, (colour, label) in _STATES.items() if name in seen]
+    labels = {colour: label for name, (colour, label) in _STATES.items() if name in seen}
+    keys = [Patch(color=colour, label=label.format(word=word, api=run.api_name)) for colour, label in labels.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     return figure
 

@@ -19,7 +19,7 @@ def sentence(findings: Sequence[Finding], word: str) -> str | None:
     if halt.id == DIED:
         return f"The job has lost a {word}: see the finding {halt.id}."
     since, seconds = format_seconds(float(halt.evidence["since_seconds"] or 0)), format_seconds(halt.seconds or 0)
-    return f"The job stood still for {seconds}, from {since} into the run: see the finding {halt.id}."
+    return f"The job made no progress for {seconds}, from {since} into the run: see the finding {halt.id}."
 
 
 def heading(id: str) -> str:

@@ -73,17 +73,16 @@ def read_write_shape(curve: pd.DataFrame) -> str | None:
         return None
     new_writes, new_reads = np.diff(writes), np.diff(reads)
     if new_writes @ new_reads > _MOST_LEFT_OPEN * writes[-1] * reads[-1]:
-        return "the samples leave the order of reads and writes open"
+        return "too few samples to tell whether reads and writes overlap"
     if not writes[reads < reads[-1]].any():
-        return "an L: all reads completed before the writes were issued"
+        return "all reads completed before the first write was issued"
     if writes[reads == 0].max() == writes[-1]:
         return "all writes were issued before a read was seen to complete"
     pending_before = np.append(0, curve["issued_read"].to_numpy(float))[:-1] - reads[:-1]
     during = new_writes[pending_before > new_reads].sum() / writes[-1]
-    shape = "a diagonal" if 0.25 <= new_writes @ reads[1:] / (writes[-1] * reads[-1]) <= 0.8 else "interleaved"
     if during:
-        return f"{shape}: {during:.0%} of writes were issued while a read was pending"
-    return f"{shape}, but in turns: no write was seen issued while a read was pending"
+        return f"{during:.0%} of writes were issued while a read was pending"
+    return "reads and writes alternate, and never overlap"
 
 
 def with_reads_and_writes(curves: dict[int, pd.DataFrame]) -> dict[int, pd.DataFrame]:

@@ -53,8 +53,8 @@ class Activities:
             yield f"The functions that the program computes in are unknown{where}, because {why}. {remedy}".strip()
         if self._in_kernel >= _LEAST_SHARE_NOTED:
             yield (
-                f"{format_share(self._in_kernel)} of the run is in the kernel, as for page faults, and is in no "
-                "function here. To see whose it is, set PCNTR_CODE=signal, or sysctl kernel.perf_event_paranoid=1."
+                f"{format_share(self._in_kernel)} of the run is in the kernel (page faults, for example), and counts "
+                "for no function. To see which cause it, set PCNTR_CODE=signal, or sysctl kernel.perf_event_paranoid=1."
             )
         if elsewhere >= _LEAST_SHARE_NOTED and not self._refusals:
             yield f"For {format_share(elsewhere)} of the run, no function of the program's was found on the stack."

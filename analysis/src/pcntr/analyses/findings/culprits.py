@@ -25,7 +25,7 @@ def in_function(blame: Blame) -> str:
     rest = format_pes(others) if others else "the others"
     more = f"{who} spend{'s' * is_one} {wording.about_seconds(culprit.seconds)} more than {rest}"
     if not culprit.frames:
-        return f" {more} in the kernel, which does not say for which function."
+        return f" {more} in the kernel, where pcntr cannot see which function caused it."
     where = wording.function(culprit.frames)
     text = (
         f" {more} in {where}."

@@ -119,7 +119,7 @@ def _advice(scene: Scene, stall: Stall, thread: Thread, absent: Sequence[int]) -
             )
         return (
             f"Every PE waits in {call}, so the runtime's start-up is slow or stuck. Check that the launcher belongs to "
-            "this library and that the hosts can reach each other, and turn on the runtime's verbose output."
+            "that runtime and that the hosts can reach each other, and turn on the runtime's verbose output."
         )
     if polls:
         remedy = "call MPI_Iprobe in the loop" if traits_of(call, "").mpi else "wait with shmem_wait_until instead"
@@ -137,7 +137,7 @@ def _advice(scene: Scene, stall: Stall, thread: Thread, absent: Sequence[int]) -
     if not scene.words.standstills:
         return "Run the job again with this release of pcntr."
     return (
-        "No PE is seen to lack anything from another. Check that the counts and datatypes of these calls agree. If "
+        "No PE is seen to be waiting for another. Check that the counts and datatypes of these calls agree. If "
         "they do, the runtime or the network is at fault; try another transport."
     )
 

@@ -9,7 +9,7 @@ from pcntr.units import format_seconds
 from pcntr.units import listed as listed
 
 FLUSH_LESS = "Flush less often: once for each checkpoint, or only at the close, and not after each write."
-LESS_DATA = "Read or write less or less often, or let other work go on meanwhile."
+LESS_DATA = "Read or write less data, or less often, or let other work go on meanwhile."
 _OLD_ATOMICS = {"fadd": "fetch_add", "finc": "fetch_inc", "cswap": "compare_swap", "swap": "swap", "fetch": "fetch"}
 
 
@@ -87,8 +87,8 @@ def file_advice(line: Line, *, many: bool, small: bool) -> str:
     if line.call == "MPI_File_sync":
         return FLUSH_LESS * many
     if not file_direction(line):
-        return "Make this call less often: keep the file open, and read or write more between two." * many
+        return "Make this call less often: keep the file open, and read or write more between two such calls." * many
     advice = "Read or write in fewer and larger pieces." if many and small else LESS_DATA
     if len(line.pes) > 1 and not line.traits.meets:
-        advice += " If all PEs make this call together, its collective form lets the library merge their pieces."
+        advice += " If all PEs make this call together, its collective form lets MPI merge their pieces."
     return advice

@@ -15,7 +15,7 @@ from pcntr.format.standstill import Standstill, Thread
 
 LEAST_NS = 1_000_000_000
 INIT, RUN, FINALIZE = "init", "run", "finalize"
-REACHED_FINALIZE = "reached finalize"
+REACHED_FINALIZE, IN_OWN_CODE = "reached finalize", "in its own code"
 _ENDINGS = {"finalize": REACHED_FINALIZE, "stop_collect": "stopped collecting", "exit": "exited", "abort": "aborted"}
 _WRITE_PERIOD_NS = 819_200_000
 _FIRST_ROWS_NS = 500_000_000
@@ -123,7 +123,7 @@ class LastWordsDigest(Digest):
         if stuck:
             self._add_stuck(pe, stuck, now, still, tuple(map(standstill.pending, DIRECTIONS)))
         else:
-            self.last_seen[pe.pe] = _ENDINGS.get(pe.metadata.ended_by or "", "outside the library")
+            self.last_seen[pe.pe] = _ENDINGS.get(pe.metadata.ended_by or "", IN_OWN_CODE)
         if working_threads(standstill):
             self.computing.add(pe.pe)
         self._note_moved(still)
@@ -147,7 +147,7 @@ class LastWordsDigest(Digest):
         last_moved = now if "moved_ns" in table.empty else int(moved.max())
         quiet_ns = now - last_moved
         keys = {site.id: site.key for site in pe.files.sites.sites}
-        where = "outside the library"
+        where = IN_OWN_CODE
         stuck = {}
         for row in np.flatnonzero(times == now).tolist():
             call = table.labels["call"][table.codes["call"][row]]

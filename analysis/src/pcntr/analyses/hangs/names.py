@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
+from pcntr.analyses.hangs.last_words import IN_OWN_CODE
 from pcntr.analyses.hangs.scene import Scene
 from pcntr.callsites.paths import Frame, Naming
 from pcntr.callsites.places import Places
@@ -13,7 +14,6 @@ from pcntr.format.sites import Site
 from pcntr.format.standstill import Meetings, Thread
 from pcntr.units import format_pes, listed
 
-OUTSIDE = "outside the library"
 _DOINGS = {
     "file": "in file I/O",
     "sleeping": "sleeping",
@@ -26,7 +26,7 @@ _MADE = {"made": "communicator", "window": "window", "file": "file"}
 def doing(thread: Thread) -> str:
     if thread.key and (thread.polls or thread.inside):
         return f"{'polling with' if thread.polls else 'in'} {thread.key.call}"
-    return _DOINGS.get(thread.doing or "", OUTSIDE)
+    return _DOINGS.get(thread.doing or "", IN_OWN_CODE)
 
 
 class Names:

@@ -15,7 +15,7 @@ from pcntr.plot._style import drop_empty_panels
 from pcntr.run import Run
 from pcntr.units import printable, reworded
 
-UNKNOWN = "n/a"
+UNKNOWN = "unknown"
 NOT_APPLICABLE = ""
 MOST_ROWS = 100
 _LONGEST_TEXT = 2000

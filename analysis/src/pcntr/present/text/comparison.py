@@ -8,9 +8,9 @@ from pcntr.present.comparison.sites import site_name
 from pcntr.present.text.columns import aligned
 from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural, printable
 
-_UNKNOWN = "n/a"
+_UNKNOWN = "unknown"
 _MOST_PHASES = 20
-_DEAREST_SITES, _MOST_CHANGED_SITES = 5, 20
+_MOST_STEADY_SITES, _MOST_CHANGED_SITES = 5, 20
 _TOTALS = ("operations", "bytes", "operations_per_pe", "bytes_per_pe")
 _SHOW: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(TIMES, format_seconds),
@@ -107,11 +107,11 @@ def _transports(runs: list[Json]) -> Iterator[list[str]]:
 def _parts(
     table: list[Json], name: Callable[[Json, int], str], cell: Callable[[Json, int], str]
 ) -> Iterator[list[str]]:
-    """The sites or functions that changed, the largest change first, and then the dearest of the others."""
+    """The sites or functions that changed, the largest change first, and then the most expensive of the others."""
     changed = [row for row in table if {"slower", "faster"} & set(row["change"])]
     changed.sort(key=lambda row: -max(abs(of - row["seconds"][0]) for of in row["seconds"] if of is not None))
     steady = [row for row in table if any(row["seconds"]) and not {"slower", "faster"} & set(row["change"])]
-    for row in (*changed[:_MOST_CHANGED_SITES], *steady[:_DEAREST_SITES]):
+    for row in (*changed[:_MOST_CHANGED_SITES], *steady[:_MOST_STEADY_SITES]):
         cells = [cell(row, side) for side in range(len(row["seconds"]))]
         yield [f"  {name(row, len(cells) - 1)}", *cells]
     if more := len(changed[_MOST_CHANGED_SITES:]):

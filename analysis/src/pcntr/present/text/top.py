@@ -102,7 +102,7 @@ def _places(rows: list[Json], word: str) -> list[str]:
         for call in row["calls"]:
             places[f"in {call['call']}" + (f" at {call['site']}" if call["site"] else "")].add(row["pe"])
         if not row["calls"]:
-            places["outside the library" if row["state"] == "running" else row["state"]].add(row["pe"])
+            places["in its own code" if row["state"] == "running" else row["state"]].add(row["pe"])
     ranked = sorted(places.items(), key=lambda place: -len(place[1]))
     # Keep the rarest places too: in a hang, the few PEs that are elsewhere are the cause.
     ranked = ranked if len(ranked) <= _MOST_PLACES else ranked[: _MOST_PLACES // 2] + ranked[-_MOST_PLACES // 2 :]

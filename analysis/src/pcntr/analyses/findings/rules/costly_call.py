@@ -28,7 +28,7 @@ def find(facts: Facts) -> Iterator[Finding]:
     whole = Cost(sum(of.seconds for of in left.values()), sum(of.variance for of in left.values()))
     if not facts.named and whole.seconds >= 2 * least and whole.is_sampled:
         line = max(left, key=lambda line: left[line].seconds)
-        more = f" It is the dearest of many, which take {format_share(min(whole.seconds / facts.seconds, 1))} in all."
+        more = f" It is the most expensive of many calls, which take {format_share(min(whole.seconds / facts.seconds, 1))} in all."
         yield finding_for(facts, groups[line], left[line], more)
 
 
@@ -94,7 +94,7 @@ def _own_advice(facts: Facts, line: Line, size: float) -> str:
         )
     if line.only_reads:
         return (
-            "Unless other PEs update this data at the same time, use a plain MPI_Get. A library may let only one "
+            "Unless other PEs update this data at the same time, use a plain MPI_Get. MPI may let only one "
             "accumulate into a target at a time, so that these calls exclude each other."
         )
     if large and not traits.nonblocking:

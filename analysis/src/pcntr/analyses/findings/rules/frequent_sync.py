@@ -41,14 +41,16 @@ def find(facts: Facts) -> Iterator[Finding]:
         work = float(facts.waiting.outside.reindex(closer.pes).mean()) / calls
         advice = _advice(closer.traits)
         if 2 * work * calls < facts.seconds and closer.traits.meets:
-            advice = f"There is too little work between two: give each PE a larger part, or use fewer PEs. {advice}"
+            advice = (
+                f"There is too little work between these calls: give each PE a larger part, or use fewer PEs. {advice}"
+            )
         at_most = f", and the program's own work at most {wording.about_seconds(work)}" if work >= 0 else ""
         yield facts.finding(
             "frequent-sync",
             max(lines, key=lambda line: facts.own_time(line).seconds),
             # In bulk, the transfers of a round lose their own latency too.
             cost + facts.own_time(*transfers),
-            f"{who} {calls:,.0f} calls of {wording.at(closer)}, with {moved} between two. Synchronizing costs "
+            f"{who} {calls:,.0f} calls of {wording.at(closer)}, with {moved} from one to the next. Synchronizing costs "
             f"{wording.about_seconds(each)} a round{at_most}.",
             advice,
             {"calls_per_pe": calls, "operations_per_sync": operations.value, "bytes_per_sync": size.value},
@@ -65,10 +67,10 @@ def _advice(closer: Traits) -> str:
     if closer.locks:
         return "If the lock guards one update, use an atomic and no lock. Otherwise do more under each lock."
     if closer.barrier and closer.mpi:
-        return "Remove the barrier if messages or epochs already order the steps. Otherwise do more between two."
+        return "Remove the barrier if messages or epochs already order the steps. Otherwise do more per barrier."
     if closer.meets:
         pairwise = "MPI_Win_post, MPI_Win_start, MPI_Win_complete and MPI_Win_wait" if closer.mpi else "flags"
-        return f"{_MORE} between two. If only neighbours exchange data, synchronize with those alone, by {pairwise}."
+        return f"{_MORE} per call. If only neighbours exchange data, synchronize with those alone, by {pairwise}."
     if closer.closes:
         return f"{_MORE} in one epoch."
     if closer.mpi:

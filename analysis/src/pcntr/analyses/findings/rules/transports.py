@@ -129,8 +129,8 @@ def _emulated_rma(facts: Facts, used: Network, emulated: _Amount) -> Iterator[Fi
     line = max(costs, key=lambda line: (costs[line].seconds, line.calls))
     message = (
         f"UCX served {wording.about(100 * share)}% of the one-sided traffic in software, at the target: "
-        f"{emulated.operations:,} requests with {format_bytes(emulated.bytes)}. Each needs its target to be in the "
-        "library. pcntr cannot tell which calls they came from, and names the slowest."
+        f"{emulated.operations:,} requests with {format_bytes(emulated.bytes)}. Each needs its target to be in a "
+        f"call of {facts.source.api_name}. pcntr cannot tell which lines they came from, and names the slowest."
     )
     if all(route.is_tcp for route in used.routes) and used.routes:
         advice = "TCP cannot reach another host's memory. Make fewer and larger transfers, or use a network with RDMA."

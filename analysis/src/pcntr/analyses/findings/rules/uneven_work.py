@@ -14,7 +14,7 @@ from pcntr.analyses.thresholds import FRACTION
 from pcntr.analyses.waiting import LATE, SIGNAL
 from pcntr.units import format_pes
 
-_BALANCE = "Give {who} less work before {where}, or move work that needs no other PE behind this call."
+_BALANCE = "Give {who} less work before {where}, or move work that needs no other PE after this call."
 _POST_EARLY = "Have {who} reach {where} as soon as its buffer is free. With a second buffer it can post a step early."
 _SHARE_OUT = (
     "Move some of the work{place} from {who} to the others. If it cannot be divided, give them work that does not "
@@ -109,7 +109,7 @@ def _uneven_work(facts: Facts, blame: Blame) -> Finding:
     if (culprit and culprit.is_excess) or extra >= FRACTION * blame.by_waiter.max():
         if not (culprit and culprit.is_excess):
             message += (
-                f" Outside the library, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
+                f" Outside {facts.source.api_name}, {blame.who} spend{'s' if len(blame.causes) == 1 else ''} "
                 f"{wording.about_seconds(late)} and {format_pes(blame.waiters)} {wording.about_seconds(early)}."
             )
         advice = _SHARE_OUT if not (culprit and culprit.is_alone) else _SERIAL
