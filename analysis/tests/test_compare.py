@@ -87,7 +87,7 @@ def test_a_run_that_was_cut_short_does_not_pass_for_a_faster_one(cli, made):
         file.unlink()
     result = cli("compare", before, after, "--fail-on", "seconds:10%")
     assert (result.exit_code, "FAILED complete: after" in result.stdout) == (3, True)
-    assert row(result.stdout, "operations") == ["200", "n/a"]
+    assert row(result.stdout, "operations") == ["200", "unknown"]
     assert cli("compare", before, after).exit_code == 0
 
 
@@ -107,7 +107,7 @@ def test_a_job_that_failed_never_passes_and_has_no_speedup(cli, made):
     for words in ((good, failed), (failed, good), (good, "vs", good, failed)):
         result = cli("compare", *words, "--fail-on", "operations")
         assert (result.exit_code, "FAILED exit-status: failed" in result.stdout) == (3, True)
-        assert (row(result.stdout, "speedup")[1], "(" in row(result.stdout, "seconds")[1]) == ("n/a", False)
+        assert (row(result.stdout, "speedup")[1], "(" in row(result.stdout, "seconds")[1]) == ("unknown", False)
 
 
 def test_messages_are_shown_and_no_one_sided_zeros(cli, handmade):

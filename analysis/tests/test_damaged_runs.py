@@ -218,7 +218,7 @@ def test_a_run_whose_directory_was_deleted_keeps_its_totals_and_says_what_it_los
     result = summary(run)
     assert (result["complete"], of(result, "issued_write")) == (False, [60] * 6)
     assert result["warnings"][-1].startswith("pe-000001.samples.csv: lost its first rows")
-    assert "Two-sided messages (on all PEs): counts are lower bounds" in cli("summary", run).stdout
+    assert "Two-sided messages (on all PEs): counts are lower bounds" in cli("summary", run, "--verbose").stdout
 
 
 def write_messages(made, lines):

@@ -35,7 +35,7 @@ def survives(tmp_path_factory):
         try:
             loaded = pcntr.load(run).select(**data.draw(WHERE))
             summary = json.loads(json.dumps(summarize(loaded), allow_nan=False))
-            text = "\n".join(summary_lines(results_of(loaded))).encode()
+            text = "\n".join([*summary_lines(of := results_of(loaded)), *summary_lines(of, verbose=True)]).encode()
             samples = loaded.samples
         except pcntr.PcntrError as error:
             assert str(run) in str(error) or isinstance(error, pcntr.SelectionError)

@@ -65,7 +65,7 @@ def test_what_was_left_out_comes_with_its_reason(handmade, cli):
         "time_ns,pe,communicator,peer,issued_send,completed_send,bytes_sent,issued_receive,completed_receive,"
         "bytes_received\n9,1,comm:1,0,1,1,8,0,0,0\n"
     )
-    for text in (cli("summary", made.directory).stdout, report(made.load()).replace("&#39;", "'")):
+    for text in (cli("summary", made.directory, "--verbose").stdout, report(made.load()).replace("&#39;", "'")):
         assert text.count("because MPICH 4.3 is not on pcntr's safe list") == 1
         assert text.count("because psm3 is not on pcntr's safe list") == 1
         assert "MPI_T variables" not in text

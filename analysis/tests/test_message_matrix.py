@@ -73,6 +73,7 @@ def test_the_figures_say_that_they_show_messages(gather):
 
 
 def test_the_summary_and_the_report_show_them(gather, cli):
-    assert re.search(r"Max/mean +sends 2.35 \(\w+ 1\), .* receives 4.00 \(\w+ 0\)", cli("summary", gather.path).stdout)
+    text = cli("summary", gather.path, "--verbose").stdout
+    assert re.search(r"Max/mean +sends 2.35 \(\w+ 1\), .* receives 4.00 \(\w+ 0\)", text)
     assert summarize(gather)["messages"]["imbalance"]["bytes"]["max"] == 1000
     assert "Messages from each sender to each receiver" in report(gather)

@@ -35,7 +35,7 @@ def opened(browser, cli, tmp_path):
 
 def test_an_incast_run_has_its_verdict_and_findings_first_and_then_every_section(opened, tmp_path):
     with opened(generate(tmp_path / "run", 4, 200, "incast", rounds=100)) as shown:
-        assert shown.sections[:9] == ["account", "findings", *FIGURES, "phases", "sites"]
+        assert shown.sections[:10] == ["account", "findings", "calls", *FIGURES, "phases", "sites"]
         headline = shown.facts("header")
         assert (headline["PEs"], headline["writes"], headline["reads"], headline["moved"]) == (
             "4",
@@ -133,7 +133,7 @@ def test_a_run_without_traffic(opened, handmade):
     with opened(handmade(4).write()) as shown:
         assert shown.sections == ["findings", "unavailable", "about"]
         assert "No one-sided operations were recorded in the whole run." in shown.text("#findings")
-        assert (shown.facts("header")["writes"], shown.facts("header")["in the library"]) == ("0", "n/a")
+        assert (shown.facts("header")["writes"], shown.facts("header")["in OpenSHMEM"]) == ("0", "unknown")
 
 
 def test_one_pe(opened, tmp_path):
@@ -149,7 +149,7 @@ def test_lost_files_are_unknown_and_not_zero(opened, tmp_path):
     for pe in range(2):
         (path / f"pe-00000{pe}.samples.csv").unlink()
     with opened(path) as shown:
-        assert shown.facts("header")["writes"] == "n/a"
+        assert shown.facts("header")["writes"] == "unknown"
         assert "No one-sided" not in shown.text()
         assert "The run is incomplete." in shown.texts(".notices li")
         assert "the samples are missing" in shown.text(".notices")
@@ -223,7 +223,7 @@ def test_a_calibration_beside_the_run_is_set_against_its_transfers(opened, handm
     with opened(path) as shown:
         # 45 puts of 8 bytes on the average PE: 45 x (100 + 8) µs.
         assert list(shown.facts("#cost").values()) == ["15 ms", "4.86 ms", "3.1×"]
-        assert "another library" not in shown.text("#cost")
+        assert "another runtime" not in shown.text("#cost")
         assert "The cost model" not in shown.facts("#unavailable")
     save(Calibration((replace(model, api="mpi"),)), tmp_path / FILE_NAME)
     with opened(path) as shown:

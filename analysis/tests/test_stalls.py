@@ -98,7 +98,7 @@ def test_a_stall_names_who_is_not_there(handmade):
     assert finding.evidence["why"] is None and "cannot tell why" in finding.message
     assert {group.pes: group.doing for group in finding.groups} == {
         (0,): "in shmem_barrier_all",
-        (1,): "outside the library",
+        (1,): "in its own code",
         (2,): "in shmem_long_test",
         (3,): "reached finalize",
         (4,): "left no files",

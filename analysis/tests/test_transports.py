@@ -46,7 +46,7 @@ def test_workers_are_joined_to_pairs_of_pes(tmp_path):
         ["rc_mlx5", "mlx5_0:1", False, 2],
         ["tcp", "eth0", False, 2],
     ]
-    lines = [" ".join(line.split()) for line in summary_lines(results_of(run))]
+    lines = [" ".join(line.split()) for line in summary_lines(results_of(run), verbose=True)]
     assert "Between hosts rc_mlx5 on mlx5_0:1 (2 pairs), tcp on eth0 (2 pairs)" in lines
     assert describe(run)["choices"]["Within a host"] == "posix (2 pairs), tcp on eth0 (2 pairs)"
 

@@ -23,8 +23,9 @@ from pcntr.callsites.lines import Charges
 from pcntr.export import export
 from pcntr.format import symbols
 from pcntr.plot._style import drop_empty_panels
+from pcntr.present.expensive import with_error
 from pcntr.present.results import results_of
-from pcntr.present.verdict import library_time, with_error
+from pcntr.present.verdict import library_time
 from pcntr.report import report
 from pcntr.summary import summarize
 from pcntr.units import reworded
@@ -52,15 +53,16 @@ def flat(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize(("api", "word", "other"), [("mpi", "rank", "PE"), ("shmem", "PE", "rank")])
-def test_the_summary_opens_with_the_verdict_in_the_users_words(cli, tmp_path, api, word, other):
+@pytest.mark.parametrize(
+    ("api", "name", "word", "other"), [("mpi", "MPI", "rank", "PE"), ("shmem", "OpenSHMEM", "PE", "rank")]
+)
+def test_the_summary_opens_with_the_verdict_in_the_users_words(cli, tmp_path, api, name, word, other):
     made = late(tmp_path, api)
     text = flat(cli("summary", made.directory).stdout)
     in_order = [
         f"3 {word}s on 1 host",
-        f"The average {word} spent 33% of the run in the library, nearly all of it waiting for other {word}s.",
+        f"The average {word} spent 33% of the run in {name}, nearly all of it waiting for other {word}s.",
         "Parallel efficiency 67% = load balance 67% × communication efficiency 100%.",
-        "spins on plain loads",
         "app+0x100 MPI_Barrier 33.3 ms 33% 3 33.3 ± ",
         f" ms {word} 2 ",
         "indings",
@@ -70,7 +72,8 @@ def test_the_summary_opens_with_the_verdict_in_the_users_words(cli, tmp_path, ap
     assert f"{word} 2, which came late: in the code between app+0x102 and app+0x101" in page
     assert page.index('id="account"') < page.index("s against time") < page.index('id="findings"')
     for shown in (text, re.sub(r"base64,[^\"]*", "", page)):
-        assert not re.findall(rf".{{0,30}}\b{other}s?\b", shown)
+        assert not re.findall(rf".{{0,30}}\b({other}s?|the library|[Dd]earest|n/a)\b", shown)
+        assert f"in {name}, nearly all of it" in shown and "Most expensive calls" in shown
 
 
 def test_the_json_has_the_account(tmp_path):
@@ -87,8 +90,8 @@ def test_time_whose_waiting_is_unknown_is_not_called_work(tmp_path):
     sites = [{"waiting_seconds": None, "network_seconds": None}, {"waiting_seconds": 0.0101, "network_seconds": 0.0101}]
     text = library_time(replace(of, account=replace(of.account, library_share=0.6, unknown_share=0.2, sites=sites)))
     assert text.endswith(
-        "10% waiting for other ranks, 10% on the network, 20% in the calls' own work, "
-        "20% that may be either waiting or work."
+        "10% waiting for other ranks, 10% on the network, 20% in transfer and overhead, "
+        "20% unexplained (it may be waiting)."
     )
 
 
@@ -148,8 +151,10 @@ def test_words_and_errors():
     assert reworded("PEs 1 (PE 2), a PE's PE. PE.c:3 'PE' PCNTR_PES a/PE", "rank", capital=True) == (
         "Ranks 1 (rank 2), a rank's rank. PE.c:3 'PE' PCNTR_PES a/PE"
     )
-    errors = [with_error(*of) for of in ((0.498, 0.0123), (1.5, 0.003), (0.0333, 0.00236), (2, None))]
-    assert errors == ["498 ± 12 ms", "1.5 ± 0.003 s", "33.3 ± 2.4 ms", "2 s"]
+    errors = [
+        with_error(*of) for of in ((0.498, 0.0123), (1.5, 0.003), (0.0333, 0.00236), (2, None), (181e-6, 5124e-6))
+    ]
+    assert errors == ["498 ± 12 ms", "1.5 ± 0.003 s", "33.3 ± 2.4 ms", "2 s", "too few samples"]
 
 
 def test_the_figure_colours_each_pe_by_its_state(tmp_path):
@@ -191,8 +196,8 @@ def test_the_exports_have_the_states_and_the_account(tmp_path):
     assert spans == [
         ("waiting in MPI_Barrier", 0, {"state": "waiting", "site": "app+0x100", "cause_pe": 2}),
         ("waiting in MPI_Barrier", 50_000, None),
-        ("outside the library", 50_000, {"state": "outside", "after": "app+0x100"}),
-        ("outside the library", 100_000, None),
+        ("own code", 50_000, {"state": "outside", "after": "app+0x100"}),
+        ("own code", 100_000, None),
     ]
     trace = export(run, "paraver", tmp_path / "trace")[0]
     states = [line for line in trace.read_text().splitlines() if line.startswith("1:0:1:1:")]

@@ -19,7 +19,7 @@ def totals_of(job):
 
 
 def summary_of(runtime, job):
-    return " ".join(execute([runtime.prefix / "bin" / "pcntr", "summary", job.directory]).stdout.split())
+    return " ".join(execute([runtime.prefix / "bin" / "pcntr", "summary", job.directory, "--verbose"]).stdout.split())
 
 
 @pytest.mark.parametrize(

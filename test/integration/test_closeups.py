@@ -58,7 +58,7 @@ def test_reads_climb_before_the_first_write(shmem, out):
     )
     assert closeup.overlap().read_write_bounds == (0, 0)
     assert (closeup.pending().peak_read, closeup.pending().peak_write) == (3, 3)
-    assert "an L" in titles(pcntr.plot.overlap(run, closeup=2))[0]
+    assert "all reads completed before" in titles(pcntr.plot.overlap(run, closeup=2))[0]
     assert titles(pcntr.plot.schedule(run, closeup=2))[0] == "The quarters fill together"
     assert [one["id"] for one in summarize(run)["closeups"]] == [2, 1]
     with pytest.raises(pcntr.SelectionError, match="no close-up 3; it has 1 to 2"):
@@ -106,12 +106,16 @@ def test_they_can_be_turned_off(shmem, out):
 @pytest.mark.parametrize(
     ("variant", "levels", "shape"),
     [
-        ("blocking", [(1, 0), (0, 0), (0, 1), (0, 0)] * 4, "a diagonal, but in turns"),
-        ("nb-all", [(1, 0), (2, 0), (3, 0), (4, 0), (0, 0), (0, 1), (0, 2), (0, 3), (0, 4), (0, 0)], "an L"),
+        ("blocking", [(1, 0), (0, 0), (0, 1), (0, 0)] * 4, "alternate, and never overlap"),
+        (
+            "nb-all",
+            [(1, 0), (2, 0), (3, 0), (4, 0), (0, 0), (0, 1), (0, 2), (0, 3), (0, 4), (0, 0)],
+            "all reads completed before",
+        ),
         (
             "pipelined",
             [(1, 0), (2, 0), (3, 0), (4, 0), (3, 0), (3, 1), (2, 1), (2, 2), (1, 2), (1, 3), (0, 3), (0, 4), (0, 0)],
-            "a diagonal: 75%",
+            "75% of writes were issued while",
         ),
     ],
 )

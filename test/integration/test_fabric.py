@@ -107,8 +107,8 @@ def test_a_linked_program_reads_the_tap(name, env, out):
 def test_the_summary_says_where_counts_come_from(out):
     runtime = Runtime("openmpi-ofi-shm")
     runtime.watch(out, 2, runtime.compile("fabric_mpi.c", "-pthread"), "known", 1, env={"PCNTR_FABRIC": "direct"})
-    fabric = summary(runtime, out).partition("Fabric layer")[2]
-    assert "progress was changed" in fabric.splitlines()[0]
+    fabric = summary(runtime, out, "--verbose").partition("Fabric layer")[2]
+    assert "Warning: PCNTR_FABRIC=direct changed how the runtime makes progress" in summary(runtime, out)
     assert "shm, on libfabric" in fabric
     assert "target, errors: exact, from event counters, read at each sample" in fabric
     layer = json.loads(summary(runtime, out, "--json"))["layers"]["fabric"]

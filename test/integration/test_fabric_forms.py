@@ -66,7 +66,7 @@ def test_errors_are_counted_once_and_reported(style, progress, mode, out):
     job = run(OLD, "sockets", out, style, progress, "errors", 3, mode=mode)
     assert_totals(job, [all_complete(0, 4, 0, 32, errors=3)] * 2)
     assert len(job.warnings) == 1 and "with an error" in job.warnings[0]
-    assert "  Errors     6 operations completed in error, on ranks 0-1" in summary_lines(results_of(job.run))
+    assert "Warning: 6 network operations completed in error, on ranks 0-1" in summary_lines(results_of(job.run))
 
 
 @pytest.mark.parametrize(("mode", "is_seen_at_once"), [("auto", True), ("passive", False)])

@@ -292,7 +292,7 @@ class Run(Source):
     def functions(self, **where: Unpack[Where]) -> pd.DataFrame:
         """Returns a DataFrame with a row per `function` of the program, by falling `self_seconds`.
 
-        It covers the time outside the library. `seconds` and `share` include a function's callees, and `caused_seconds`
+        It covers the time outside the runtime. `seconds` and `share` include a function's callees, and `caused_seconds`
         is what other PEs waited meanwhile. `where` narrows the run, as in `select`.
         """
         return functions.functions(self.select(**where))
@@ -384,7 +384,7 @@ class Run(Source):
         two_sided: bool = False,
         **where: Unpack[Where],
     ) -> imbalance.Imbalance:
-        """Returns an `Imbalance`: how traffic at `layer` and time in the library differ between PEs.
+        """Returns an `Imbalance`: how traffic at `layer` and time in the runtime differ between PEs.
 
         `grid` is the process grid as (rows, columns); by default it is inferred. With `two_sided` the traffic is
         messages, in place of one-sided operations. `where` is as in `select`.

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 from pcntr.errors import SelectionError
 
+UNKNOWN = "unknown"
+"""What text has in place of a figure that was not measured."""
 _NS_PER_UNIT = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 # The word itself, and not a part of a file's or a function's name, or of a launcher's option.
 _PE = re.compile(r"(?P<start>^|(?<=\. ))?(?<![\w./:'-])PE(?=s?(?![\w/+=-]|\.\w))")
@@ -80,6 +82,10 @@ def printable(text: str) -> str:
 
 def format_count(count: float) -> str:
     return f"{count:,.0f}"
+
+
+def format_mean(count: float) -> str:
+    return f"{count:,.0f}" if count >= 100 else "< 0.01" if 0 < count < 0.01 else f"{count:.2f}"
 
 
 def format_share(share: float) -> str:

@@ -60,6 +60,9 @@ class Account:
     sites: pd.DataFrame
     """Each `site` and `call` by falling `seconds`, with its `waiting_seconds`, their standard `waiting_error`, the
     PEs that it `waits_for`, its `unknown_seconds` and its `network_seconds`."""
+    calls: pd.DataFrame
+    """Each `call` (an MPI or OpenSHMEM function) by falling `seconds`, with its `share`, its numbers of `sites` and
+    `calls`, the `min_seconds` and `max_seconds` that a PE spent in it, and the `max_pe`."""
     waits: pd.DataFrame
     """The `seconds` that each `pe` waited at each `site`, by `reason` and by the PE and place of the cause."""
     stretches: pd.DataFrame
@@ -128,6 +131,21 @@ def _sites(
         waits_for=pd.Series([waits_for.get(line, []) for line in where], dtype=object),
     )
     return frame.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
+
+
+def _calls(sites: pd.DataFrame, rows: pd.DataFrame, pes: int) -> pd.DataFrame:
+    by_call = sites.groupby("call", sort=False)
+    frame = by_call[["seconds", "share", "calls"]].sum(min_count=1).assign(sites=by_call.size())
+    by_pe = in_blocks(
+        rows[["pe", "call", "seconds"]], lambda own: own.groupby(["pe", "call"], as_index=False, observed=True).sum()
+    )
+    seconds = by_pe.set_index("pe").groupby("call", observed=True)["seconds"]
+    # A PE that was never seen in a function has no row for it.
+    spread = {"min_seconds": seconds.min() * (seconds.size() >= pes), "max_seconds": seconds.max()}
+    for name, values in spread.items():
+        frame[name] = values.reindex(frame.index, fill_value=0.0).astype("Float64").mask(frame["seconds"].isna())
+    frame["max_pe"] = seconds.idxmax().reindex(frame.index).astype("Int64")
+    return frame.reset_index().sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
 
 
 def _stretches(table: Waiting, pes: pd.DataFrame) -> pd.DataFrame:
@@ -212,6 +230,8 @@ def _account(source: Source) -> Account:
     in_account = table.timeline.finalize.waits.set_index("pe").reindex(around["pe"], fill_value=0)
     in_finalize = around["finalize_seconds"] - (in_account["end"] - in_account["start"]).to_numpy() / 1e9
     around = around.assign(finalize_seconds=in_finalize.clip(lower=0))
+    with_sites = pes[~pes["pe"].isin(without_sites)]
+    sites = _sites(source, rows, lines, across, with_sites)
     return Account(
         seconds=float(pes["seconds"].mean()) if len(pes) else 0.0,
         library_share=share(float(timed["library_seconds"].sum()), float(timed["seconds"].sum())),
@@ -228,7 +248,8 @@ def _account(source: Source) -> Account:
         unplaced_share=source.derived(Activities).unplaced_share,
         method=method,
         notes=notes,
-        sites=_sites(source, rows, lines, across, pes[~pes["pe"].isin(without_sites)]),
+        sites=sites,
+        calls=_calls(sites, rows, len(with_sites)),
         waits=_waits(waits),
         stretches=_stretches(table, pes),
         pes=pes.assign(waiting_seconds=waiting.array).merge(around, on="pe", how="left"),

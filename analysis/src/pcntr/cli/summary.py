@@ -13,10 +13,14 @@ from pcntr.cli._options import reads_run
 @click.command("summary")
 @reads_run
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every PE's totals.")
-def command(run: pcntr.Run, as_json: bool) -> None:
+@click.option("--verbose", is_flag=True, help="Print every section and finding, not just one screen.")
+def command(run: pcntr.Run, as_json: bool, verbose: bool) -> None:
     """Say what a run's communication did."""
     from pcntr.present.results import results_of
     from pcntr.present.summary import summarize
     from pcntr.present.text.summary import summary_lines
 
-    click.echo(json.dumps(summarize(run), allow_nan=False) if as_json else "\n".join(summary_lines(results_of(run))))
+    if as_json:
+        click.echo(json.dumps(summarize(run), allow_nan=False))
+    else:
+        click.echo("\n".join(summary_lines(results_of(run), verbose=verbose)))

@@ -105,7 +105,7 @@ def _queue_depths(name: str, entries: list[SafeEntry]) -> Check:
         return Check("queue-depths", "absent", message, f"use a library that is listed for {schema.TOOL_INTERFACE}")
     if name.startswith("Open MPI"):
         return Check("queue-depths", "ok", "unexpected and posted messages, with --mca pml ob1")
-    message = "only where the library has MPI_T variables for them; a run's report says whether it did"
+    message = "only where MPI has MPI_T variables for them; a run's report says whether it did"
     return Check("queue-depths", "unknown", message)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pcntr.engine.selection import Selection
 from pcntr.run import Run
-from pcntr.units import format_seconds, printable
+from pcntr.units import UNKNOWN, format_seconds, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ def say(axes: Axes, message: str) -> None:
 def label_cells(axes: Axes, cells: NDArray[np.float64], show: Callable[[float], str]) -> None:
     """Write its value on each cell of a small heat map."""
     for (row, column), value in np.ndenumerate(cells):
-        label = "unknown" if np.isnan(value) else show(float(f"{value:.3g}"))
+        label = UNKNOWN if np.isnan(value) else show(float(f"{value:.3g}"))
         colour = "white" if value > 0.5 * np.nanmax(cells) else "black"
         axes.text(column, row, label, ha="center", va="center", color=colour, fontsize="small")
 

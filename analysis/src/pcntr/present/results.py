@@ -37,6 +37,8 @@ class LayerResults:
     sums: Sums
     """The columns of `totals` over those PEs, and `operations` and `bytes` both ways. Peaks are the highest."""
     has_traffic: bool
+    has_several_contexts: bool
+    """Whether some PE issued operations on more than one."""
     pending: Row
     """The single figures of `Pending`, by their names. So is `overlap` of `Overlap`."""
     overlap: Row
@@ -111,7 +113,8 @@ class AccountResults:
     method: str | None
     notes: list[str]
     sites: list[Row]
-    """By falling time."""
+    calls: list[Row]
+    """Both are by falling time."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ class Traffic:
     message_bytes: int | None
     """Each message counts once, where it was sent."""
     collective_calls: int | None
+    """Barriers included."""
     collective_bytes: int | None
 
     @property
@@ -141,6 +145,7 @@ class Results:
     pes: int
     pe_word: str
     """`rank` or `PE`."""
+    api_name: str
     hosts: list[str]
     clocks: list[Row]
     """The rows of `Run.clocks`."""
@@ -204,6 +209,7 @@ class Results:
         """One-sided operations, two-sided messages and collectives, side by side."""
         sites = [(site, traits_of(site["call"], site["kind"])) for site in self.account.sites]
         collectives = [site for site, traits in sites if traits.collective]
+        calls = sum(site["calls"] for site, traits in sites if traits.collective or traits.barrier)
         messages: int | None = self.messages.sums["issued_send"]
         size: int | None = self.messages.sums["bytes_sent"]
         has_messages = not self.messages.unknown
@@ -218,7 +224,7 @@ class Results:
             one_sided_bytes=self.call_sums["bytes"] if self.has_all_pes else None,
             messages=messages if has_messages else None,
             message_bytes=size if has_messages else None,
-            collective_calls=sum(site["calls"] for site in collectives) if self.has_all_sites else None,
+            collective_calls=calls if self.has_all_sites else None,
             collective_bytes=_known_bytes(collectives) if self.has_all_sites else None,
         )
 
@@ -244,6 +250,7 @@ def results_of(run: Run, grid: tuple[int, int] | None = None, *, shows_closeups:
         runtimes=overview.runtimes,
         pes=run.pes,
         pe_word=run.pe_word,
+        api_name=run.api_name,
         hosts=run.hosts[: len(set(overview.hosts.values()))],
         start_realtime_ns=overview.time_line.start_realtime_ns,
         selection=run.selection,
@@ -311,13 +318,15 @@ def _layer_sums(rows: list[Row]) -> Sums:
 
 
 def _layer(run: Run, layer: str, grid: tuple[int, int] | None) -> LayerResults:
-    rows, imbalance = records(run.totals(layer)), run.imbalance(layer, grid)
+    rows, imbalance, pending = records(run.totals(layer)), run.imbalance(layer, grid), run.pending(layer)
+    peaks = ["peak_write", "peak_read"]
     shares = ("read_write_share", "read_write_bounds", "outside_share")
     return LayerResults(
         totals=rows,
         sums=_layer_sums(rows),
         has_traffic=any(row["issued_write"] or row["issued_read"] or row["target"] for row in rows),
-        pending=_fields(run.pending(layer), "peak_write", "peak_read", "mean_write", "mean_read", "peak_is_bound"),
+        has_several_contexts=not pending.table["pe"][pending.table[peaks].any(axis=1)].is_unique,
+        pending=_fields(pending, *peaks, "mean_write", "mean_read", "peak_is_bound"),
         overlap=_fields(run.overlap(layer), *shares, "issuing_seconds", "completing_seconds"),
         imbalance=dict(zip(imbalance.metrics.index, records(imbalance.metrics), strict=True)),
         grid=imbalance.grid,
@@ -339,7 +348,7 @@ def _time(run: Run) -> TimeResults:
 def _account(run: Run) -> AccountResults:
     account = run.account()
     figures = _fields(account, *(field.name for field in fields(AccountResults)))
-    figures["sites"] = records(account.sites)
+    figures |= {"sites": records(account.sites), "calls": records(account.calls)}
     return AccountResults(**figures)
 
 

@@ -21,6 +21,7 @@ _MOST_OPERATIONS = 1 << 15
 # How far apart the first and the last quarter fill, on average, as a share of the exchange. Incast has 0.75.
 _APART, _TOGETHER = 0.45, 0.25
 _MOST_LEFT_OPEN = 0.4
+ORDER_UNKNOWN = "too few samples to tell whether reads and writes overlap"
 IN_TURN = "the quarters fill one after the other"
 
 Floats = NDArray[np.float64]
@@ -73,7 +74,7 @@ def read_write_shape(curve: pd.DataFrame) -> str | None:
         return None
     new_writes, new_reads = np.diff(writes), np.diff(reads)
     if new_writes @ new_reads > _MOST_LEFT_OPEN * writes[-1] * reads[-1]:
-        return "too few samples to tell whether reads and writes overlap"
+        return ORDER_UNKNOWN
     if not writes[reads < reads[-1]].any():
         return "all reads completed before the first write was issued"
     if writes[reads == 0].max() == writes[-1]:

@@ -10,11 +10,11 @@ from pcntr.engine.digest import Progress
 from pcntr.engine.selection import Selection
 from pcntr.present.details import details_of
 from pcntr.present.page import account, closeups, counters, limits, network, program, waiting
-from pcntr.present.page.blocks import UNKNOWN, Fact, Section, Text, or_unknown
+from pcntr.present.page.blocks import Fact, Section, Text, or_unknown
 from pcntr.present.page.render import Page, render
 from pcntr.present.results import Results, results_of
 from pcntr.run import Run
-from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural, reworded
+from pcntr.units import UNKNOWN, format_bytes, format_count, format_seconds, format_share, plural, reworded
 
 _MOST_NOTICES = 12
 _END_BYTES = 1 << 14
@@ -42,12 +42,13 @@ def report_and_sources(
         account.account(of, details),
         program.findings(of, details),
         account.causes(of, details),
+        account.calls(of),
         account.functions(of),
         closeups.section(of),
         *counters.sections(of, details, grid),
         program.phases(of),
         program.sites(of, details),
-        program.time_tree(details),
+        program.time_tree(of, details),
         waiting.waits(of, details),
         waiting.messages(of),
         network.network(of),
@@ -94,7 +95,7 @@ def _headline(of: Results) -> Iterator[Fact]:
     if not of.selection.is_whole_time:
         label = f"selected, of {format_seconds(of.time.run_seconds)}"
     yield Fact(label, or_unknown(format_seconds, of.time.selected_seconds))
-    yield Fact("in the library", or_unknown(format_share, of.time.library_share))
+    yield Fact(f"in {of.api_name}", or_unknown(format_share, of.time.library_share))
     if of.account.efficiency and of.pes > 1:
         yield Fact("parallel efficiency", f"{of.account.efficiency.parallel:.0%}")
     bound = "≥ " if of.may_lack_traffic else ""
@@ -124,4 +125,4 @@ def _notices(of: Results) -> Iterator[str]:
     warnings = [reworded(warning, of.pe_word) for warning in (*of.warnings, *of.wait_notes)]
     yield from warnings[:_MOST_NOTICES]
     if len(warnings) > _MOST_NOTICES:
-        yield f"{len(warnings) - _MOST_NOTICES:,} more warnings: see pcntr summary."
+        yield f"{len(warnings) - _MOST_NOTICES:,} more warnings: see pcntr summary --verbose."

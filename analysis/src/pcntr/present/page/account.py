@@ -1,16 +1,16 @@
 """The sections on where the time went, and on who waited for whom."""
 
 from pcntr import plot
-from pcntr.present import halts, hosts, verdict
+from pcntr.present import expensive, halts, hosts, one_sided, verdict
 from pcntr.present.details import Details
-from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Picture, Section, Text, table
+from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Fact, FactList, Picture, Section, Text, table
 from pcntr.present.results import Results, Row
-from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share, reworded
 
 _FUNCTIONS_LISTED = 15
 _REASONS = {
     "late": "came late",
-    "progress": "made no progress outside the library",
+    "progress": "had to make a call before the operation could progress",
     "lock": "held the lock",
     "signal": "probably had the flag or message to send",
 }
@@ -24,22 +24,25 @@ def account(of: Results, details: Details) -> Section:
     section.blocks += [Text(text, "verdict") for text in (halts.sentence(of.findings, of.pe_word), opening) if text]
     sentences = (verdict.outside(of), verdict.edges(of), efficiency, *hosts.sentences(of))
     section.blocks += [Text(sentence) for sentence in sentences if sentence]
-    if sites := verdict.dearest_sites(of):
+    if one_sided.matters(of):
+        told = one_sided.sentences(of).items()
+        section.blocks.append(FactList([Fact(label, reworded(text, of.pe_word, True)) for label, text in told], "list"))
+    if sites := expensive.sites(of):
         columns = [
-            Column("site", "Dearest call sites", code=True),
+            Column("site", "Most expensive calls", code=True),
             Column("call", "Call", code=True),
             Column("seconds", "Time per PE", format_seconds),
             Column("share", "Share", format_share, bar=True),
-            Column("calls", "Calls", format_count),
-            Column("bytes", "Bytes", format_bytes),
-            *([Column("waiting", "Time waiting")] if of.pes > 1 else []),
+            Column("calls", "All calls", format_count),
+            Column("bytes", "All bytes", format_bytes),
+            *([Column("waiting", "Waiting")] if of.pes > 1 else []),
             Column("waits_for", "For"),
-            Column("network", "On the network"),
-            Column("unknown", "Unknown"),
+            Column("network", "Network"),
+            Column("unknown", "Unexplained"),
         ]
         rows = [site | {"bytes": site["bytes"] or NOT_APPLICABLE} for site in sites]
         section.blocks.append(table(rows, *(column for column in columns if any(row[column.key] for row in rows))))
-    section.blocks += [Text(note, "more") for note in verdict.notes(of)]
+    section.blocks += [Text(note, "more") for note in expensive.site_notes(of)]
     hints = []
     if details.has_states and sites:
         section.blocks.append(Picture(plot.states, "PEs against time, coloured by what they were doing"))
@@ -49,9 +52,12 @@ def account(of: Results, details: Details) -> Section:
         )
     if efficiency:
         hints.append(
-            "Load balance is the mean useful time over the longest, and communication efficiency the longest over the "
-            f"run's length. {verdict.USEFUL_TIME} ± is the standard error of the sampling."
+            f"Useful time is the time outside {of.api_name}, except sleep. Load balance is the mean useful time of the "
+            "PEs divided by the longest, and communication efficiency is the longest divided by the run's length."
         )
+        hints += [verdict.SPINNING] * (of.direct_access or of.traffic.one_sided_operations != 0)
+    if any("±" in site["waiting"] for site in sites):
+        hints.append("± is the standard error of the sampling.")
     if hints:
         section.blocks.append(Text(" ".join(hints), "hint"))
     return section
@@ -71,8 +77,9 @@ def causes(of: Results, details: Details) -> Section:
         section.blocks += [listed, Text(hint, "hint")]
     if details.causes and details.has_late_paths:
         hint = (
-            "Each function stands above those that it calls, and is orange if most of the time is its own. Look first "
-            "at what a late PE has more of: what it runs while the others wait may only be the last thing that it does."
+            "Each function is drawn above the functions that it calls, and is orange if most of its time is self time. "
+            "Look first at the function in which the late PE spends more time than the others. The one that it runs "
+            "while they wait may just be the last in its step."
         )
         section.blocks += [
             Picture(plot.call_paths, "The call paths of the PEs that were waited for"),
@@ -81,22 +88,42 @@ def causes(of: Results, details: Details) -> Section:
     return section
 
 
+def calls(of: Results) -> Section:
+    section = Section("calls", f"Time by {of.api_name} function")
+    if rows := expensive.calls(of):
+        spread = [
+            Column("min_seconds", "Min", format_seconds),
+            Column("seconds", "Mean per PE", format_seconds),
+            Column("max_seconds", "Max", format_seconds),
+            Column("max_pe", "On PE", str),
+        ]
+        columns = [
+            Column("call", "Function", code=True),
+            Column("sites", "Sites", format_count),
+            Column("calls", "All calls", format_count),
+            Column("share", "Share", format_share, bar=True),
+            *(spread if of.pes > 1 else [Column("seconds", "Time", format_seconds)]),
+        ]
+        section.blocks.append(table(rows, *columns))
+    return section
+
+
 def functions(of: Results) -> Section:
-    section = Section("functions", "The program's functions")
-    if rows := verdict.dearest_functions(of, _FUNCTIONS_LISTED):
+    section = Section("functions", "Most expensive functions")
+    if rows := expensive.functions(of, _FUNCTIONS_LISTED):
         columns = [
             Column("function", "Function", code=True),
-            Column("site", "Dearest line", code=True),
-            Column("self_seconds", "Own time", format_seconds, bar=True),
+            Column("site", "Hottest line", code=True),
+            Column("self_seconds", "Self time", format_seconds, bar=True),
             Column("seconds", "With callees", format_seconds),
-            Column("spread", "By PE, with callees"),
-            *([Column("caused_seconds", "Waiting meanwhile", format_seconds)] if of.pes > 1 else []),
+            Column("spread", "With callees, by PE"),
+            *([Column("caused_seconds", "Others waited meanwhile", format_seconds)] if of.pes > 1 else []),
             Column("mostly", "Mostly"),
         ]
-        hint = "Sampled time outside the library, on the average PE. A system library's time counts for its caller."
+        hint = f"Sampled time outside {of.api_name}, on the average PE. Time in a system library counts for its caller."
         section.blocks += [table(rows, *(of for of in columns if any(row[of.key] for row in rows))), Text(hint, "hint")]
     if rows or of.account.unplaced_share is not None:
-        section.blocks += [Text(note, "more") for note in verdict.function_notes(of)]
+        section.blocks += [Text(note, "more") for note in expensive.function_notes(of, _FUNCTIONS_LISTED)]
     return section
 
 

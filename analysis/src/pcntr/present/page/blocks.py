@@ -13,9 +13,8 @@ from matplotlib.figure import Figure
 from pcntr.callsites.excerpts import Excerpt
 from pcntr.plot._style import drop_empty_panels
 from pcntr.run import Run
-from pcntr.units import printable, reworded
+from pcntr.units import UNKNOWN, printable, reworded
 
-UNKNOWN = "unknown"
 NOT_APPLICABLE = ""
 MOST_ROWS = 100
 _LONGEST_TEXT = 2000

@@ -11,8 +11,9 @@ from pcntr.units import format_count, format_seconds
 
 _HINT = (
     "A close-up is one exchange, sampled at every call. Pending is issued minus completed: a peak of 1 means that "
-    "each operation waits for the one before. Of writes against reads, an L means that the two stages do not overlap. "
-    "Quarters that fill one after the other mean that all origins aim at the same targets at once, which is incast. "
+    "each operation waits for the one before. If the curve of writes against reads runs flat and then straight up, the "
+    "reads and the writes do not overlap. The targets are divided into four quarters by number; if these fill one "
+    "after the other, all PEs aim at the same targets at once, which is an incast. "
     "Add --closeup ID to any command to see another."
 )
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from pcntr import plot
 from pcntr.present.details import Details
+from pcntr.present.one_sided import METRIC_NAMES, SCHEDULES
 from pcntr.present.page.blocks import (
     LAYER_TITLES,
     Block,
@@ -18,19 +19,8 @@ from pcntr.present.page.blocks import (
     table,
 )
 from pcntr.present.results import Results
-from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_mean, format_pes, format_seconds, format_share
 
-_CLASSES = {
-    "incast": "Every origin walks the peers in the same order, so all of them meet at one target at a time.",
-    "round-robin": "Each origin starts at a different peer, so the targets are served evenly.",
-    "permuted": "Each origin has an order of its own, so the targets are served about evenly.",
-}
-_METRICS = {
-    "operations": "operations",
-    "bytes": "bytes",
-    "target": "as target",
-    "library_seconds": "library time",
-}
 _MOST_PES_LISTED = 16
 
 
@@ -56,18 +46,20 @@ _PENDING = (
     "bars keep the peaks that fell between two samples."
 )
 _OVERLAP = (
-    "Of writes against reads, many short rounds make a diagonal whatever each of them does, and only a close-up "
-    "shows their order. The bars are the time with operations pending that was spent outside the library. At the "
-    "call layer that is only an opportunity for overlap, since a put may already have been copied."
+    "The curve of writes against reads covers the whole run, so many short rounds look like a straight line whatever "
+    "the order within each; a close-up shows that order. The bars show how much of the time with operations pending "
+    "the program spent in its own code. At the call layer that is only an opportunity for overlap, since a put may "
+    "already have been copied."
 )
 _SCHEDULE = (
-    "In an all-to-all, round-robin raises the four groups of targets together, and incast one after the other; with "
-    "many rounds, only a close-up shows that. The class comes from the order of peers, in which "
-    "incast makes vertical stripes and round-robin diagonal ones."
+    "The targets are divided into four quarters by number. In an all-to-all, a round-robin schedule fills the quarters "
+    "together, and an incast fills one after the other; with many rounds, only a close-up shows that. In the picture "
+    "of the order of peers, an incast makes vertical stripes and a round-robin diagonal ones."
 )
 _IMBALANCE = (
-    "Max/mean is 1 when all PEs do the same. In a 2-D stencil, corner, edge and inner PEs stand as 2:3:4. A PE that "
-    "spends little time in the library is often the one that the others wait for."
+    "Max/mean is 1 when all PEs do the same. In a 2-D stencil, corner, edge and inner PEs have 2, 3 and 4 neighbours, "
+    "and their traffic differs accordingly. A PE that spends little time in calls is often the one that the others "
+    "wait for."
 )
 _MATRIX = (
     "Rows send and columns receive; a read counts for the PE that issued it. A dark column is a hot target, and the "
@@ -84,13 +76,9 @@ def _pending(of: Results, _details: Details, layer: str) -> Iterator[Block]:
     for direction in ("write", "read"):
         peak, mean = pending[f"peak_{direction}"], pending[f"mean_{direction}"]
         facts.append(Fact(f"peak pending {direction}s", or_unknown(lambda count: bound + format_count(count), peak)))
-        facts.append(Fact(f"mean pending {direction}s", or_unknown(_mean, mean)))
+        facts.append(Fact(f"mean pending {direction}s", or_unknown(format_mean, mean)))
     yield FactList(facts)
     yield Picture(partial(plot.pending, layer=layer), f"Pending writes and reads over time, {layer} layer")
-
-
-def _mean(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else "< 0.01" if 0 < value < 0.01 else f"{value:.2f}"
 
 
 def _overlap(of: Results, details: Details, layer: str) -> Iterator[Block]:
@@ -115,7 +103,7 @@ def _schedule(of: Results, details: Details, layer: str) -> Iterator[Block]:
     if layer == "call" and of.schedule_site:
         busiest = f"The site that moves the most bytes, {of.schedule_site},"
         if of.schedule:
-            yield Text(f"{busiest} has the schedule {of.schedule}. {_CLASSES[of.schedule]}")
+            yield Text(f"{busiest} has the schedule {of.schedule}: {SCHEDULES[of.schedule]}.")
         else:
             yield Text(f"{busiest} has no schedule class: that takes an all-to-all among 4 PEs or more.")
     if details.layers[layer].has_progression and of.schedule:
@@ -129,11 +117,11 @@ def _imbalance(of: Results, details: Details, layer: str, grid: tuple[int, int] 
     ratios = {metric: row["max_over_mean"] for metric, row in results.imbalance.items() if row["max_over_mean"]}
     if not ratios:
         return
-    yield FactList([Fact(f"{_METRICS[metric]}, max/mean", f"{ratio:.2f}") for metric, ratio in ratios.items()])
+    yield FactList([Fact(f"{METRIC_NAMES[metric]}, max/mean", f"{ratio:.2f}") for metric, ratio in ratios.items()])
     if results.grid:
         how = "given" if grid else "inferred from the traffic"
         yield Text("The PEs are laid out on a {}×{} process grid, {}.".format(*results.grid, how))
-    for metric, name in _METRICS.items():
+    for metric, name in METRIC_NAMES.items():
         if high := {row["pe"]: row["over_mean"] for row in more.outliers if row["metric"] == metric}:
             yield Text(f"Outliers ({name}), up to {max(high.values()):,.1f} times the mean: {format_pes(high)}.")
     yield Picture(partial(plot.imbalance, layer=layer, grid=grid), f"The load of each PE, {layer} layer")
@@ -146,7 +134,7 @@ def _imbalance(of: Results, details: Details, layer: str, grid: tuple[int, int] 
             Column("self_operations", "At itself", format_count),
             Column("bytes", "Bytes", format_bytes, bar=True),
             Column("target", "As target", format_count, bar=True),
-            Column("library_seconds", "In the library", format_seconds, bar=True),
+            Column("library_seconds", f"In {of.api_name}", format_seconds, bar=True),
         )
 
 

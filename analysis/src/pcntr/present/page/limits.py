@@ -32,7 +32,7 @@ def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
         if fidelity == "unknown":
             yield f"{layer.capitalize()} layer: {', '.join(names)}", reason or "nothing supplies it"
     if of.direct_access:
-        yield "Loads and stores into other PEs", "they bypass the library, so the counts are lower bounds"
+        yield "Loads and stores into other PEs", f"they bypass {of.api_name}, so the counts are lower bounds"
     for reason in of.cut_reasons:
         yield "Exact counts", reason
     for bound in of.messages.bounds:
@@ -52,7 +52,7 @@ def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
     if details.sites and all(row["line"] is None for row in details.sites):
         yield "Source lines", of.why_no_lines
     if details.sites and all(row["share"] is None for row in details.sites):
-        yield "Time per call site", "the run ended before the collector took a sample; try a shorter --interval"
+        yield "Time per call site", "the run ended before the first sample; try a shorter --interval"
 
 
 def _missing_of_traffic(of: Results, details: Details) -> Iterator[tuple[str, str]]:
@@ -88,9 +88,7 @@ def about(of: Results, details: Details) -> Section:
         asked = f" (PCNTR_INTERVAL={overhead['interval_asked']})" if overhead["interval_asked"] else ""
         facts.append(Fact("Time between samples", format_seconds(overhead["interval_seconds"]) + asked))
     if overhead["cpu_share"] is not None:
-        facts.append(
-            Fact("The collector's CPU time", f"{format_share(overhead['cpu_share'])} of the {of.pe_word}s' time")
-        )
+        facts.append(Fact("CPU time of sampling", f"{format_share(overhead['cpu_share'])} of the {of.pe_word}s' time"))
     for (layer, fidelity, source, _), names in _counter_groups(of).items():
         if fidelity != "unknown":
             how = f"{fidelity}, from {source}" if source else fidelity

@@ -32,7 +32,7 @@ def findings(of: Results, details: Details) -> Section:
     found = of.findings
     blocks: list[Block] = [_card(finding, of, details) for finding in found[:MOST_FINDINGS]]
     if len(found) > MOST_FINDINGS:
-        blocks.append(Text(f"{len(found) - MOST_FINDINGS:,} smaller ones are left out; pcntr summary lists all."))
+        blocks.append(Text(f"{len(found) - MOST_FINDINGS:,} smaller ones are listed by pcntr summary --verbose."))
     if found:
         hint = (
             "The time at stake is an estimate for the average PE, and those of two findings can overlap. A finding is "
@@ -92,7 +92,7 @@ def phases(of: Results) -> Section:
         Column("entries", "Entries", format_count),
         Column("seconds", "Time per PE", format_seconds, bar=True),
         Column("max_seconds", "Slowest PE", format_seconds),
-        Column("library_share", "In the library", format_share),
+        Column("library_share", f"In {of.api_name}", format_share),
         Column("operations", "Operations", format_count, bar=True),
         Column("bytes", "Bytes", format_bytes, bar=True),
     )
@@ -140,24 +140,23 @@ def _binary(size: int) -> str:
     return f"{size >> 10 * power} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB')[power]}"
 
 
-def time_tree(details: Details) -> Section:
+def time_tree(of: Results, details: Details) -> Section:
     rows = details.time_tree
     if len(rows) < 2:
         return Section("time", "Time by kind of call")
     hint = (
-        "On the average PE, from samples of the call that each thread was in. Time outside the library need not be "
-        "computation: a program may be spinning on a plain load. Calls under 0.1% are not listed. "
-        "Wait states are orange."
+        "On the average PE, from samples of the call that each thread was in. Calls under 0.1% are not listed."
+        + " Wait states are orange." * any(row["pattern"] for row in rows)
     )
-    return Section("time", "Time by kind of call", [Tree(list(_branches(rows))), Text(hint, "hint")])
+    return Section("time", "Time by kind of call", [Tree(list(_branches(rows, of.api_name))), Text(hint, "hint")])
 
 
-def _branches(rows: list[Row]) -> Iterator[Branch]:
+def _branches(rows: list[Row], api: str) -> Iterator[Branch]:
     for row in rows:
         names = [name for name in (row["group"], row["call"], row["pattern"], row["part"]) if name]
         tone = "outside" if row["group"] == OUTSIDE else "wait" if row["pattern"] else "call"
         if len(names) == 1 or row["share"] >= _LEAST_SHARE_OF_A_BRANCH:
-            name = names[-1]
+            name = f"outside {api}" if names[-1] == OUTSIDE else names[-1]
             yield Branch(len(names) - 1, name, format_seconds(row["seconds"]), row["share"], tone)
 
 
@@ -193,7 +192,7 @@ def costs(of: Results, details: Details) -> Section:
     )
     basis = f"Calibrated on {'; '.join(measured)}."
     if not any(one.runtime in of.runtimes for one in details.calibration.models):
-        basis += " This run used another library, so the model may not hold."
+        basis += " This run used another runtime, so the model may not hold."
     section.blocks += [listed, Text(basis), Text(hint, "hint")]
     return section
 

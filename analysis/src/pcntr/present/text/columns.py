@@ -1,10 +1,22 @@
-"""Tables as text."""
+"""Tables and paragraphs as text."""
 
+import textwrap
 from collections.abc import Collection, Sequence
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from pcntr.units import printable
+
+WIDTH = 116
+
+
+def wrapped(text: str, indent: int = 0) -> list[str]:
+    lines = textwrap.wrap(text, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+    return [" " * indent + line for line in lines]
+
+
+def shortened(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else f"{set_cell_size(text, width - 1)}…"
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = ()) -> list[str]:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from pcntr.present.comparison.description import EFFICIENCIES, ONE_SIDED, TIMES, TWO_SIDED, Json, fault
 from pcntr.present.comparison.sites import site_name
 from pcntr.present.text.columns import aligned
-from pcntr.units import format_bytes, format_count, format_seconds, format_share, plural, printable
+from pcntr.units import UNKNOWN, format_bytes, format_count, format_seconds, format_share, plural, printable
 
-_UNKNOWN = "unknown"
 _MOST_PHASES = 20
 _MOST_STEADY_SITES, _MOST_CHANGED_SITES = 5, 20
 _TOTALS = ("operations", "bytes", "operations_per_pe", "bytes_per_pe")
@@ -32,7 +31,7 @@ def comparison_lines(comparison: Json, checked: bool) -> Iterator[str]:
         ("Transports", list(_transports(runs))),
         (f"Sites, time per {word}", list(_parts(comparison["sites"], site_name, _site))),
         (
-            f"Functions, own time per {word}",
+            f"Functions, self time per {word}",
             list(_parts(comparison["functions"], lambda row, _: row["function"], _time)),
         ),
         (f"Phases, time per {word}", list(_phases(runs))),
@@ -58,7 +57,7 @@ def comparison_lines(comparison: Json, checked: bool) -> Iterator[str]:
 def _cell(old: float | None, value: float | None, show: Callable[[float], str], noise: float | None = 0) -> str:
     """`value`, and its change from `old` unless `noise` is unknown."""
     if value is None:
-        return _UNKNOWN
+        return UNKNOWN
     if old is None or noise is None or value == old:
         return show(value)
     if abs(value - old) <= noise:
@@ -83,12 +82,12 @@ def _metrics(runs: list[Json], word: str) -> Iterator[list[str]]:
     if has(*ONE_SIDED):
         yield ["schedule", *(run["schedule"] or "none" for run in runs)]
     for name, label in _EFFICIENCY_NAMES.items() if any(run["efficiency"] for run in runs) else ():
-        yield [label, *(format_share(run["efficiency"][name]) if run["efficiency"] else _UNKNOWN for run in runs)]
+        yield [label, *(format_share(run["efficiency"][name]) if run["efficiency"] else UNKNOWN for run in runs)]
     ratios = [("speedup", "speedup", "{:.2f}")]
     if scaling:
         ratios += [("strong scaling", "strong_efficiency", "{:.0%}"), ("weak scaling", "speedup", "{:.0%}")]
     for label, key, form in ratios:
-        yield [label, *(_UNKNOWN if run[key] is None else form.format(run[key]) for run in runs)]
+        yield [label, *(UNKNOWN if run[key] is None else form.format(run[key]) for run in runs)]
 
 
 def _metric(first: Json, run: Json, name: str) -> str:
@@ -101,7 +100,7 @@ def _metric(first: Json, run: Json, name: str) -> str:
 def _transports(runs: list[Json]) -> Iterator[list[str]]:
     for label in runs[0].get("choices", ()):
         if any(texts := [run["choices"][label] for run in runs]):
-            yield [f"  {label}", *(text or _UNKNOWN for text in texts)]
+            yield [f"  {label}", *(text or UNKNOWN for text in texts)]
 
 
 def _parts(

@@ -1,88 +1,95 @@
-"""The summary's first sections: where the time went, and what to change."""
+"""The summary's sections on where the time went."""
 
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from pcntr.present import halts, hosts, verdict
+from rich.cells import cell_len
+
+from pcntr.present import expensive, halts, hosts, one_sided, verdict
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results
-from pcntr.present.text.columns import aligned
+from pcntr.present.text.columns import WIDTH, aligned, shortened, wrapped
 from pcntr.units import format_bytes, format_count, format_seconds, format_share, reworded
 
-_WIDTH = 116
+_NARROWEST_NAME = 32
 
 
-def _wrapped(text: str, indent: int = 0) -> list[str]:
-    lines = textwrap.wrap(text, _WIDTH - indent, break_long_words=False, break_on_hyphens=False)
-    return [" " * indent + line for line in lines]
+def _table(columns: dict[str, list[str]], *texts: str) -> list[str]:
+    """Without the columns that are empty. The first one's title is the table's, and its cells are indented."""
+    (title, names), *others = ((title, cells) for title, cells in columns.items() if any(cells))
+    shown = {title: [f"  {name}" for name in names], **dict(others)}
+    left = [0, *(number for number, title in enumerate(shown) if title in texts)]
+    return aligned([list(shown), *zip(*shown.values(), strict=True)], left)
 
 
-def _table(columns: dict[str, list[str]], *texts: str) -> Iterator[str]:
-    """Without the columns that are empty."""
-    shown = {title: cells for title, cells in columns.items() if any(cells)}
-    left = [number for number, title in enumerate(shown) if title in texts]
-    return (f"  {line}" for line in aligned([list(shown), *zip(*shown.values(), strict=True)], left))
+def _notes(of: Results, notes: Iterable[str], indent: int) -> Iterator[str]:
+    for note in notes:
+        yield from wrapped(reworded(note, of.pe_word), indent)
 
 
-def verdict_lines(of: Results) -> Iterator[str]:
-    efficiency = verdict.efficiency(of)
-    yield from _wrapped(halts.sentence(of.findings, of.pe_word) or "")
-    for sentence in (verdict.library_time(of), verdict.outside(of), verdict.edges(of), efficiency):
-        yield from _wrapped(sentence or "")
-    if efficiency:
-        yield from _wrapped(verdict.USEFUL_TIME, 2)
-    for sentence in (verdict.moved(of), *hosts.sentences(of)):
-        yield from _wrapped(sentence or "")
+def verdict_lines(of: Results, *, verbose: bool) -> Iterator[str]:
+    sentences = [halts.sentence(of.findings, of.pe_word), verdict.library_time(of), verdict.outside(of)]
+    if verbose or verdict.has_long_edges(of):
+        sentences.append(verdict.edges(of))
+    if efficiency := verdict.efficiency(of):
+        may_spin = of.direct_access or (verbose and of.traffic.one_sided_operations != 0)
+        sentences += [efficiency, verdict.SPINNING if may_spin else None]
+    for sentence in (*sentences, verdict.moved(of), *hosts.sentences(of)):
+        yield from wrapped(sentence or "")
 
 
-def sites_lines(of: Results) -> Iterator[str]:
-    if sites := verdict.dearest_sites(of):
-        whose = "all" if of.has_all_sites else "those whose sites are known"
-        yield f"Dearest call sites (time on the average {of.pe_word}; calls and bytes of {whose})"
+def one_sided_lines(of: Results) -> Iterator[str]:
+    for label, sentence in one_sided.sentences(of).items() if one_sided.matters(of) else ():
+        first, *rest = wrapped(labelled(reworded(sentence, of.pe_word, capital=True), of.site_labels), 11)
+        yield from (f"{label:<11}{first.lstrip()}", *rest)
+
+
+def sites_lines(of: Results, most: int) -> Iterator[str]:
+    if sites := expensive.sites(of, most):
         columns = {
-            "site": [site["site"] for site in sites],
-            "call": [site["call"] for site in sites],
-            "time": [format_seconds(site["seconds"]) for site in sites],
+            "Most expensive calls": [site["site"] for site in sites],
+            "": [site["call"] for site in sites],
+            f"per {of.pe_word}": [format_seconds(site["seconds"]) for site in sites],
             "share": [format_share(site["share"]) for site in sites],
-            "calls": [format_count(site["calls"]) for site in sites],
-            "bytes": [format_bytes(site["bytes"]) if site["bytes"] else "" for site in sites],
-            "time waiting": [site["waiting"] if of.pes > 1 else "" for site in sites],
+            "all calls": [format_count(site["calls"]) for site in sites],
+            "all bytes": [format_bytes(site["bytes"]) if site["bytes"] else "" for site in sites],
+            "waiting": [site["waiting"] if of.pes > 1 else "" for site in sites],
             "for": [site["waits_for"] for site in sites],
             "network": [site["network"] for site in sites],
-            "unknown": [site["unknown"] for site in sites],
+            "unexplained": [site["unknown"] for site in sites],
         }
-        yield from _table(columns, "site", "call", "for")
-    for note in verdict.notes(of):
-        yield from _wrapped(reworded(note, of.pe_word), 2 if sites else 0)
+        yield from _table(columns, "", "for")
+    yield from _notes(of, expensive.site_notes(of, most), 2 if sites else 0)
 
 
-def functions_lines(of: Results) -> Iterator[str]:
-    if functions := verdict.dearest_functions(of):
-        word = of.pe_word
-        yield f"Dearest functions (time outside the library on the average {word})"
-        spread = f"by {word}, with callees"
+def calls_lines(of: Results, most: int | None) -> Iterator[str]:
+    if calls := expensive.calls(of, most):
+        word, several = of.pe_word, of.pes > 1
         columns = {
-            "function": [row["function"] for row in functions],
-            "dearest line": [row["site"] or "" for row in functions],
-            "own time": [format_seconds(row["self_seconds"]) for row in functions],
+            f"Time by {of.api_name} function": [call["call"] for call in calls],
+            "sites": [format_count(call["sites"]) for call in calls],
+            "all calls": [format_count(call["calls"]) for call in calls],
+            "share": [format_share(call["share"]) for call in calls],
+            "min": [format_seconds(call["min_seconds"]) * several for call in calls],
+            f"mean per {word}" if several else "time": [format_seconds(call["seconds"]) for call in calls],
+            "max": [format_seconds(call["max_seconds"]) * several for call in calls],
+            "on": [f"{word} {call['max_pe']}" * several for call in calls],
+        }
+        yield from _table(columns, "on")
+
+
+def functions_lines(of: Results, most: int, *, verbose: bool) -> Iterator[str]:
+    if functions := expensive.functions(of, most):
+        title, spread = "Most expensive functions", f"with callees, by {of.pe_word}"
+        columns = {
+            title: [row["function"] for row in functions],
+            "hottest line": [row["site"] or "" for row in functions],
+            "self time": [format_seconds(row["self_seconds"]) for row in functions],
             "share": [format_share(min(row["self_share"], 1)) for row in functions],
             spread: [row["spread"] for row in functions],
             "mostly": [row["mostly"] for row in functions],
         }
-        yield from _table(columns, "function", "dearest line", spread, "mostly")
-    for note in verdict.function_notes(of):
-        yield from _wrapped(reworded(note, of.pe_word), 2 if functions else 0)
-
-
-def findings_lines(of: Results) -> Iterator[str]:
-    yield f"Findings (by time at stake per {of.pe_word})" if of.findings else "No findings."
-    for finding in of.findings:
-        site = f" at {labelled(finding.site, of.site_labels)}" if finding.site else ""
-        stake = f", {format_seconds(finding.seconds)} ({finding.share:.1%})" if finding.seconds else ""
-        yield f"  {finding.id}{site}: {finding.severity}{stake}"
-        for text in (finding.message, halts.heading(finding.id)):
-            yield from _wrapped(labelled(text, of.site_labels), 4)
-        groups = halts.group_rows([vars(group) for group in finding.groups], of.pe_word)
-        yield from (f"      {labelled(line, of.site_labels)}" for line in aligned(groups, (0, 1)))
-        for text in ("" if groups else verdict.path_of(finding), finding.advice and f"Try: {finding.advice}"):
-            yield from _wrapped(labelled(text, of.site_labels), 4)
+        texts = ("hottest line", spread, "mostly")
+        excess = 0 if verbose else max(map(cell_len, _table(columns, *texts))) - WIDTH
+        room = max(max(map(cell_len, columns[title])) - excess, _NARROWEST_NAME)
+        yield from _table(columns | {title: [shortened(name, room) for name in columns[title]]}, *texts)
+    yield from _notes(of, expensive.function_notes(of, most), 2 if functions else 0)

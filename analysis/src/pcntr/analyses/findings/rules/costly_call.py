@@ -28,7 +28,8 @@ def find(facts: Facts) -> Iterator[Finding]:
     whole = Cost(sum(of.seconds for of in left.values()), sum(of.variance for of in left.values()))
     if not facts.named and whole.seconds >= 2 * least and whole.is_sampled:
         line = max(left, key=lambda line: left[line].seconds)
-        more = f" It is the most expensive of many calls, which take {format_share(min(whole.seconds / facts.seconds, 1))} in all."
+        share = format_share(min(whole.seconds / facts.seconds, 1))
+        more = f" It is the most expensive of many calls, which take {share} in all."
         yield finding_for(facts, groups[line], left[line], more)
 
 
