@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from handmade import MS, HandmadeRun
 from test_account import ALL, FIRST_HALF, MESSAGES, SECOND_HALF, Job, late_at_barrier
-from test_code import Sampled
-from test_verdict import flat
+from test_account_views import flat
+from test_program_functions import Sampled
 
 import pcntr
 from generate_run import clock_ahead_ns, generate

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from handmade import MS
 from test_account import SITES, WORLD, Job
-from test_verdict import flat, name_sites
+from test_account_views import flat, name_sites
 
 from pcntr import schema
 from pcntr.analyses.findings import Facts

@@ -1,4 +1,4 @@
-"""Init, finalize and CPUs on hand-made runs. test/integration/test_edges.py has real ones."""
+"""Init, finalize and CPUs on hand-made runs. test/integration/test_init_finalize_and_cpus.py has real ones."""
 
 import json
 
