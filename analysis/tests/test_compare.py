@@ -49,6 +49,7 @@ def test_a_scaling_series(cli, made):
     assert row(text, "operations_per_pe") == ["100"] * 3
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     ("rule", "changed", "fails"),
     [

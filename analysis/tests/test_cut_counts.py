@@ -25,6 +25,7 @@ def with_metadata(handmade, name, keys):
     return made
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("cut", CUTS)
 def test_cut_counts_are_marked_everywhere_and_pass_no_check(handmade, cli, cut):
     whole, part = with_metadata(handmade, "whole", {}).write(), with_metadata(handmade, "cut", CUTS[cut]).write()

@@ -190,6 +190,7 @@ EXTRA_ROWS = {
 }
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("loss", ["file", "first row", "last row"])
 @pytest.mark.parametrize("kind", schema.TABLES, ids=lambda kind: kind.suffix)
 def test_rows_lost_from_any_table_are_noticed_whatever_is_asked_first(run, kind, loss):

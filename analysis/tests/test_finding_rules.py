@@ -68,6 +68,7 @@ def test_few_wakeups_lower_only_the_severity(handmade, wakeups, severity, second
     assert (finding.id, finding.severity, finding.seconds) == ("small-messages", severity, pytest.approx(seconds))
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("where", [{}, {"site": "shmem_long_p"}, {"context": "default"}, {"pe": 0}, {"start": "1ms"}])
 def test_a_selection_does_not_hide_the_synchronizations(handmade, where):
     assert ids_in(small_puts(handmade(2, "each"), barriers=50_000).load(), **where) == []

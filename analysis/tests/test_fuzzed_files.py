@@ -46,6 +46,7 @@ def survives(tmp_path_factory):
     return check
 
 
+@pytest.mark.long
 @given(st.sampled_from(SUFFIXES), st.data())
 def test_any_bytes(survives, suffix, data):
     def damage(content):
@@ -75,6 +76,7 @@ def places(value):
             yield from places(value[key])
 
 
+@pytest.mark.long
 @given(st.sampled_from(SUFFIXES[3:]), st.data())
 def test_any_json_values(survives, suffix, data):
     def damage(content):

@@ -232,6 +232,7 @@ def test_a_holder_that_is_itself_stuck_is_not_the_cause(job):
     assert verdict(finding) == ("unmatched-message", (1, 2))
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     ("before", "comparison", "wanted", "value", "passed"),
     [

@@ -76,6 +76,7 @@ def runs(tmp_path):
     return own, in_host_layout(own, tmp_path / "shared")
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("seed", range(4))
 def test_both_layouts_of_a_random_run_agree(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
@@ -88,6 +89,7 @@ def test_both_layouts_of_a_random_run_agree(tmp_path, monkeypatch, seed):
     assert_same_run(pcntr.load(own).select(**where), pcntr.load(shared).select(**where))
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", ["halo", "sort"])
 def test_every_command_gives_the_same_from_both_layouts_of_a_real_run(tmp_path, cli, name):
     own = shutil.copytree(STORED / name, tmp_path / "own")
@@ -197,6 +199,7 @@ def test_a_pe_in_init_counts_until_its_record_is_null(tmp_path):
         pcntr.load(tmp_path)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     "save",
     [

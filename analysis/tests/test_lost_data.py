@@ -47,6 +47,7 @@ TRAFFIC = {"one_sided_operations": 0, "one_sided_bytes": 0, "messages": 10, "mes
 TRAFFIC |= {"collective_calls": 6, "collective_bytes": 48}
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("layout", ["pe", "host"])
 @pytest.mark.parametrize(("suffix", "unknown"), [("sites.json", "collective"), ("messages.csv", "message")])
 @pytest.mark.parametrize("finished", [True, False])

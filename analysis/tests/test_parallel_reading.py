@@ -50,6 +50,7 @@ def test_a_fault_in_a_worker_process_keeps_its_message(run, monkeypatch):
         pcntr.load(run).totals()
 
 
+@pytest.mark.long
 def test_dask_workers_give_the_local_results(run, monkeypatch, cli):
     distributed = pytest.importorskip("distributed", reason="Dask is not installed")
     monkeypatch.setattr(digest, "BATCH_PES", 7)

@@ -61,6 +61,7 @@ def test_an_incast_run_has_its_verdict_and_findings_first_and_then_every_section
         assert shown.page.evaluate("scrollY") > 900
 
 
+@pytest.mark.long
 def test_4096_pes_stay_small_and_are_drawn_on_their_grid(opened, tmp_path):
     with opened(generate(tmp_path / "run", 4096, 5, "stencil"), width=420) as shown:
         assert (tmp_path / "report.html").stat().st_size < 10e6

@@ -56,6 +56,7 @@ def run(tmp_path):
     return generate(tmp_path / "run", 2, samples=8)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("save", SAVES)
 def test_a_resaved_file_gives_the_same_result(run, save):
     def results():

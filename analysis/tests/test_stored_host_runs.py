@@ -49,6 +49,7 @@ def in_default_layout(run, target):
     return target
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["halo", "killed"])
 def test_every_command_gives_the_same(tmp_path, monkeypatch, cli, name):
     """The report takes long to draw, and shows only what `assert_same_run` compares."""

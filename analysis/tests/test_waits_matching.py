@@ -224,6 +224,7 @@ _row = st.tuples(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=25)
 @given(rows=st.lists(_row, max_size=60), hosts=st.integers(1, 3))
 def test_any_records_give_waits_no_longer_than_their_calls(tmp_path_factory, handmade, rows, hosts):

@@ -17,6 +17,7 @@ def test_the_casebook_has_every_finding():
     assert {case.finding for case in CASES} == set(IDS)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_the_fault_is_found(case, tmp_path, monkeypatch):
     """On a busy machine the lack of CPUs rightly takes the time of other findings, and can spoil a whole run."""

@@ -12,6 +12,8 @@ from pcntr.analyses import findings
 from pcntr.analyses.findings.rules import RULES, shared_cpu
 from pcntr.summary import summarize
 
+pytestmark = pytest.mark.long_variants
+
 ATTEMPTS = 6
 ON_TWO = {"LAUNCH_HOSTS": "2", "OMPI_MCA_mpi_yield_when_idle": "0"}
 BLAMING = {"uneven-work", "slow-host", "wait-for-progress", "wait-for-signal", "wait-at-barrier", "late-sender"}
@@ -93,6 +95,7 @@ def test_a_program_that_never_meets_is_checked_by_its_messages(holds):
     holds("openmpi", "never-meets", 100, 3, assertion, HOST_OFFSET=0.05)
 
 
+@pytest.mark.long
 def test_recorded_waits_lie_on_the_same_time_line(holds):
     def assertion(run, seconds):
         assert_clock(run, seconds, 2)
@@ -164,6 +167,7 @@ def test_an_exchange_is_one_close_up_and_half_of_it_crosses_hosts(holds):
     holds("openmpi-shmem", "round-robin", 10, 20, assertion, pes=4, HOST_OFFSET=2, OMPI_MCA_mpi_yield_when_idle=1)
 
 
+@pytest.mark.long
 def test_top_follows_a_host_whose_clock_is_far_behind_into_a_stall(out):
     shmem = Runtime("openmpi-shmem")
     words = shmem.command(out, 2, program_of(shmem), "lost-signal", 100, 1)

@@ -186,6 +186,7 @@ def test_doctor_notices_another_mpi_on_the_path(tmp_path):
     assert checks["OpenSHMEM", "runtime"]["status"] == "absent"
 
 
+@pytest.mark.long
 def test_a_planted_wait_reaches_the_report_the_time_tree_and_every_export(one_mpi, out, tmp_path):
     program = one_mpi.compile("mpi_waits.c", linked=True)
     run = one_mpi.watch(out, 2, program, 400, 0, "early_fence", "late_sender", options=["--waits"]).run

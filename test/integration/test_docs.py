@@ -52,6 +52,7 @@ def test_the_programs_of_the_c_interface(shell, tmp_path):
     assert shell(in_fortran) == "issued=20 completed=20\n"
 
 
+@pytest.mark.long
 def test_the_commands_of_the_manual_on_its_example(shell, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (building,) = blocks("docs/reference/examples.md", "sh")

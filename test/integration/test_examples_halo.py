@@ -27,6 +27,7 @@ def edges_with(notifications):
     return {pair: (STEPS * (1 + notifications), STEPS * 8 * (cells + notifications)) for pair, cells in EDGES.items()}
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("form", ["send-receive", "fence", "pscw-new-window", "pscw", "dynamic", "notify"])
 def test_mpi_form(mpi, out, form):
     job = halo(mpi, out, form, options=["--waits"])

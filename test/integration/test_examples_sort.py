@@ -6,6 +6,8 @@ from example_programs import counts, has_feature, watch_example
 from fabric_jobs import sandia
 from harness import MPI_RUNTIMES, ROOT, Runtime
 
+pytestmark = pytest.mark.long_variants
+
 PES, KEYS, WARMUP, TRIALS = 4, 4096, 1, 3
 
 # Threads, and the most reads and writes that are pending at once on each thread's context.

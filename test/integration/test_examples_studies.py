@@ -17,6 +17,7 @@ def pictures_in(folder):
     return {path.stem for path in folder.glob("*.png") if path.read_bytes().startswith(b"\x89PNG")}
 
 
+@pytest.mark.long
 def test_sort_study(tmp_path):
     result = study(tmp_path, "sort")
     assert result.returncode == 0, result.stderr
@@ -36,6 +37,7 @@ def test_sort_study(tmp_path):
     assert (table["collector"]["rows_kept"] > 0).all()
 
 
+@pytest.mark.long
 def test_halo_study(tmp_path):
     result = study(tmp_path, "halo")
     assert result.returncode == 0, result.stderr

@@ -44,6 +44,7 @@ def check_totals(job, runtime, mode):
             assert row["target"] == pairs[1 - row["pe"]] * (1 if runtime.api == "shmem" else 2) + own
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("run", range(RUNS))
 @pytest.mark.parametrize("name", [*OPEN_MPI, *MPICH, "sandia"])
 def test_stress(name, run, out):
@@ -56,6 +57,7 @@ def test_stress(name, run, out):
     shutil.rmtree(out)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("run", range(RUNS if RUNS > 2 else 1))
 @pytest.mark.parametrize("name", OVER_UCX)
 def test_stress_over_ucx(name, run, out):

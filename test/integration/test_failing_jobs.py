@@ -11,6 +11,8 @@ from full_disk import fill_a_disk
 import pcntr
 from harness import environment, execute, first_launch, succeed
 
+pytestmark = pytest.mark.long_variants
+
 
 @pytest.mark.parametrize(
     "ending",

@@ -9,6 +9,8 @@ import pytest
 import pcntr
 from harness import execute, succeed
 
+pytestmark = pytest.mark.long_variants
+
 LAST_SECOND = ["sleep", 1000]
 TIMED_OUT = 124
 LAYOUTS = pytest.mark.parametrize("layout", ["pe", "host"])

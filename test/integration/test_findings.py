@@ -49,6 +49,7 @@ def test_blocking_atomic_needs_a_non_blocking_form(shmem, out):
     assert found == faults_in(run)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(("case", "remedy"), [("flush", "MPI_Win_flush_all"), ("lock", "MPI_Win_lock_all")])
 def test_completing_each_put(mpi, out, case, remedy):
     finding = only_finding(mpi, out, case, "blocking-exchange")
@@ -134,6 +135,7 @@ def test_window_churn(mpi, out):
     assert only_finding(mpi, out, "churn", "window-churn", pes=2).evidence == {"windows_per_pe": 12, "most_alive": 1}
 
 
+@pytest.mark.long
 def test_killed_while_stalled(shmem, out):
     (finding,) = faults_in(watch(shmem, out, "stall", "faulty", pes=2, check=False).run)
     assert (finding.id, finding.severity, finding.site) == ("stalled", "major", site("shmem_faults.c", "stall"))
@@ -144,6 +146,7 @@ def test_killed_while_stalled(shmem, out):
     assert [finding.id for finding in faults_in(working)] == ["died", "wait-for-signal"]
 
 
+@pytest.mark.long
 def test_aborted_while_stalled(one_mpi, out):
     finding = only_finding(one_mpi, out, "stall", "stalled", pes=2, check=False)
     assert (finding.pes, finding.call) == ((0,), "MPI_Barrier")

@@ -5,6 +5,8 @@ import pytest
 from generated_waits import DELAY, KINDS, Program, generate, judge, kinds_on, play
 from harness import CUSTOM, SHMEM_RUNTIMES, Runtime
 
+pytestmark = pytest.mark.long_variants
+
 
 def check(runtime, program, directory):
     """On a busy machine the other PEs are late too, so the planted delay need only be most of the waiting."""

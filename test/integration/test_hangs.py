@@ -8,6 +8,8 @@ from harness import CUSTOM, MPI_RUNTIMES, PROGRAMS, SHMEM_RUNTIMES, Runtime
 from marks import site
 from pcntr.live import Job
 
+pytestmark = pytest.mark.long_variants
+
 
 @pytest.fixture(scope="session", params=[*SHMEM_RUNTIMES, MPI_RUNTIMES[0]])
 def runtime(request):

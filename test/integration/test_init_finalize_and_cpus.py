@@ -14,6 +14,8 @@ from pcntr import schema
 from pcntr.errors import RunError
 from pcntr.live import Job
 
+pytestmark = pytest.mark.long_variants
+
 CALLS = {"mpi": ("MPI_Init", "MPI_Finalize"), "shmem": ("shmem_init", "shmem_finalize")}
 ONE_CPU = min(os.sched_getaffinity(0))
 

@@ -39,6 +39,7 @@ def unpacked(tmp_path_factory):
     return next((directory / "unpacked").iterdir())
 
 
+@pytest.mark.long
 def test_the_tarball_installs_without_autotools_or_python(unpacked, tmp_path):
     mpich = Runtime("mpich")
     forbidden = tmp_path / "forbidden"
@@ -65,6 +66,7 @@ def test_configure_refuses_a_compiler_that_does_not_work(unpacked, tmp_path):
     assert result.returncode != 0 and "cannot compile mpi.h with MPICC='no-such-mpicc'" in result.stderr
 
 
+@pytest.mark.long
 def test_the_analyses_install_from_a_git_url_and_open_a_copied_run(unpacked, tmp_path):
     git = ["git", "-C", unpacked, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in (["init", "-q"], ["add", "analysis"], ["commit", "-qm", "test"]):

@@ -28,6 +28,7 @@ def fortran(mpi, source, name, *flags):
     return program
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("binding", [77, 90, 2008])
 @pytest.mark.parametrize("flags", [[], ["-DWITH_MODULE"]], ids=["unmodified", "module"])
 def test_fortran(mpi, out, binding, flags):

@@ -43,6 +43,7 @@ def look_until_all_have_put(out, least, launcher):
     raise AssertionError(f"the job ended by itself, with {launcher.returncode}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("layout", ["pe", "host"])
 def test_the_totals_are_exact_and_random_kills_lose_none(out, tmp_path, layout):
     """Starting takes most of the time, so one job does for both: it stops collecting, copies that finished run, and

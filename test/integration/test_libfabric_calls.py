@@ -22,6 +22,7 @@ def every_form(target):
     return [all_complete(10 * N, 9 * N, 116 * N, 104 * N, target=target and target * N)] * 2
 
 
+@pytest.mark.long_variants
 # Sandia's counter is bound to remote writes. Over sockets that takes in the 6 fetching atomics.
 @pytest.mark.parametrize(
     ("library", "provider", "style", "progress", "mode", "target", "source"),

@@ -9,6 +9,7 @@ from harness import ROOT, Runtime, succeed
 PREFIX = ROOT / "build" / "glibc217" / "prefix"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "program"), [("openmpi", "mpi_ring.c"), ("openmpi-shmem", "shmem_ring.c")])
 def test_a_build_for_it_needs_nothing_newer_and_counts(name, program, out):
     runtime = Runtime(name)

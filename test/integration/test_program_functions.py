@@ -10,6 +10,8 @@ from code_jobs import UNPRIVILEGED, assert_python_lines, finding, needs_perf
 from harness import CUSTOM, PROGRAMS, Runtime, execute
 from marks import site
 
+pytestmark = pytest.mark.long_variants
+
 SIGNAL = {"PCNTR_CODE": "signal"}
 
 

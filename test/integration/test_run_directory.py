@@ -94,6 +94,7 @@ def barriers_of(run):
     return [site.calls for pe in range(run.pes) for site in run.files(pe).sites.sites if site.key.call == "MPI_Barrier"]
 
 
+@pytest.mark.long_variants
 # The others cannot spawn: Open MPI needs its TCP transport for that, and Debian's MPICH lacks it over UCX.
 @pytest.mark.parametrize("name", ["openmpi-ofi-sockets", "mpich-ofi-tcp"])
 @pytest.mark.parametrize("how", ["pcntr run", "pcntr-exec for both", "pcntr-exec for the parent"])

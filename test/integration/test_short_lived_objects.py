@@ -15,6 +15,7 @@ def figures(job):
     return {name: int(kilobytes) for name, kilobytes in map(str.split, job.stdout.splitlines())}
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("layout", ["pe", "host"])
 def test_communicators_windows_and_phases(mpi, out, layout):
     churn = mpi.compile(ROOT / "bench" / "overhead" / "churn.c")

@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import pandas as pd
+import pytest
 
 from harness import ROOT, Runtime, succeed
 from pcntr import schema
@@ -80,6 +81,7 @@ print(pcntr.load(sys.argv[1], cache=False).totals(layer="call").to_json(orient="
 """
 
 
+@pytest.mark.long
 def test_a_counter_can_be_added_the_documented_way(out, tmp_path):
     mpich, tree, old_run = Runtime("mpich"), tmp_path / "tree", tmp_path / "old"
     shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns("build", ".*", "runs", "img", "__pycache__"))

@@ -5,6 +5,8 @@ import pytest
 from example_programs import has_feature
 from harness import CUSTOM, Runtime
 
+pytestmark = pytest.mark.long_variants
+
 DELAY = 0.3
 WAITER, CULPRIT = 0, 2
 # On a busy machine, a test that yields its core takes far longer than the work between two.

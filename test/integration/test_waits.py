@@ -11,6 +11,8 @@ from pcntr.analyses.waits.records import WAITS
 from pcntr.engine.frames import records
 from pcntr.summary import summarize
 
+pytestmark = pytest.mark.long_variants
+
 DELAY = 0.4
 WAITER, CULPRIT = 0, 2
 WAIT_FINDINGS = {pattern.replace("_", "-") for pattern in PATTERNS}
