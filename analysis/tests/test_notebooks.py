@@ -9,18 +9,23 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 from test_account import late_at_barrier
 
 from generate_run import generate
-from pcntr.export.notebooks import shipped
+from pcntr.export.notebooks import DEMO_RUN, shipped
 
 NAMES = ["account", "load-imbalance", "overhead", "overlap", "pending-operations", "schedule-progression"]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_copy_runs_and_draws_each_of_its_plots(cli, tmp_path, name, monkeypatch):
+@pytest.fixture(autouse=True)
+def own_jupyter(tmp_path, monkeypatch):
     for variable in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_copy_runs_and_draws_each_of_its_plots(cli, tmp_path, name):
     run = generate(tmp_path / 'it\'s a "run" \\n', 8, 50, "incast")
     if name == "account":
         run = late_at_barrier(tmp_path / "late").load().path
@@ -31,6 +36,31 @@ def test_a_copy_runs_and_draws_each_of_its_plots(cli, tmp_path, name, monkeypatc
     drawn = [any("image/png" in output.get("data", {}) for output in cell.outputs) for cell in code]
     assert drawn == ["pcntr.plot." in cell.source for cell in code]
     assert any(drawn)
+
+
+def test_a_shipped_notebook_says_when_there_is_no_demo_run(tmp_path):
+    """test/integration/test_demo.py opens each of them on a real one."""
+    folder = tmp_path / "analysis" / "notebooks"
+    folder.mkdir(parents=True)
+    notebook = nbformat.read(shipped()[0], as_version=4)
+    with pytest.raises(CellExecutionError) as raised:
+        NotebookClient(notebook, timeout=180, startup_timeout=180).execute(cwd=folder)
+    assert "Run scripts/demo" in raised.value.evalue
+    openings = {nbformat.read(path, as_version=4).cells[2].source.partition("\nrun =")[0] for path in shipped()}
+    assert len(openings) == 1 and f'"../../{DEMO_RUN}"' in openings.pop()
+
+
+def test_without_a_run_the_command_takes_the_demos(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = cli("notebooks")
+    assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
+    assert "run scripts/demo" in result.stderr
+
+    generate(tmp_path / DEMO_RUN, 2, 5, "incast")
+    assert cli("notebooks").exit_code == 0
+    for name in NAMES:
+        parameters = nbformat.read(f"{DEMO_RUN}-notebooks/{name}.ipynb", as_version=4).cells[1]
+        assert parameters.source.startswith(f"RUN = {str(tmp_path / DEMO_RUN)!r}\n")
 
 
 def test_they_are_stored_without_outputs_and_hold_no_logic():

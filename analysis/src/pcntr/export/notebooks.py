@@ -7,6 +7,19 @@ from pathlib import Path
 from pcntr.errors import PcntrError
 from pcntr.output import replacing
 
+# From the root of a checkout. The shipped notebooks open it too, from their own directory.
+DEMO_RUN = "demo/after"
+
+
+def demo_run() -> str:
+    """The run that scripts/demo leaves, if the working directory is the root of its checkout."""
+    if not os.path.isdir(DEMO_RUN):
+        raise PcntrError(
+            f"no run was named, and there is no {DEMO_RUN} here. Name one, as in `pcntr notebooks RUN`, "
+            "or run scripts/demo and then this command at the root of pcntr's checkout"
+        )
+    return DEMO_RUN
+
 
 def shipped() -> list[Path]:
     package = Path(__file__).parents[1]
