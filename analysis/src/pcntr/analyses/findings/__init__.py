@@ -45,6 +45,6 @@ def _is_selected(source: Source, fate: Fate) -> bool:
 
 
 def _rank(of: Finding) -> tuple[bool, bool, float, int, str]:
-    """A halt, and then a serious lack of CPUs, lead whatever their size: they spoil the other times."""
+    """By time at stake. But a hang or crash leads, and then a serious lack of CPUs: they distort the other times."""
     spoils = of.id == "shared-cpu" and (of.share or 0) >= NOTABLE_SHARE
     return of.id not in HALTS, not spoils, -(of.seconds or 0), IDS.index(of.id), of.site or ""

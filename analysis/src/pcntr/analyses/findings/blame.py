@@ -38,7 +38,7 @@ class Blame:
 
     @cached_property
     def cost(self) -> Cost:
-        """With the waiting that follows from these waits."""
+        """These waits, and the time that other PEs then wait for the PEs that were held up."""
         later = self.facts.table[self.facts.table["follows"]]
         follows = pd.MultiIndex.from_frame(later[ROOT]).isin(
             pd.MultiIndex.from_frame(self.rows[ROOT].drop_duplicates())
@@ -55,7 +55,11 @@ class Blame:
 
     @property
     def is_large(self) -> bool:
-        """Surely 5% of the run; or, by fewer samples, 10%."""
+        """Whether the waiting deserves a finding.
+
+        It must be surely `MAJOR_SHARE` of the run, or `NOTABLE_SHARE` as measured, which takes fewer samples. Some PE
+        must also wait `LEAST_SECONDS`.
+        """
         left = self.facts.unclaimed(self.cost)
         probably = left.seconds >= NOTABLE_SHARE * self.facts.seconds and left.is_sampled
         return (probably or self.facts.is_large(left)) and self.by_waiter.max() >= LEAST_SECONDS
@@ -72,7 +76,7 @@ class Blame:
         recorded = seconds.drop("", errors="ignore")
         if recorded.sum() <= FRACTION * seconds.sum():
             return ""
-        # A pattern that is part of another says more.
+        # A pattern that is a special case of another, as late_complete is of early_wait, gives better advice.
         return str((recorded * [2 if name in PART_OF else 1 for name in recorded.index]).idxmax())
 
     @property
@@ -90,7 +94,7 @@ class Blame:
 
     @property
     def in_turn(self) -> bool:
-        """Whether those that wait are those that are waited for."""
+        """Whether the PEs that wait are also the PEs that are waited for."""
         return len(self.waiters) > 1 and self.waiters == self.causes
 
     @property
@@ -99,7 +103,7 @@ class Blame:
 
     @cached_property
     def stretch(self) -> tuple[str, str, str, str]:
-        """The site and call after which, and before which, the awaited PEs mostly were. Unknown ones are empty."""
+        """The two calls between which the late PEs mostly were, each as a site and a call. Unknown parts are empty."""
         before = largest(self.rows, _BEFORE)
         there = self.rows[(self.rows[_BEFORE] == list(before)).all(axis=1)]
         after_site, after_call = largest(there, _AFTER)
@@ -117,7 +121,7 @@ class Blame:
 
     @cached_property
     def late_stretch(self) -> tuple[str, str, str, str]:
-        """The one in which the awaited PEs fell behind. It can lie before the one that they were in meanwhile."""
+        """The stretch of code in which the late PEs fell behind. It can come before `stretch`, where they then were."""
         rows = account(self.facts.code.source).stretches
         if not self.causes or rows.empty:
             return self.stretch
@@ -183,7 +187,10 @@ def _leaders(seconds: "pd.Series[float]") -> list[int]:
 
 
 def blames(facts: Facts, rows: pd.DataFrame) -> Iterator[Blame]:
-    """The large groups of these waits. Lines that wait for one stretch of code are one group, and the rest another."""
+    """Groups these waits, and yields each group that deserves a finding.
+
+    Lines that wait for the same stretch of code form a group. The groups that are too small are tried together.
+    """
     rows = rows[~rows["follows"]]
     if rows.empty or not Blame(facts, rows).is_large:
         return

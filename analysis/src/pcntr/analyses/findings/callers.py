@@ -7,10 +7,11 @@ from pcntr.callsites.paths import Caller, Frame
 from pcntr.units import format_share
 
 _NOTABLE_PART = 0.2
+"""A caller is named from this share of a line's time. It stands out if that exceeds its share of calls by as much."""
 
 
 def dear_callers(line: Line, callers: list[Caller]) -> tuple[str, list[Frame]]:
-    """A sentence on the first frame at which the dear paths part from the cheap ones, and that frame's callers."""
+    """A sentence on the first frame at which the expensive call paths differ from the cheap ones, and those callers."""
     whole_ns, whole_calls = sum(of.ns for of in callers), sum(of.calls for of in callers)
     if not (line.has_timed_stacks and whole_ns and whole_calls):
         return "", []

@@ -8,13 +8,19 @@ from typing import NamedTuple
 from pcntr.analyses.thresholds import FEWEST_WAKEUPS
 
 _STANDARD_ERRORS = 3
-# What a fast network takes. They only decide whether a pattern that is cheap here deserves a note.
+"""Time is sampled, so a cost must exceed a threshold by this many standard errors to count as surely above it."""
+# What a fast network takes: 1 µs an operation, and 10 GB/s. They decide whether a pattern that was cheap in this run
+# deserves a note, and weigh operations against bytes.
 _NETWORK_SECONDS_PER_OPERATION = 1e-6
 _NETWORK_SECONDS_PER_BYTE = 1e-10
 
 
 class Pool(NamedTuple):
-    """All the time that was spent in one line, and first lost in one line for one reason."""
+    """The time spent at `site` that was first lost at `root_site` for `root_reason`.
+
+    The two sites differ where a PE waits for a PE that was held up in another call. Findings claim their time from
+    pools, so that two findings do not count the same second.
+    """
 
     site: str
     call: str
@@ -44,7 +50,7 @@ class Cost:
 
     @property
     def is_sampled(self) -> bool:
-        """Whether it rests on enough of the collector's wake-ups."""
+        """Whether the seconds rest on at least `FEWEST_WAKEUPS` samples."""
         return self.seconds > 0 and self.seconds**2 >= FEWEST_WAKEUPS * self.variance
 
     @property

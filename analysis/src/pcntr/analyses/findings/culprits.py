@@ -10,7 +10,7 @@ _DOING = {FILE: "file I/O", SLEEPING: "sleep", WAITING: "waiting for its own thr
 
 
 def activity_of(culprit: Culprit) -> int:
-    """What over half of that time is."""
+    """The activity that has over half of the function's extra time, or else computing."""
     parts = culprit.rows.groupby("doing")["excess"].sum()
     return int(parts.index[int(parts.argmax())]) if 2 * parts.max() > culprit.seconds else COMPUTING
 

@@ -35,7 +35,7 @@ class Facts:
     """What each rule is given: the selection's lines, their times, and `finding` to report with."""
 
     def __init__(self, source: Source, calibration: Calibration | None, until: float | None = None) -> None:
-        """From `until` seconds on the job stood or was dying. That time is at stake in no pattern."""
+        """`until` is when the job began to hang or lost a PE, in seconds. The rules see only the time before it."""
         # A finding at one site rests on what happens at the others, so a site or a context only filters the result.
         chosen = source.selection
         self.source = source.with_selection(chosen.at_any_site())
@@ -65,7 +65,7 @@ class Facts:
         """The selected PEs' rows of the table of waiting. No finding takes its time from what is unknown."""
         self.code = source.with_selection(whole_phases).derived(Code)
         self.code_rows = self.code.rows[self.code.rows["pe"].isin(source.present)]
-        """The selected PEs' samples outside the library."""
+        """The selected PEs' samples outside the runtime."""
         in_finalize = self.waiting.finalize_seconds.reindex(source.present).sum()
         self.seconds = float(self._charges.digest.ns / 1e9 + in_finalize) / self.pes
         """The selected time of the average PE."""
@@ -75,7 +75,7 @@ class Facts:
         self._taken: Counter[Pool] = Counter()
         self._claimed: dict[Pool, float] = {}
         self.without_cpu: Mapping[Pool, float] = {}
-        """What `shared-cpu` has taken. That makes times doubtful, but explains no pattern in the counts."""
+        """The time that `shared-cpu` has claimed. A pattern in the counts is real anyway, so `matters` ignores this."""
         self.named: set[tuple[str | None, str | None]] = set()
         """The site and call of each line that has a finding so far."""
         self.mentioned: set[tuple[str | None, str | None]] = set()
@@ -144,7 +144,7 @@ class Facts:
         return pools
 
     def _time(self, lines: Iterable[Line], reasons: Collection[str], *, as_root: bool) -> Cost:
-        """Pools are those of the whole line, of which each of these may be a few phases."""
+        """Pools cover all phases of a line. A line that is narrowed to some phases gets its share of them."""
         cost = Cost()
         for line in lines:
             pools = [pool for pool in self._pools_of.get(line.key, ()) if pool.root_reason in reasons]
@@ -161,11 +161,14 @@ class Facts:
         return self._time(lines, reasons, as_root=True)
 
     def own_time(self, *lines: Line) -> Cost:
-        """With that on the network, which fewer calls would save as well."""
+        """Transfer and overhead, and the time on the network, which fewer calls would save as well."""
         return self.time_from(*lines, reasons=[OWN, NETWORK])
 
     def transfer_time(self, line: Line, *, to_self: bool = False) -> Cost:
-        """The own time of a transfer and its share of the calls that complete it. By default, only for other PEs."""
+        """The `own_time` of a transfer, and its share of the calls that complete it.
+
+        Operations that a PE aims at itself are left out, unless `to_self` is set.
+        """
         parts = (self.own_time(other) * share for other, share in self.epochs.completing(line))
         return sum(parts, self.own_time(line)) * (1 if to_self else line.remote_share)
 
@@ -220,11 +223,16 @@ class Facts:
         return max(1 - across / between, 0.0) if between > 0 else None
 
     def is_large(self, cost: Cost) -> bool:
-        """Whether what is left of a cost is surely enough for a major finding."""
+        """Whether the unclaimed part of a cost is `MAJOR_SHARE` of the run, beyond the error of sampling."""
         return self.unclaimed(cost).at_least >= MAJOR_SHARE * self.seconds > 0
 
     def matters(self, cost: Cost, on_a_network: float) -> bool:
-        """Whether a pattern surely costs time here, or would where latency is higher, and has no finding yet."""
+        """Whether a pattern deserves at least a note.
+
+        It must surely cost `NOTE_SHARE` of this run. Or `on_a_network`, its estimated seconds on a fast network, must
+        be that share of the program's own time: a pattern that is cheap within a host can be expensive across hosts.
+        If earlier findings have claimed most of its cost, what is left must be large.
+        """
         least, left = NOTE_SHARE * self.seconds, self.unclaimed(cost)
         doubtful = sum(min(part, self.without_cpu.get(pool, 0.0)) for pool, part in cost.claims.items())
         if least <= 0 or 2 * (left.seconds + doubtful) < cost.seconds:
@@ -233,7 +241,7 @@ class Facts:
 
     @cached_property
     def _own_seconds(self) -> float:
-        """The time outside the library, which a network would not change, and which a busy host stretches least."""
+        """The time outside the runtime, which a network would not change, and which a busy host stretches least."""
         inside = self.waiting.rows["seconds"][self.waiting.rows["pe"].isin(self.source.present)].sum() / self.pes
         return max(self.seconds - float(inside), NOTABLE_SHARE * self.seconds)
 

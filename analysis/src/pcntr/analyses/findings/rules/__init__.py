@@ -46,4 +46,5 @@ RULES = (
     (reading_accumulates.find,),
     (costly_call.find,),
 )
-"""In tiers, by precedence: where several signs explain the same time, the earliest tier has it."""
+"""In tiers. Where several findings explain the same time, the earliest tier gets it, and later tiers what is left.
+The rules of one tier can all count the same time."""

@@ -1,4 +1,8 @@
-"""An all-to-all that waits for each operation before it issues the next."""
+"""An all-to-all that waits for each operation before it issues the next.
+
+A line with a schedule class is reported if its OpenSHMEM call blocks and has a non-blocking form, or if an MPI flush,
+unlock or wait follows each operation. No time is required, so even an exchange too short to be sampled is found.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""Lines that take much of the run, and that no other finding explains."""
+"""Lines that take much of the run, and that no other finding explains.
+
+A line is reported if `NOTABLE_SHARE` of the run is left in it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,17 +19,20 @@ from pcntr.analyses.waiting import LATE, NETWORK, OWN, WAITS
 from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes, format_share, plural
 
+_SHARE_OF_ALL_CALLS = 2 * NOTABLE_SHARE
+"""If no line has a finding and yet all calls together take this share of the run, the most expensive is reported."""
+
 
 def find(facts: Facts) -> Iterator[Finding]:
     least, groups = NOTABLE_SHARE * facts.seconds, _sharing_their_time(facts.lines)
-    # A line's time can also be waiting whose roots are spread over many others.
+    # First by where time was lost, then by where it was spent: a line can wait for losses spread over many other lines.
     for time, has_finding in ((facts.time_from, facts.named), (facts.time_in, facts.mentioned)):
         left = {line: facts.unclaimed(time(*group)) for line, group in groups.items()}
         for line in sorted(left, key=lambda line: -left[line].seconds):
             if left[line].seconds >= least and left[line].is_sampled and line.key not in has_finding:
                 yield finding_for(facts, groups[line], left[line])
     whole = Cost(sum(of.seconds for of in left.values()), sum(of.variance for of in left.values()))
-    if not facts.named and whole.seconds >= 2 * least and whole.is_sampled:
+    if not facts.named and whole.seconds >= _SHARE_OF_ALL_CALLS * facts.seconds and whole.is_sampled:
         line = max(left, key=lambda line: left[line].seconds)
         share = format_share(min(whole.seconds / facts.seconds, 1))
         more = f" It is the most expensive of many calls, which take {share} in all."
@@ -34,7 +40,10 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _sharing_their_time(lines: list[Line]) -> dict[Line, list[Line]]:
-    """Lines that reach one call are one, unless its callers were sampled in time. The one with the most calls leads."""
+    """Groups the lines that reach one call of a middleware, if no stacks say how its time divides among them.
+
+    Each group's key is its line with the most calls.
+    """
     groups: dict[object, list[Line]] = defaultdict(list)
     for line in sorted(lines, key=lambda line: -line.calls):
         groups[line.parts[0].key if line.estimated and not line.has_timed_stacks else line].append(line)

@@ -1,4 +1,7 @@
-"""Reading and writing files takes much of the run, through MPI-IO or in the program's own code."""
+"""Reading and writing files takes much of the run, through MPI-IO or in the program's own code.
+
+The two together must take `NOTABLE_SHARE` of the run. The larger is reported, or both if each takes that share.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Tests or probes that nearly all find nothing, in a loop that also works."""
+"""Tests or probes that nearly all find nothing, in a loop that also works.
+
+`Line.never` decides what is nearly all. The polls of one function make one finding, if they take a major share.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

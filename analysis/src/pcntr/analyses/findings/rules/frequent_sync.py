@@ -1,4 +1,7 @@
-"""Very many barriers, epochs, locks or flushes, with little moved between them."""
+"""Very many barriers, epochs, locks or flushes, with little moved between them.
+
+Each PE must make `VERY_MANY` such calls at a line, with fewer than `SEVERAL` operations and `_MOST_BYTES` between two.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +16,7 @@ from pcntr.format.calls import Traits
 from pcntr.units import format_bytes, format_pes
 
 _MOST_BYTES = 4096
+"""A round that moves this much between two synchronizations is not reported."""
 _MORE = "If each step does not need the one before, issue many operations"
 
 

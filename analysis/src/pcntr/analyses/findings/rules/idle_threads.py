@@ -1,4 +1,7 @@
-"""A PE has OpenMP threads, and spends much of its time outside their regions. Idle ones spin, so CPU time hides it."""
+"""A PE has OpenMP threads, and spends much of its time outside their regions. Idle ones spin, so CPU time hides it.
+
+It is reported if sharing the serial work among the threads would save `NOTABLE_SHARE` of the run.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -14,10 +14,14 @@ from pcntr.analyses.thresholds import FRACTION, MUCH_BYTES, VERY_MANY
 from pcntr.callsites.lines import NEARLY_ALL, Floats, Line
 from pcntr.units import format_bytes, format_pes
 
-# The inner PEs of a stencil on an open grid reach 1.5 times the mean, and twice the median.
+# A PE stands out if its operations or bytes exceed both of these. The inner PEs of a stencil on an open grid reach
+# 1.5 times the mean and twice the median, and must not be reported.
 OVER_MEAN = 1.55
 OVER_MEDIAN = 2.0
 _LEAST_EXCESS = {"operations": VERY_MANY, "bytes": MUCH_BYTES}
+"""The busiest PE must exceed the mean by this much, or the difference is too small to matter."""
+_PES_PER_OUTLIER = 3
+"""If over one PE in this many stands out, they have a role of their own, as the senders in a pairwise benchmark."""
 _ROW_VALUE = {"operations": "calls", "bytes": "bytes"}
 
 
@@ -71,8 +75,7 @@ def _skew(operations_and_bytes: Floats) -> _Skew | None:
     found = []
     for metric, values in zip(_ROW_VALUE, operations_and_bytes, strict=True):
         high = np.flatnonzero((values > OVER_MEAN * values.mean()) & (values >= OVER_MEDIAN * np.median(values)))
-        # If over a third of the PEs stand out, they have a role of their own, as the senders in a pairwise benchmark.
-        if 0 < 3 * len(high) <= len(values) and values.max() - values.mean() >= _LEAST_EXCESS[metric]:
+        if 0 < _PES_PER_OUTLIER * len(high) <= len(values) and values.max() - values.mean() >= _LEAST_EXCESS[metric]:
             found.append(_Skew(metric, values, high.tolist()))
     return max(found, key=lambda skew: skew.on_a_network, default=None)
 

@@ -1,4 +1,7 @@
-"""Origins that all walk their peers in the same order."""
+"""Origins that all visit their peers in the same order.
+
+No time is required, so even an exchange too short to be sampled is found.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Calls that wait for a slow link between hosts, and for no PE."""
+"""Calls that wait for a slow link between hosts, and for no PE.
+
+It is reported if `MAJOR_SHARE` of the run is on links with a latency of `_SLOW_SECONDS` or more.
+"""
 
 from collections.abc import Iterator
 
@@ -14,7 +17,7 @@ from pcntr.callsites.lines import Line
 from pcntr.units import format_seconds, format_share, plural
 
 _SLOW_SECONDS = 250e-6
-"""Within a cluster, even TCP is faster. There the number of calls is the fault, and other findings say so."""
+"""One way. Within a cluster even TCP is faster; there the problem is the number of calls, which other rules report."""
 _MOST_HOSTS_NAMED = 4
 
 

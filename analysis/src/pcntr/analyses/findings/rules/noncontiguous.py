@@ -1,4 +1,7 @@
-"""Derived datatypes and strided calls whose blocks are small."""
+"""Derived datatypes and strided calls whose blocks are small.
+
+A call must move at least `SEVERAL` blocks, of under `SMALL_BYTES` each, and packing them must save a major share.
+"""
 
 from collections.abc import Iterator
 
@@ -10,7 +13,7 @@ from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 
 _PACKING_SECONDS_PER_BLOCK = 3e-9
-"""What a loop of the program's own takes to pack and unpack one."""
+"""What a plain loop in the program would take to pack and unpack one block."""
 
 
 def find(facts: Facts) -> Iterator[Finding]:
@@ -21,7 +24,7 @@ def find(facts: Facts) -> Iterator[Finding]:
         calls = line.calls * line.strided_share
         cost = facts.transfer_time(line, to_self=True) * line.strided_share
         packing = _PACKING_SECONDS_PER_BLOCK * blocks * calls / facts.pes
-        # A library that packs about as fast as a loop leaves nothing to gain.
+        # A runtime that packs about as fast as a loop leaves nothing to gain.
         if cost.seconds < 2 * packing or not facts.is_large(gain := cost * (1 - packing / cost.seconds)):
             continue
         yield facts.finding(

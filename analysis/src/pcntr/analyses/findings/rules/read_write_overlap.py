@@ -1,4 +1,8 @@
-"""An exchange that completes all its reads before it issues its first write."""
+"""An exchange that completes all its reads before it issues its first write.
+
+The reads must be atomics or small, and issued as a batch with one for each write. No time is required, so even an
+exchange too short to be sampled is found.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""Accumulates that only read. A library may do their work in the calls that complete them, so they take that time."""
+"""Accumulates that only read, with MPI_NO_OP. They are reported as `costly-call`.
+
+MPI may do their work in the calls that complete them, so the time at stake includes those calls.
+"""
 
 from collections.abc import Iterator
 

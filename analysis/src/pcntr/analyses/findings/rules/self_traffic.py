@@ -1,4 +1,7 @@
-"""Operations that a PE aims at itself, where a copy would do."""
+"""Operations that a PE aims at itself, where a copy would do.
+
+At most a `FRACTION` of the line's operations may go to other PEs. Reads that may be polling are left out.
+"""
 
 from collections.abc import Iterator
 
@@ -10,6 +13,7 @@ from pcntr.callsites.lines import Line
 from pcntr.units import format_bytes
 
 _COPY_SECONDS_PER_BYTE = 2e-10
+"""What the plain copy would take instead: 5 GB/s."""
 
 
 def may_poll(line: Line) -> bool:

@@ -1,4 +1,8 @@
-"""PEs, or their threads, were runnable but had no CPU."""
+"""PEs, or their threads, were runnable but had no CPU.
+
+Some PE must lack a CPU for `NOTABLE_SHARE` of its time and for `LEAST_SECONDS`, and `MAJOR_SHARE` of the run must be at
+stake.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -18,7 +22,7 @@ from pcntr.callsites.lines import Line
 from pcntr.engine.frames import records
 from pcntr.units import format_pes, format_seconds, format_share, plural
 
-# Where the job has CPUs enough, less than this is a passing burst of another program.
+# This replaces LEAST_SECONDS if the job has enough CPUs. A shorter lack is then a passing burst of another program.
 _LEAST_SECONDS_OF_LOAD = 0.25
 
 
@@ -64,7 +68,11 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _time_in_calls(facts: Facts, lacked: "pd.Series[float]") -> Cost:
-    """When a PE lacked a CPU is not known, so no finding may blame it for that much of its calls or its lateness."""
+    """The time in calls that this finding takes from all later ones.
+
+    It is not known when a PE lacked a CPU. So the waiting for that PE, and that PE's own time in calls other than
+    transfers, are each claimed up to the time that it lacked one.
+    """
     table, lacked = facts.table, lacked.astype("float64")
     is_own = table["reason"].isin((OWN, NETWORK))
     seconds = lacked.reindex(table["pe"].where(is_own, table["cause_pe"]), fill_value=0.0).to_numpy()
@@ -79,7 +87,7 @@ def _at_stake(pes: pd.DataFrame) -> float:
     """What the average PE lost: its own time without a CPU, and its time in calls while the worst PE had none."""
     lacked, library = pes["no_cpu_seconds"], pes["library_seconds"].fillna(0).clip(upper=pes["seconds"])
     lost = lacked + (library - lacked).clip(0, lacked.max())
-    # PEs that wait for one that has all the CPU it wants, as one that sleeps, would only wait on a CPU.
+    # If the others were waiting for a PE that lacked no CPU, such as a sleeping one, more CPUs would gain nothing.
     needed = (pes["seconds"] - library) * (1 - pes["share"])
     return float(min(lost.mean(), (pes["seconds"].max() - needed.max())))
 

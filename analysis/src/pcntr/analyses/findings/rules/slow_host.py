@@ -1,4 +1,8 @@
-"""PEs that wait for a host which runs the same code more slowly."""
+"""PEs that wait for a host which runs the same code more slowly.
+
+`code/slowdown.py` decides whether the code is slower in all its parts. A PE with a larger share of the problem is too,
+so the host's PEs must also move no more data than the others, and have gained about as much memory.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +17,9 @@ from pcntr.analyses.waiting import LATE, NONE, SIGNAL
 from pcntr.units import format_pes
 
 _MOST_MORE_BYTES = 1.1
+"""PEs that move over this many times the bytes of any other PE probably have more work."""
 _MEMORY_NOISE_BYTES = 1 << 20
+"""A smaller difference in memory says nothing about the PEs' shares of the problem."""
 _MOST_PES_COMPARED = 64
 
 
@@ -54,7 +60,7 @@ def _moves_more(facts: Facts, pes: list[int]) -> bool:
 
 
 def _holds_more(facts: Facts, pes: list[int], factor: float) -> bool:
-    """A PE with a larger share of the problem is slower in all its code too. Also true if that is unknown."""
+    """Whether these PEs have gained more memory since init than the others, or that is unknown."""
     everyone = facts.source.on_all_pes().present
     medians = []
     for group in (np.intersect1d(everyone, pes), np.setdiff1d(everyone, pes)):

@@ -1,4 +1,8 @@
-"""Very many small operations, of which several go to each peer between two synchronizations."""
+"""Very many small operations, of which several go to each peer between two synchronizations.
+
+Each origin must make `VERY_MANY` operations of under `SMALL_BYTES` at the line, and `SEVERAL` to each peer between two
+synchronizations. Swaps and atomic fetches are left out, since they poll or lock and cannot be batched.
+"""
 
 from collections.abc import Iterator
 

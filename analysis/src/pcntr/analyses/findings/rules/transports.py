@@ -1,4 +1,8 @@
-"""Traffic that went over TCP where something faster exists, and one-sided operations that UCX served in software."""
+"""Traffic that went over TCP where something faster exists, and one-sided operations that UCX served in software.
+
+`slow-transport` needs PEs that had only TCP between them, within a host or between hosts that have an RDMA device.
+`emulated-rma` needs a `FRACTION` of the one-sided traffic to be emulated. Both need the traffic to be `is_much`.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,4 +1,7 @@
-"""PEs that wait for others which are still in the program's own code."""
+"""PEs that wait for others which are still in the program's own code.
+
+`Blame.is_large` has the thresholds. Where `--waits` recorded a pattern that has an id, that id replaces `uneven-work`.
+"""
 
 import math
 from collections.abc import Iterator

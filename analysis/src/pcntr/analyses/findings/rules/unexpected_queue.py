@@ -11,7 +11,8 @@ from pcntr.units import format_pes, format_seconds
 
 
 def find(facts: Facts) -> Iterator[Finding]:
-    # A few early messages from each peer are part of any exchange.
+    # A queue is long from VERY_MANY messages, or from MANY if it rose in SEVERAL readings. A few early messages from
+    # each peer are part of any exchange.
     growing = [
         (peak, pe, seconds)
         for pe, peak, _, rises, seconds in facts.source.digest(MessageTotalsDigest).peaks

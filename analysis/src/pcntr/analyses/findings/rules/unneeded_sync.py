@@ -9,11 +9,14 @@ from pcntr.analyses.waits.result import waits
 from pcntr.engine.frames import records
 
 FEWEST_EPOCHS = 3
+"""For each PE, at the site."""
+_MOST_UNNEEDED_SHARE = 0.5
+"""A site is reported if over this share of its pairwise synchronizations move no data."""
 
 
 def find(facts: Facts) -> Iterator[Finding]:
     for site in records(waits(facts.source).synchronizations):
-        if 2 * site["unneeded"] <= site["pairs"] or site["epochs"] < FEWEST_EPOCHS * site["pes"]:
+        if site["unneeded"] <= _MOST_UNNEEDED_SHARE * site["pairs"] or site["epochs"] < FEWEST_EPOCHS * site["pes"]:
             continue
         share = site["unneeded"] / site["pairs"]
         partners, needed = site["pairs"] / site["epochs"], (site["pairs"] - site["unneeded"]) / site["epochs"]

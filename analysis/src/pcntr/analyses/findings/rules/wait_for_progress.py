@@ -1,4 +1,4 @@
-"""Calls that need nothing from their peer's program, and yet end only when that peer enters the library."""
+"""Calls that need nothing from their peer's program, and yet end only when that peer enters the runtime."""
 
 from collections.abc import Iterator
 

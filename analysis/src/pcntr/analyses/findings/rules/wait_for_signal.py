@@ -56,6 +56,7 @@ def find(facts: Facts) -> Iterator[Finding]:
 
 
 def _likely_writer(facts: Facts, pe: int) -> int | None:
+    """The PE that made most of the writes to `pe`, if any did. pcntr does not see which write sets the flag."""
     traffic = matrix(facts.source.on_all_pes())
     pairs = traffic.pairs
     pairs = pairs[(pairs["target"] == pe) & (pairs["origin"] != pe)]

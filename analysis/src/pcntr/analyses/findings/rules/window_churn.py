@@ -1,4 +1,8 @@
-"""Many windows: one that is created, used and freed over and over, or many that last."""
+"""Many windows: one that is created, used and freed over and over, or many that last.
+
+Both need `SEVERAL` windows on each PE. They are `window-churn` if one line makes them and at most a `FRACTION` of them
+are alive at once, and otherwise `window-setup`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +18,7 @@ from pcntr.engine.view import PEView
 from pcntr.format.sites import SiteKey
 
 _NETWORK_SECONDS_PER_WINDOW = 1e-3
+"""What a window is taken to cost across a network. It only decides whether churn that is cheap here gets a note."""
 
 
 class LiveWindowsDigest(Digest):
