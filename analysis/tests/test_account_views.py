@@ -23,7 +23,7 @@ from pcntr.callsites.lines import Charges
 from pcntr.export import export
 from pcntr.format import symbols
 from pcntr.plot._style import drop_empty_panels
-from pcntr.present.expensive import with_error
+from pcntr.present.expensive import sites, with_error
 from pcntr.present.results import results_of
 from pcntr.present.verdict import library_time
 from pcntr.report import report
@@ -87,8 +87,8 @@ def test_the_json_has_the_account(tmp_path):
 
 def test_time_whose_waiting_is_unknown_is_not_called_work(tmp_path):
     of = results_of(late(tmp_path).load())
-    sites = [{"waiting_seconds": None, "network_seconds": None}, {"waiting_seconds": 0.0101, "network_seconds": 0.0101}]
-    text = library_time(replace(of, account=replace(of.account, library_share=0.6, unknown_share=0.2, sites=sites)))
+    rows = [{"waiting_seconds": None, "network_seconds": None}, {"waiting_seconds": 0.0101, "network_seconds": 0.0101}]
+    text = library_time(replace(of, account=replace(of.account, library_share=0.6, unknown_share=0.2, sites=rows)))
     assert text.endswith(
         "10% waiting for other ranks, 10% on the network, 20% in transfer and overhead, "
         "20% unexplained (it may be waiting)."
@@ -151,10 +151,25 @@ def test_words_and_errors():
     assert reworded("PEs 1 (PE 2), a PE's PE. PE.c:3 'PE' PCNTR_PES a/PE", "rank", capital=True) == (
         "Ranks 1 (rank 2), a rank's rank. PE.c:3 'PE' PCNTR_PES a/PE"
     )
-    errors = [
-        with_error(*of) for of in ((0.498, 0.0123), (1.5, 0.003), (0.0333, 0.00236), (2, None), (181e-6, 5124e-6))
-    ]
-    assert errors == ["498 ± 12 ms", "1.5 ± 0.003 s", "33.3 ± 2.4 ms", "2 s", "too few samples"]
+    errors = [with_error(*of) for of in ((0.498, 0.0123), (1.5, 0.003), (0.0333, 0.00236), (0.0597, 0.023), (2, None))]
+    assert errors == ["498 ± 12 ms", "1.5 ± 0.003 s", "33.3 ± 2.4 ms", "60 ± 23 ms", "2 s"]
+
+
+@pytest.mark.parametrize(
+    ("waiting", "error", "text", "awaited"),
+    [
+        (None, None, "unknown", ""),
+        (0, 0, "none seen", ""),
+        (0.02, 0.002, "20 ± 2 ms", "rank 2"),
+        (0.01, 0.00999, "too few samples", ""),
+        (181e-6, 5124e-6, "under 10 ms", ""),
+    ],
+)
+def test_no_waiting_is_shown_with_an_error_as_large_as_itself(tmp_path, waiting, error, text, awaited):
+    of = results_of(late(tmp_path).load())
+    site = of.account.sites[0] | {"waiting_seconds": waiting, "waiting_error": error}
+    (shown,) = sites(replace(of, account=replace(of.account, sites=[site])))
+    assert (shown["waiting"], shown["waits_for"]) == (text, awaited)
 
 
 def test_the_figure_colours_each_pe_by_its_state(tmp_path):

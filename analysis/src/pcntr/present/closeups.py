@@ -84,7 +84,7 @@ def _describe(run: Run, row: dict[str, Any], rows: list[dict[str, Any]]) -> str:
     what = "an exchange" if row["whole"] else "part of a longer exchange"
     text = f"Close-up {row['id']} is {what} at {sites}, {format_seconds(row['start'])} into the run: "
     text += f"{plural(row['operations'], 'operation')} from {plural(row['pes'], run.pe_word)}, "
-    text += f"which take {format_seconds(row['seconds'])} on the median one"
+    text += f"which take {format_seconds(row['seconds'])} on the median {run.pe_word}"
     if row["stretch_seconds"] >= 0.01 * row["seconds"] > 0:
         text += f", at least {min(row['stretch_seconds'] / row['seconds'], 1):.0%} of it for the sampling"
     text += "."
@@ -95,5 +95,6 @@ def _describe(run: Run, row: dict[str, Any], rows: list[dict[str, Any]]) -> str:
     if others := [other for other in rows if other["like"] == row["id"] and other is not row]:
         sizes = _span([round(other["operations"] / other["pes"]) for other in others], "{:,}".format)
         times = _span([other["seconds"] for other in others], format_seconds)
-        text += f" {plural(len(others), 'other')} at the same sites took {times}, with {sizes} per {run.pe_word}."
+        each = f"{sizes} operation{'s' * (sizes != '1')} per {run.pe_word}"
+        text += f" {plural(len(others), 'other exchange')} at the same sites took {times}, with {each}."
     return text

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pcntr.analyses.code.functions import ACTIVITIES
 from pcntr.analyses.code.samples import SLEEPING
+from pcntr.analyses.findings.wording import rounded
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results, Row
 from pcntr.units import UNKNOWN, format_pes, format_seconds, format_share, plural
@@ -12,7 +13,7 @@ MOST_LISTED = 5
 LEAST_SHARE_LISTED = 0.001
 LEAST_PART_NAMED = 0.03
 _NOTABLE_SHARE = 0.01
-_TOO_FEW = "too few samples"
+_ERRORS_IN_A_BOUND = 2
 
 
 def sites(of: Results, most: int = MOST_LISTED) -> list[Row]:
@@ -28,7 +29,8 @@ def sites(of: Results, most: int = MOST_LISTED) -> list[Row]:
 
 
 def _is_wait_known(site: Row) -> bool:
-    return bool(site["waits_for"]) and _waiting(site) != _TOO_FEW
+    seconds = site["waiting_seconds"]
+    return bool(site["waits_for"] and seconds and with_error(seconds, site["waiting_error"]))
 
 
 def _if_notable(part: float | None, seconds: float) -> str:
@@ -36,21 +38,29 @@ def _if_notable(part: float | None, seconds: float) -> str:
 
 
 def _waiting(site: Row) -> str:
-    if site["waiting_seconds"] is None:
+    seconds, error = site["waiting_seconds"], site["waiting_error"]
+    if seconds is None:
         return UNKNOWN
-    return with_error(site["waiting_seconds"], site["waiting_error"]) if site["waiting_seconds"] else "none seen"
+    if not seconds:
+        return "none seen"
+    if text := with_error(seconds, error):
+        return text
+    # A bound says something only if it is well below the time in the call.
+    bound = seconds + _ERRORS_IN_A_BOUND * error
+    return f"under {format_seconds(rounded(bound))}" if 2 * bound < site["seconds"] else "too few samples"
 
 
-def with_error(seconds: float, error: float | None) -> str:
-    """As `498 ± 12 ms`. The error has the value's unit, and at most two digits."""
+def with_error(seconds: float, error: float | None) -> str | None:
+    """As `498 ± 12 ms`, with no more than two digits of error. None unless the error is less than the value."""
     number, unit = format_seconds(seconds).split()
     if not error:
         return f"{number} {unit}"
-    if error >= seconds:
-        return _TOO_FEW
-    scaled = error * {"s": 1, "ms": 1e3, "µs": 1e6, "ns": 1e9}[unit]
-    decimals = len(number.partition(".")[2])
-    return f"{number} ± {scaled:,.{decimals}f} {unit}" if scaled >= 10**-decimals else f"{number} ± {scaled:.1g} {unit}"
+    value, spread = (of * {"s": 1, "ms": 1e3, "µs": 1e6, "ns": 1e9}[unit] for of in (seconds, error))
+    decimals = min(len(number.partition(".")[2]), 0 if spread >= 10 else 1 if spread >= 1 else 2)
+    if round(spread, decimals) >= round(value, decimals):
+        return None
+    shown = f"{spread:,.{decimals}f}" if spread >= 10**-decimals else f"{spread:.1g}"
+    return f"{value:,.{decimals}f} ± {shown} {unit}"
 
 
 def site_notes(of: Results, most: int = MOST_LISTED) -> Iterator[str]:
@@ -61,10 +71,16 @@ def site_notes(of: Results, most: int = MOST_LISTED) -> Iterator[str]:
     yield from of.account.notes
     if sites(of, most) and not of.has_all_sites:
         yield "The calls and bytes are those of the PEs whose call sites are known."
+    if note := note_on_lines(of, most):
+        yield note
+
+
+def note_on_lines(of: Results, most: int) -> str | None:
     if any(site["site"] in of.site_labels for site in of.account.sites[:most]):
-        yield f"Some sites are named by their function, because {of.why_no_lines}."
-    elif any("+0x" in site["site"] for site in sites(of, most)):
-        yield f"Some sites are offsets, because {of.why_no_lines}."
+        return f"Some sites are named by their function, because {of.why_no_lines}."
+    if any("+0x" in site["site"] for site in sites(of, most)):
+        return f"Some sites are offsets, because {of.why_no_lines}."
+    return None
 
 
 def calls(of: Results, most: int | None = None) -> list[Row]:

@@ -28,15 +28,13 @@ def _crossing(of: Results) -> str:
         of_bytes = "" if size is None else f", with {format_share(size)} of their bytes,"
         parts.append(f"{format_share(operations)} of the {' and '.join(kinds)}{of_bytes} go to another host")
     if time is not None:
-        parts.append(
-            f"{format_share(min(time, 1))} of the time is in calls that need {'one' if parts else 'another host'}"
-        )
+        parts.append(f"{format_share(min(time, 1))} of the time is in calls that depend on another host")
     return f"{', and '.join(parts)}." if parts else ""
 
 
 def _latency(of: Results) -> str:
     if not (latencies := [row["latency_seconds"] for row in of.clocks if row["latency_seconds"] is not None]):
-        return "No call waited just for the network, so its latency is unknown."
+        return "The latency between hosts is unknown: no call waited for the network alone."
     least, most = (format_seconds(rounded(pick(latencies))) for pick in (min, max))
     return f"The latency between hosts is {f'about {least}' if least == most else f'{least} to {most}'} each way."
 
@@ -47,7 +45,7 @@ def _clocks(of: Results) -> Iterator[str]:
     known = [row for row in others if row["offset_seconds"] is not None]
     if wrong := [(abs(row["offset_seconds"]), row["host"], faults) for row in known if (faults := _faults(row, first))]:
         _, host, faults = max(wrong)
-        more = f" So {'is that' if len(wrong) == 2 else 'are those'} of {plural(len(wrong) - 1, 'other host')}."
+        more = f" {plural(len(wrong) - 1, 'other clock')} {'is' if len(wrong) == 2 else 'are'} off too."
         yield f"The clock of {host} is off: it {faults}.{more * (len(wrong) > 1)} Times here are corrected for that."
     if unknown := len(others) - len(known):
         yield f"Nothing in the run measures the clock of {plural(unknown, 'host')}, so times there may be shifted."

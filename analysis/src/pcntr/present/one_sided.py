@@ -16,6 +16,7 @@ METRIC_NAMES = {"operations": "operations", "bytes": "bytes", "target": "as targ
 _LEAST_PART_OF_TRAFFIC = 0.1
 _LEAST_SHARE_OF_TIME = 0.01
 _WIDEST_BOUNDS = 0.9
+_LEAST_MEAN_SHOWN = 0.01
 _UNKNOWN_HERE = "Unknown for this part of the run."
 _LOADS = {
     "operations": "issues {} times the mean number of operations",
@@ -57,9 +58,9 @@ def _pending(of: Results, layer: LayerResults) -> str:
     verb = "was" if sum(peaks.values()) == 1 else "were"
     text = f"{bound} {most}{each} {verb} pending at once (issued, not yet completed)"
     means = [pending[f"mean_{direction}"] for direction in peaks]
-    if None in means or not any(means):
+    if None in means or max(means) < _LEAST_MEAN_SHOWN:
         return f"{text}."
-    return f"{text}; the mean per PE was {' and '.join(map(format_mean, means))}."
+    return f"{text}; mean per PE {' and '.join(map(format_mean, means))}."
 
 
 def order_of_reads_and_writes(overlap: Row) -> str | None:

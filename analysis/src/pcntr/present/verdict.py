@@ -1,7 +1,8 @@
 """The sentences with which both the summary and the report begin."""
 
 from pcntr.analyses.findings import Finding
-from pcntr.present.expensive import LEAST_PART_NAMED, LEAST_SHARE_LISTED
+from pcntr.analyses.thresholds import MAJOR_SHARE
+from pcntr.present.expensive import LEAST_PART_NAMED, LEAST_SHARE_LISTED, functions
 from pcntr.present.results import Results
 from pcntr.units import format_bytes, format_seconds, format_share, plural
 
@@ -41,6 +42,14 @@ def library_time(of: Results) -> str | None:
             return f"{text}; how much of that was waiting is unknown."
         return f"{text}, nearly all of it {next(iter(named))}."
     return f"{text}: {', '.join(f'{format_share(share)} {words}' for words, share in named.items())}."
+
+
+def no_findings(of: Results) -> str:
+    share = of.account.library_share
+    if share is not None and share < MAJOR_SHARE and functions(of):
+        inside = f"Only {format_share(share)} of the time is in {of.api_name}"
+        return f"No findings. {inside}, so look at the program's most expensive functions."
+    return "No findings."
 
 
 def outside(of: Results) -> str | None:

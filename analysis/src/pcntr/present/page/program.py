@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pcntr.analyses.findings import Finding
 from pcntr.analyses.time_tree import OUTSIDE
 from pcntr.engine.frames import share
-from pcntr.present import halts
+from pcntr.present import halts, verdict
 from pcntr.present.details import MOST_FINDINGS, Details
 from pcntr.present.page.blocks import (
     MOST_ROWS,
@@ -40,7 +40,7 @@ def findings(of: Results, details: Details) -> Section:
         )
         blocks.append(Text(hint, "hint"))
     else:
-        blocks.append(Text("None of the patterns that pcntr looks for was found in what was recorded."))
+        blocks.append(Text(verdict.no_findings(of)))
     if of.call_sums["operations"] == 0 and not (of.traffic.messages or of.traffic.collective_calls):
         blocks.insert(0, Text(f"No one-sided operations were recorded in {of.selection}."))
     return Section("findings", "Findings", blocks)

@@ -7,11 +7,12 @@ from rich.cells import cell_len, set_cell_size
 
 from pcntr.units import printable
 
-WIDTH = 116
+SCREEN_COLUMNS = 120
+_TEXT_COLUMNS = 116
 
 
 def wrapped(text: str, indent: int = 0) -> list[str]:
-    lines = textwrap.wrap(text, WIDTH - indent, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(text, _TEXT_COLUMNS - indent, break_long_words=False, break_on_hyphens=False)
     return [" " * indent + line for line in lines]
 
 

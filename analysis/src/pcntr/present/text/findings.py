@@ -12,7 +12,7 @@ from pcntr.units import format_seconds, format_share
 
 def findings_lines(of: Results, explained: int, listed: int) -> Iterator[str]:
     """The first `explained` findings whole, and then only headlines, up to `listed` in all."""
-    yield f"Findings (by time at stake per {of.pe_word})" if of.findings else "No findings."
+    yield f"Findings (by time at stake per {of.pe_word})" if of.findings else verdict.no_findings(of)
     for number, finding in enumerate(of.findings[:listed]):
         yield _headline(of, finding)
         if number < explained:

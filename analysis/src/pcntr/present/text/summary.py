@@ -11,7 +11,7 @@ from pcntr.present import expensive
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results
 from pcntr.present.text import layers, verdict, waiting
-from pcntr.present.text.columns import WIDTH, shortened
+from pcntr.present.text.columns import SCREEN_COLUMNS, shortened
 from pcntr.present.text.findings import findings_lines
 from pcntr.present.text.network import network_lines
 from pcntr.units import format_seconds, plural, printable, reworded
@@ -31,18 +31,18 @@ def summary_lines(of: Results, *, verbose: bool = False) -> list[str]:
         return _joined(of, _every_section(of))
     for explained, rows in product(range(_MOST_EXPLAINED, 0, -1), range(expensive.MOST_LISTED, _FEWEST_ROWS - 1, -1)):
         lines = _joined(of, _one_screen(of, rows, explained))
-        if sum(max(-(-cell_len(line) // WIDTH), 1) for line in lines) <= SCREEN_LINES:
+        if sum(max(-(-cell_len(line) // SCREEN_COLUMNS), 1) for line in lines) <= SCREEN_LINES:
             break
     return lines
 
 
 def _one_screen(of: Results, rows: int, explained: int) -> Iterator[Iterable[str]]:
     command, *heading = _heading(of)
-    yield [shortened(command, WIDTH), *heading]
+    yield [shortened(command, SCREEN_COLUMNS), *heading]
     yield _warnings(of, _MOST_WARNINGS)
     yield [*verdict.verdict_lines(of, verbose=False), *waiting.waits_line(of)]
     yield verdict.one_sided_lines(of)
-    yield verdict.sites_lines(of, rows)
+    yield verdict.sites_lines(of, rows, verbose=False)
     if expensive.sites_hide_a_call(of, rows):
         yield verdict.calls_lines(of, rows)
     yield verdict.functions_lines(of, rows, verbose=False)
@@ -54,7 +54,7 @@ def _every_section(of: Results) -> Iterator[Iterable[str]]:
     yield _warnings(of, None)
     yield verdict.verdict_lines(of, verbose=True)
     yield verdict.one_sided_lines(of)
-    yield verdict.sites_lines(of, expensive.MOST_LISTED)
+    yield verdict.sites_lines(of, expensive.MOST_LISTED, verbose=True)
     yield verdict.calls_lines(of, None)
     yield verdict.functions_lines(of, expensive.MOST_LISTED, verbose=True)
     yield findings_lines(of, len(of.findings), len(of.findings))

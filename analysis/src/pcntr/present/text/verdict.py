@@ -1,16 +1,16 @@
 """The summary's sections on where the time went."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 
 from pcntr.present import expensive, halts, hosts, one_sided, verdict
 from pcntr.present.labels import labelled
 from pcntr.present.results import Results
-from pcntr.present.text.columns import WIDTH, aligned, shortened, wrapped
+from pcntr.present.text.columns import SCREEN_COLUMNS, aligned, shortened, wrapped
 from pcntr.units import format_bytes, format_count, format_seconds, format_share, reworded
 
-_NARROWEST_NAME = 32
+_NARROWEST_CUT_COLUMN = 24
 
 
 def _table(columns: dict[str, list[str]], *texts: str) -> list[str]:
@@ -19,6 +19,13 @@ def _table(columns: dict[str, list[str]], *texts: str) -> list[str]:
     shown = {title: [f"  {name}" for name in names], **dict(others)}
     left = [0, *(number for number, title in enumerate(shown) if title in texts)]
     return aligned([list(shown), *zip(*shown.values(), strict=True)], left)
+
+
+def _narrowed(columns: dict[str, list[str]], title: str, texts: Sequence[str]) -> dict[str, list[str]]:
+    """With the cells of one column cut as far as it takes for the table to fit the screen."""
+    excess = max(map(cell_len, _table(columns, *texts))) - SCREEN_COLUMNS
+    room = max(max(map(cell_len, columns[title])) - excess, _NARROWEST_CUT_COLUMN)
+    return columns | {title: [shortened(cell, room) for cell in columns[title]]}
 
 
 def _notes(of: Results, notes: Iterable[str], indent: int) -> Iterator[str]:
@@ -43,7 +50,7 @@ def one_sided_lines(of: Results) -> Iterator[str]:
         yield from (f"{label:<11}{first.lstrip()}", *rest)
 
 
-def sites_lines(of: Results, most: int) -> Iterator[str]:
+def sites_lines(of: Results, most: int, *, verbose: bool) -> Iterator[str]:
     if sites := expensive.sites(of, most):
         columns = {
             "Most expensive calls": [site["site"] for site in sites],
@@ -57,6 +64,8 @@ def sites_lines(of: Results, most: int) -> Iterator[str]:
             "network": [site["network"] for site in sites],
             "unexplained": [site["unknown"] for site in sites],
         }
+        if not verbose and max(map(cell_len, _table(columns, "", "for"))) > SCREEN_COLUMNS:
+            del columns["all bytes"]
         yield from _table(columns, "", "for")
     yield from _notes(of, expensive.site_notes(of, most), 2 if sites else 0)
 
@@ -89,7 +98,9 @@ def functions_lines(of: Results, most: int, *, verbose: bool) -> Iterator[str]:
             "mostly": [row["mostly"] for row in functions],
         }
         texts = ("hottest line", spread, "mostly")
-        excess = 0 if verbose else max(map(cell_len, _table(columns, *texts))) - WIDTH
-        room = max(max(map(cell_len, columns[title])) - excess, _NARROWEST_NAME)
-        yield from _table(columns | {title: [shortened(name, room) for name in columns[title]]}, *texts)
-    yield from _notes(of, expensive.function_notes(of, most), 2 if functions else 0)
+        for cut in () if verbose else ("mostly", title):
+            columns = _narrowed(columns, cut, texts)
+        yield from _table(columns, *texts)
+    # Missing debug information is worth saying once.
+    is_said = not verbose and expensive.note_on_lines(of, most)
+    yield from _notes(of, of.code_notes if is_said else expensive.function_notes(of, most), 2 if functions else 0)

@@ -119,7 +119,7 @@ def _own_advice(facts: Facts, line: Line, size: float) -> str:
     if (traits.sends or traits.receives) and many and size and not large:
         return "If several messages go to one peer in a step, send them as one."
     if traits.sets_up:
-        once = "This is set-up, which counts for less in a longer run. Leave it aside with a phase, or --function."
+        once = "This is set-up, which counts for less in a longer run. To exclude it, use --phase or --function."
         return "Allocate once, before the loop, and reuse the memory." if repeated else once
     if (traits.requests or traits.completes) and not traits.polls and any(of.bytes for of in facts.beside(line)):
         return "Earlier transfers or messages complete here. Start them sooner and work meanwhile, or move less data."
