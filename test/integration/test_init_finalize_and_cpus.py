@@ -79,6 +79,13 @@ def test_a_slow_init_is_timed_and_leaves_one_ordinary_run(runtime, out):
     assert tuple(run.metadata(1)[edge]["call"] for edge in ("init", "finalize")) == CALLS[runtime.api]
 
 
+def test_a_pe_that_goes_straight_to_finalize_counts_in_the_averages(runtime, out):
+    run = runtime.watch(out, 2, program(runtime), "serial-end").run
+    account, first = run.account(), run.functions().iloc[0]
+    assert account.outside.sleeping + account.library_share <= 1.02
+    assert first["max_pe"] == 0 and first["min_seconds"] < 0.25 * first["max_seconds"]
+
+
 def test_a_job_killed_in_init_says_so(runtime, out):
     _, run = look_when(runtime, out, "no-start", lambda look: True)
     finding = stalled(out)

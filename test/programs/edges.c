@@ -146,6 +146,8 @@ int main(int argc, char **argv)
         sleep_ms(500);
     barrier();
     release();
+    if (is(name, "serial-end") && me == 0)
+        sleep_ms(2000);
     if (is(name, "no-end") && me == 1)
         kill_on_file(NULL);
     finalize();

@@ -10,10 +10,11 @@ import pandas as pd
 from pcntr.analyses.code.samples import CALL, FILE, SLEEPING, WAITING, Samples
 from pcntr.analyses.waiting import NONE, WAITS, Waiting
 from pcntr.analyses.waiting.steps import cells
-from pcntr.callsites.lines import Charges
+from pcntr.callsites.lines import NEARLY_ALL, Charges
 from pcntr.callsites.paths import CallPath, Naming
 from pcntr.callsites.short_names import goes_by, library_name
 from pcntr.callsites.source import Source
+from pcntr.engine.counters import Ints
 from pcntr.engine.frames import frame_of
 from pcntr.engine.selection import Selection
 from pcntr.format import schema
@@ -39,6 +40,14 @@ def _name_paths(source: Source) -> list[CallPath]:
     return [*(naming.path(path.stack) for path in samples.paths), CallPath()]
 
 
+def _known_pes(samples: Samples, waiting: Waiting) -> Ints:
+    """Those with samples. If all the rest went straight to finalize, and so took none, they count as well."""
+    sampled = np.unique(samples.rows["pe"])
+    rest = waiting.pes[~waiting.pes["pe"].isin(sampled)].set_index("pe")["seconds"].astype("float64")
+    only_waited = waiting.finalize_seconds.reindex(rest.index, fill_value=0.0) > NEARLY_ALL * rest
+    return np.union1d(sampled, rest.index) if len(sampled) and len(rest) and only_waited.all() else sampled
+
+
 class Code:
     """Get it with `source.on_all_pes().derived(Code)`.
 
@@ -49,7 +58,7 @@ class Code:
     def __init__(self, source: Source) -> None:
         self.source, self.samples, self.waiting = source, source.derived(Samples), source.derived(Waiting)
         self.paths = source.with_selection(Selection()).derived(_name_paths)
-        self.pes = np.unique(self.samples.rows["pe"])
+        self.pes = _known_pes(self.samples, self.waiting)
         rows = self.samples.outside
         # Wake-ups are more frequent than these samples. They say nothing about work beside another thread's call.
         scale = self.waiting.outside / rows.groupby("pe")["seconds"].sum()
