@@ -36,10 +36,10 @@ def shell(tmp_path):
 
 
 def test_the_first_commands_of_the_readme(shell, tmp_path):
-    (tmp_path / "app").write_text(f'#!/bin/sh\nexec "{Runtime("openmpi-shmem").compile("shmem_ring.c")}" 4321\n')
+    (tmp_path / "app").write_text(f'#!/bin/sh\nexec "{Runtime("openmpi").compile("mpi_ring.c")}" 4321\n')
     (tmp_path / "app").chmod(0o755)
     (commands,) = blocks("README.md", "sh")
-    assert "4,321" in shell(commands)
+    assert f"{4 * (4321 + 1):,} one-sided operations" in shell(commands)
     assert "<html" in (tmp_path / "report.html").read_text()
 
 

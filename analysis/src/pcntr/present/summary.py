@@ -1,4 +1,4 @@
-"""The summary as JSON. docs/reference/analysis.md lists its keys, which keep their meaning in later releases."""
+"""The summary as JSON. docs/reference/summary.md lists its keys, which keep their meaning in later releases."""
 
 from dataclasses import asdict
 from typing import Any
