@@ -108,6 +108,23 @@ static bool others_may_lack_job_id(const struct pcntr_identity *self)
     return *on_this_host && strtol(on_this_host, NULL, 10) < self->pes && !*FIRST_SET("SLURM_JOB_ID");
 }
 
+/* Its size is 0 if the launcher gives none. */
+static struct pcntr_launcher_rank rank_by_launcher(void)
+{
+    /* A launcher that runs inside a batch job passes that job's variables on, so Slurm's come last. */
+    static const char *const names[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                           {"PMI_RANK", "PMI_SIZE"},
+                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (size_t at = 0; at < sizeof names / sizeof *names; at++) {
+        const char *number = FIRST_SET(names[at][0]);
+        long pe = strtol(number, NULL, 10);
+        long pes = strtol(FIRST_SET(names[at][1]), NULL, 10);
+        if (*number && pe >= 0 && pe < pes && pes <= INT_MAX)
+            return (struct pcntr_launcher_rank){(int)pe, (int)pes};
+    }
+    return (struct pcntr_launcher_rank){0};
+}
+
 void pcntr_identify(struct pcntr_identity *self, int pe, int pes)
 {
     struct pcntr_destination *destination = &self->destination;
@@ -116,6 +133,9 @@ void pcntr_identify(struct pcntr_identity *self, int pe, int pes)
     snprintf(self->job, sizeof self->job, "%s", FIRST_SET("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"));
     snprintf(self->step, sizeof self->step, "%s", FIRST_SET("SLURM_STEP_ID"));
     identify_launch(self);
+    /* Hydra may have been asked for one process from inside a larger job, whose variables it passes on. */
+    bool may_be_astray = pes == 1 && strcmp(FIRST_SET("PMI_SIZE"), "1") != 0;
+    self->launched_as = may_be_astray ? rank_by_launcher() : (struct pcntr_launcher_rank){0};
 
     const char *label = pcntr_settings()->run_id;
     if (!*label)
@@ -129,20 +149,10 @@ void pcntr_identify(struct pcntr_identity *self, int pe, int pes)
 
 bool pcntr_identify_by_launcher(struct pcntr_identity *self)
 {
-    /* A launcher that runs inside a batch job passes that job's variables on, so Slurm's come last. */
-    static const char *const names[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                           {"PMI_RANK", "PMI_SIZE"},
-                                           {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
-    for (size_t at = 0; at < sizeof names / sizeof *names; at++) {
-        const char *rank = FIRST_SET(names[at][0]);
-        long pe = strtol(rank, NULL, 10);
-        long pes = strtol(FIRST_SET(names[at][1]), NULL, 10);
-        if (*rank && pe >= 0 && pe < pes && pes <= INT_MAX) {
-            pcntr_identify(self, (int)pe, (int)pes);
-            return true;
-        }
-    }
-    return false;
+    struct pcntr_launcher_rank rank = rank_by_launcher();
+    if (rank.pes)
+        pcntr_identify(self, rank.pe, rank.pes);
+    return rank.pes > 0;
 }
 
 const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *self)
@@ -153,11 +163,13 @@ const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *se
     destination->launch_is_unique = self->launch;
     destination->looks_at_all_hosts = !self->launch && !*self->step && self->pes <= MOST_PES_THAT_LOOK_AT_ALL_HOSTS;
     destination->spawned_by = self->was_spawned ? self->launcher : 0;
+    /* Processes that started alone are all PE 0, and would race for one host's files if they had the same id. */
+    uint64_t rank_and_size = (uint64_t)self->launched_as.pe << 32 | (uint64_t)self->pes;
     /* With the size in it, a launch that happens to repeat an earlier one's hash finds the files of all its PEs taken.
      */
     if (self->launch)
         snprintf(destination->launch, sizeof destination->launch, "%012llx",
-                 (unsigned long long)(pcntr_hash(self->launch, (uint64_t)self->pes) >> 16));
+                 (unsigned long long)(pcntr_hash(self->launch, rank_and_size) >> 16));
     else if (*self->step && self->restarts)
         snprintf(destination->launch, sizeof destination->launch, "%.10s.%u", self->step, self->restarts);
     else if (*self->step)
@@ -186,6 +198,12 @@ void pcntr_describe_process(struct pcntr_document *metadata, const struct pcntr_
     pcntr_doc_text(metadata, "id", *self->job ? self->job : NULL);
     pcntr_doc_text(metadata, "step", *self->step ? self->step : NULL);
     pcntr_doc_end(metadata);
+    if (self->launched_as.pes > 1) {
+        pcntr_doc_object(metadata, "launched_as");
+        pcntr_doc_number(metadata, "pe", (uint64_t)self->launched_as.pe);
+        pcntr_doc_number(metadata, "pes", (uint64_t)self->launched_as.pes);
+        pcntr_doc_end(metadata);
+    }
 }
 
 void pcntr_describe_clock_domain(struct pcntr_document *metadata, const char *key)

@@ -5,6 +5,11 @@
 #include "base/document.h"
 #include "collector/output/directory.h"
 
+struct pcntr_launcher_rank {
+    int pe;
+    int pes;
+};
+
 struct pcntr_identity {
     struct pcntr_destination destination;
     uint64_t launcher; /* a hash that this launch shares with the processes it spawns; 0 if unknown */
@@ -12,7 +17,8 @@ struct pcntr_identity {
     bool may_be_under_hydra;
     bool was_spawned;
     int pes;
-    unsigned restarts; /* of the batch job */
+    struct pcntr_launcher_rank launched_as; /* what the launcher says, if the runtime says that the job has one PE */
+    unsigned restarts;                      /* of the batch job */
     char job[64];
     char step[64];
 };
@@ -36,7 +42,7 @@ bool pcntr_launched_first(void);
 /* Completes what pcntr_identify began. */
 const struct pcntr_destination *pcntr_find_destination(struct pcntr_identity *self);
 
-/* Adds `host`, `pid`, `command` and `job`. */
+/* Adds `host`, `pid`, `command` and `job`; and `launched_as` if the launcher started more processes than the one PE. */
 void pcntr_describe_process(struct pcntr_document *metadata, const struct pcntr_identity *self);
 
 /* A text that is equal on processes that share a monotonic clock. */

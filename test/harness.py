@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import pcntr
+from pcntr.format.listing import find_lone_pes
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "test" / "programs"
@@ -23,6 +25,9 @@ CUSTOM = bool(os.environ.get("OSHCC") or os.environ.get("MPICC"))
 # With OSHCC or MPICC set, the suite runs on that runtime alone.
 SHMEM_RUNTIMES = ["custom-shmem"] if CUSTOM else ["openmpi-shmem"]
 MPI_RUNTIMES = ["custom-mpi"] if CUSTOM else ["openmpi", "mpich"]
+
+# What a trial job has shown of each of those runtimes' launchers.
+_LAUNCHER_FAULTS = {}
 
 # For what must happen well before a pause ends: the busier the machine, the longer the pause that shows it.
 EVER_LONGER_MS = (600, 2400, 9600, 38400)
@@ -105,6 +110,18 @@ class Runtime:
         self.compiler = compilers["oshcc" if self.api == "shmem" else "mpicc"]
         if not self.compiler:
             pytest.skip(f"the {self.build.name} build has no {self.api}")
+        if CUSTOM and name not in _LAUNCHER_FAULTS:
+            _LAUNCHER_FAULTS[name] = self.fault_of_launcher()
+        if fault := _LAUNCHER_FAULTS.get(name):
+            pytest.fail(fault, pytrace=False)
+
+    def fault_of_launcher(self):
+        """Says so if the PEs of a trial job start alone, which would make every test fail in a way of its own."""
+        with tempfile.TemporaryDirectory(dir=self.build) as folder:
+            job = self.watch(Path(folder, "run"), 2, self.compile(f"{self.api}_ring.c"), 1, check=False)
+            reason = next(iter(find_lone_pes(job.directory).values()), None)
+        variable = "OSHRUN" if self.api == "shmem" else "MPIEXEC"
+        return reason and f"In a trial job, {reason}. The tests take their launcher from {variable}, if that is set."
 
     def pkg_config(self, *options, api=None):
         path = {"PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig")}

@@ -172,3 +172,46 @@ def test_an_archive_is_named_as_one(run, cli):
     with tarfile.open(f"{run}.tar.gz", "w:gz") as archive:
         archive.add(run, "run")
     assert cli("summary", f"{run}.tar.gz").stderr.endswith(f"give the run's directory: tar -xf {run}.tar.gz\n")
+
+
+def lone(directory, run_id, rank, second, **changes):
+    """A job of one PE, which its launcher took for one of two processes."""
+    path = launch(directory, run_id, 1, second) / "pe-000000.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"launched_as": {"pe": rank, "pes": 2}} | changes))
+
+
+def test_pes_that_started_alone_are_forgotten_once_the_job_is_launched_well(tmp_path, cli):
+    run, sandia = tmp_path / "run", [{"api": "shmem", "name": "Sandia OpenSHMEM 1.5"}]
+    for rank in range(2):
+        lone(run, f"m-{rank}", rank, 10, runtimes=sandia)
+    for command in ("summary", "top"):
+        text = " ".join(cli(command, run).output.split())
+        assert "each PE started alone, as a job of one PE" in text and "OSHRUN_LAUNCHER=" in text
+    launch(run, "a-2", 2, 20)
+    assert pcntr.load(run).launch_note.startswith("showing the newest launch, run/a-2")
+    assert "started alone" in pcntr.load(run / "m-1").launch_note
+
+
+def test_pes_that_started_alone_on_disks_of_their_own(tmp_path):
+    for rank in range(2):
+        lone(tmp_path / f"node{rank}", f"m-{rank}", rank, 10)
+    with pytest.raises(RunError, match=r"holds several runs because each \w+ started alone.*give one of .*node0"):
+        pcntr.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        {"command": ["./other"]},
+        {"job": {"id": "4711", "step": "1"}},
+        {"launched_as": {"pe": 0, "pes": 2}},
+        {"launched_as": {"pe": 1, "pes": 3}},
+        {"launched_as": {"pe": "1", "pes": [2]}},
+        {"launched_as": None},
+    ],
+    ids=str,
+)
+def test_jobs_of_one_pe_that_are_not_of_one_launch(tmp_path, second):
+    lone(tmp_path / "run", "m-1", 0, 10)
+    lone(tmp_path / "run", "a-2", 1, 20, **second)
+    assert pcntr.load(tmp_path / "run").launch_note.startswith("showing the newest launch")

@@ -16,7 +16,7 @@ import click
 from pcntr.cli._launchers import forwarding
 from pcntr.cli._no_data import why_no_data
 from pcntr.errors import PcntrError
-from pcntr.format.listing import find_run
+from pcntr.format.listing import find_lone_pes, find_run
 from pcntr.format.status import JobEnd, write_ending
 
 SHIM = "pcntr-exec"
@@ -55,10 +55,14 @@ def command(
     ending = run_job([shim, *words], environment)
     _refresh(directory)
     written = find_run(directory, run_id)
+    alone = find_lone_pes(directory, run_id) if written[1:] else {}
     for run in written:
         write_ending(run, ending)
-        _resolve_sites(run)
-        click.echo(f"pcntr: the run is in {run}", err=True)
+        if run not in alone:
+            _resolve_sites(run)
+            click.echo(f"pcntr: the run is in {run}", err=True)
+    for reason in dict.fromkeys(alone.values()):
+        click.echo(f"pcntr: {reason}. Each process has a run of its own in {directory}", err=True)
     if not written:
         reason = why_no_data(directory, shim, launcher, environment, started)
         click.echo(f"pcntr: the job wrote no data to {directory}: {reason}", err=True)

@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, field
 
 from pcntr.errors import RunError
-from pcntr.format.metadata import read_pe_metadata
+from pcntr.format.lone import LonePe, explain, lone_pe
+from pcntr.format.metadata import Metadata, read_pe_metadata
 
 Files = dict[int, dict[str, str]]
 
@@ -30,6 +31,8 @@ class Launch:
     folders: list[Folder] = field(default_factory=list)
     start_ns: int = 0
     """As recorded, since a copy loses the files' times; 0 if no metadata is left."""
+    lone: LonePe | None = None
+    """Set if this is a job of one PE, though its launcher started several processes."""
 
     @property
     def is_spawned(self) -> bool:
@@ -49,10 +52,11 @@ def launches_in(path: str, folders: list[Folder]) -> list[Launch]:
     """The newest first."""
     launches: dict[str | None, Launch] = {}
     for folder in folders:
-        run_id, start_ns = _identify(folder)
-        launch = launches.setdefault(run_id, Launch(run_id))
+        metadata = _first_metadata(folder)
+        run_id = metadata.run_id or folder.stated_id
+        launch = launches.setdefault(run_id, Launch(run_id, lone=lone_pe(metadata)))
         launch.folders.append(folder)
-        launch.start_ns = max(launch.start_ns, start_ns)
+        launch.start_ns = max(launch.start_ns, _start_ns(metadata))
     # A host's folder that has lost its metadata can belong only to the one launch.
     if None in launches and len(launches) == 2 and folders[0].path != path:
         unnamed = launches.pop(None)
@@ -60,15 +64,22 @@ def launches_in(path: str, folders: list[Folder]) -> list[Launch]:
     return sorted(launches.values(), key=lambda launch: (launch.start_ns, launch.folders[0].path), reverse=True)
 
 
-def _identify(folder: Folder) -> tuple[str | None, int]:
-    for pe in sorted(folder.files):
-        metadata = read_pe_metadata(pe, folder.files[pe])
-        if metadata.run_id:
-            if start := metadata.anchor():
-                return metadata.run_id, start.realtime_ns
-            written = metadata.anchor("last")
-            return metadata.run_id, written.realtime_ns - metadata.init.ns if written and metadata.init else 0
-    return folder.stated_id, 0
+def _first_metadata(folder: Folder) -> Metadata:
+    read = (read_pe_metadata(pe, folder.files[pe]) for pe in sorted(folder.files))
+    return next((metadata for metadata in read if metadata.run_id), Metadata({}))
+
+
+def _start_ns(metadata: Metadata) -> int:
+    if start := metadata.anchor():
+        return start.realtime_ns
+    written = metadata.anchor("last")
+    return written.realtime_ns - metadata.init.ns if written and metadata.init else 0
+
+
+def started_alone(launches: list[Launch]) -> dict[str | None, str]:
+    """By run id, the cause and the remedy for each launch that is one PE of a job which fell apart."""
+    reasons = explain([launch.lone for launch in launches if launch.lone])
+    return {launch.run_id: reasons[launch.lone] for launch in launches if launch.lone in reasons}
 
 
 def newest(path: str, launches: list[Launch]) -> Launch:
@@ -78,7 +89,10 @@ def newest(path: str, launches: list[Launch]) -> Launch:
     if not _share_outputs(own):
         outputs = sorted({output for launch in own for output in launch.outputs})
         more = f" and {len(outputs) - _MOST_NAMED} more" if len(outputs) > _MOST_NAMED else ""
-        raise RunError(f"{path} holds several runs; give one of {', '.join(outputs[:_MOST_NAMED])}{more}")
+        remedy = f"give one of {', '.join(outputs[:_MOST_NAMED])}{more}"
+        if reason := started_alone(own).get(own[0].run_id):
+            raise RunError(f"{path} holds several runs because {reason}. To read one of the runs, {remedy}")
+        raise RunError(f"{path} holds several runs; {remedy}")
     return own[0]
 
 
@@ -100,6 +114,8 @@ def name_of(path: str, launch: Launch, launches: list[Launch]) -> str:
 
 def note_on(path: str, chosen: Launch, launches: list[Launch]) -> str | None:
     """Which launch was taken, and how to name the others; None if there are none."""
+    if note := note_if_alone(chosen, launches):
+        return note
     others = [launch for launch in launches if launch is not chosen and not launch.is_spawned]
     if not others:
         return None
@@ -109,3 +125,8 @@ def note_on(path: str, chosen: Launch, launches: list[Launch]) -> str | None:
     )
     between = f", {len(others) - 2} more, " if len(others) > 2 else ", "
     return f"showing the newest launch, {shown}; also here: {between.join(names)}"
+
+
+def note_if_alone(chosen: Launch, launches: list[Launch]) -> str | None:
+    reason = started_alone(launches).get(chosen.run_id)
+    return reason and f"{reason}. This run is only one of those processes"

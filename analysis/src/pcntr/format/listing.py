@@ -14,7 +14,17 @@ from pcntr.format.hosts import FILE as HOST_FILE
 from pcntr.format.hosts import SUFFIXES as HOST_SUFFIXES
 from pcntr.format.hosts import Host, hosts_in
 from pcntr.format.indexes import stamp
-from pcntr.format.launches import Files, Folder, Launch, launches_in, name_of, newest, note_on
+from pcntr.format.launches import (
+    Files,
+    Folder,
+    Launch,
+    launches_in,
+    name_of,
+    newest,
+    note_if_alone,
+    note_on,
+    started_alone,
+)
 from pcntr.format.metadata import read_pe_metadata
 from pcntr.format.symbols import FILE_NAME as SYMBOLS_FILE
 from pcntr.output import usual_name
@@ -42,7 +52,7 @@ class Listing:
     later: list[str]
     """The ids of the launches that came after it."""
     note: str | None = None
-    """Which launch this is, if it was chosen from several."""
+    """Which launch this is, if it was chosen from several; or that it is one PE of a job which fell apart."""
 
     def folder_with(self, name: str) -> Path:
         """The directory that holds this file of the whole run, or would."""
@@ -78,10 +88,12 @@ def list_run(path: str) -> Listing:
         listing = _listing(path, chosen, launches)
         if note := note_on(path, chosen, launches):
             listing.path, listing.note = name_of(path, chosen, launches), note
+        elif chosen.lone and (named := _named(path)):
+            listing.note = note_if_alone(*named)
         return listing
     if named := _named(path):
         listing = _listing(os.path.dirname(path), *named)
-        listing.path = path
+        listing.path, listing.note = path, note_if_alone(*named)
         return listing
     raise RunError(f"{path} {_why_no_run(path)}")
 
@@ -224,6 +236,17 @@ def find_run(directory: Path, run_id: str) -> list[Path]:
         return [folder for folder in found if not was_refused or _scan(str(folder))[0].files]
     except (OSError, RunError):
         return []
+
+
+def find_lone_pes(directory: Path, run_id: str = "") -> dict[Path, str]:
+    """The folders of the job's PEs that started alone, each with the cause and the remedy."""
+    try:
+        launches = launches_in(str(directory), _search(str(directory)))
+    except RunError:
+        return {}
+    launches = [launch for launch in launches if (launch.run_id or "").startswith(run_id)]
+    reasons = started_alone(launches)
+    return {Path(of.folders[0].path): reasons[of.run_id] for of in launches if of.run_id in reasons}
 
 
 def is_empty(path: str | os.PathLike[str]) -> bool:
