@@ -34,6 +34,8 @@ class Typical:
     description: str
     """Which exchange it is, and how the others like it differ."""
     layers: dict[str, Seen]
+    is_whole: bool
+    """False for a part of a longer exchange."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class CloseupResults:
 def closeup_results(run: Run, shows: bool) -> CloseupResults:
     rows = records(run.closeups())
     shown = [
-        Typical(row["id"], _describe(run, row, rows), {layer: _seen(one, layer) for layer in one.layers})
+        Typical(row["id"], _describe(run, row, rows), {layer: _seen(one, layer) for layer in one.layers}, row["whole"])
         for row in rows[:MOST_SHOWN]
         if shows and row["typical"] and (one := run.select(closeup=row["id"]))
     ]

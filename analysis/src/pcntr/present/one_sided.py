@@ -60,7 +60,8 @@ def _pending(of: Results, layer: LayerResults) -> str:
     means = [pending[f"mean_{direction}"] for direction in peaks]
     if None in means or max(means) < _LEAST_MEAN_SHOWN:
         return f"{text}."
-    return f"{text}; mean per PE {' and '.join(map(format_mean, means))}."
+    # Something was pending, so a mean of 0 says only that no sample fell there.
+    return f"{text}; mean per PE {' and '.join(format_mean(mean or _LEAST_MEAN_SHOWN / 2) for mean in means)}."
 
 
 def order_of_reads_and_writes(overlap: Row) -> str | None:
@@ -70,12 +71,15 @@ def order_of_reads_and_writes(overlap: Row) -> str | None:
     least, most = overlap["read_write_bounds"]
     if most - least > _WIDEST_BOUNDS:
         return ORDER_UNKNOWN
+    if not most:
+        return "no write was issued while a read was pending"
     amount = f"{least:.0%}" if f"{least:.0%}" == f"{most:.0%}" else f"between {least:.0%} and {most:.0%}"
     return f"{amount} of writes were issued while a read was pending"
 
 
 def _overlap(of: Results, layer: LayerResults) -> str:
-    seen = (typical.layers["call"].read_write_shape for typical in of.closeups.shown if "call" in typical.layers)
+    whole = [typical.layers for typical in of.closeups.shown if typical.is_whole]
+    seen = (layers["call"].read_write_shape for layers in whole if "call" in layers)
     if order := next(filter(None, seen), None):
         order = order if order == ORDER_UNKNOWN else f"in a typical exchange, {order}"
     elif any(row["issued_read"] for row in layer.totals):

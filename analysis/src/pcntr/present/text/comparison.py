@@ -65,7 +65,8 @@ def _cell(old: float | None, value: float | None, show: Callable[[float], str], 
     if not old:
         return show(value)
     ratio = value / old
-    return f"{show(value)} ({f'×{ratio:,.1f}' if ratio >= 2 else f'{ratio - 1:+.1%}'})"
+    change = f"×{ratio:,.1f}" if ratio >= 2 else f"÷{1 / ratio:,.0f}" if 0 < ratio < 0.01 else f"{ratio - 1:+.1%}"
+    return f"{show(value)} ({change})"
 
 
 def _metrics(runs: list[Json], word: str) -> Iterator[list[str]]:
