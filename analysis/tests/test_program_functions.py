@@ -72,6 +72,22 @@ def uneven(directory, path="main/force", **doing):
     return job.waits_until(1, range(45, 100), 0)
 
 
+@pytest.mark.parametrize(
+    ("calls_per_ms", "expected"), [(10_000, {"update": 0.02, "loop": 0.03}), (1, {"update": 0.05})]
+)
+def test_time_between_the_calls_of_a_tight_loop_goes_to_no_other_function(tmp_path, calls_per_ms, expected):
+    """Samples that began between two sends ended in the next. After a long gap, that is no sign of a loop."""
+    job = Sampled(tmp_path, 1).works(0, range(20), "main/update")
+    job.state(0, range(20, 70), "send", calls_per_ms=calls_per_ms).outside(
+        0, range(70, 100), "send", calls_per_ms=calls_per_ms
+    )
+    in_send = {"site": list(SITES).index("send") + 1, "frame": job._frame(0, "main/loop")}
+    for ms in range(20, 100):
+        job.run[0].row(schema.CODE, time_ns=ms * MS + MS // 2, doing="call", thread=0, **(in_send if ms < 70 else {}))
+    seconds = job.load().functions().query("self_seconds > 0").set_index("function")["self_seconds"]
+    assert seconds.to_dict() == pytest.approx(expected, abs=0.002)
+
+
 def only(run, id):
     (found,) = (of for of in run.findings() if of.id == id)
     return found

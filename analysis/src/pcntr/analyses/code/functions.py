@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pcntr.analyses.code.samples import CALL, FILE, SLEEPING, WAITING, Samples
+from pcntr.analyses.code.samples import CALL, COMPUTING, FILE, SLEEPING, WAITING, Samples
 from pcntr.analyses.waiting import NONE, WAITS, Waiting
 from pcntr.analyses.waiting.steps import cells
 from pcntr.callsites.lines import NEARLY_ALL, Charges
@@ -25,6 +25,8 @@ ACTIVITIES = {FILE: "file I/O", SLEEPING: "sleep", WAITING: "waiting"}
 _LEAST_SHARE_LOOKED_UP = 0.05
 """A library's symbols are slow to read, so only what takes this much of the run gets its name from them."""
 _PATHS_EXPLAINED = 20
+_BRIEF_NS = 5_000
+"""Well below the time that a probe lets its thread run on."""
 _COLUMNS = {
     **dict.fromkeys(("function", "site"), "string"),
     **dict.fromkeys(("self_seconds", "seconds", "share", "min_seconds", "max_seconds"), "float64"),
@@ -48,6 +50,26 @@ def _known_pes(samples: Samples, waiting: Waiting) -> Ints:
     return np.union1d(sampled, rest.index) if len(sampled) and len(rest) and only_waited.all() else sampled
 
 
+def _between_brief_calls(samples: Samples, waiting: Waiting) -> pd.DataFrame:
+    """Samples for the time between the calls of a tight loop, placed at the line of the call.
+
+    A thread that is found there is back in a call before the probe catches it, and the sample has no site. Such samples
+    make up what a PE's other ones lack of its time outside calls, which would else be spread over unrelated functions.
+    """
+    calls = samples.rows[samples.rows["doing"] == CALL]
+    placed = calls[(calls["site"] != NONE) & (calls["path"] != NONE)]
+    usual = placed.value_counts(["site", "path"]).reset_index().drop_duplicates("site")[["site", "path"]]
+    usual["number"] = np.array([waiting.numbers.get(key, NONE) for key in samples.sites], np.int64)[usual["site"]]
+    states = waiting.states
+    in_loops = states.loc[(states["length"] < _BRIEF_NS) & (states["site"] != NONE), ["pe", "thread", "time", "site"]]
+    rows = calls[calls["site"] == NONE].drop(columns=["site", "path"])
+    rows = rows.merge(in_loops.rename(columns={"site": "number"})).merge(usual).drop(columns="number")
+    lacking = waiting.outside.sub(samples.outside.groupby("pe")["seconds"].sum(), fill_value=0)
+    part = (lacking / rows.groupby("pe")["seconds"].sum()).clip(0, 1).reindex(rows["pe"]).to_numpy()
+    rows = rows.assign(seconds=rows["seconds"] * part, doing=COMPUTING, beside=False)
+    return rows[rows["seconds"] > 0]
+
+
 class Code:
     """Get it with `source.on_all_pes().derived(Code)`.
 
@@ -59,7 +81,7 @@ class Code:
         self.source, self.samples, self.waiting = source, source.derived(Samples), source.derived(Waiting)
         self.paths = source.with_selection(Selection()).derived(_name_paths)
         self.pes = _known_pes(self.samples, self.waiting)
-        rows = self.samples.outside
+        rows = pd.concat([self.samples.outside, _between_brief_calls(self.samples, self.waiting)], ignore_index=True)
         # Wake-ups are more frequent than these samples. They say nothing about work beside another thread's call.
         scale = self.waiting.outside / rows.groupby("pe")["seconds"].sum()
         scale = scale.mask(scale.index.isin(rows["pe"][rows["beside"]])).fillna(1)
