@@ -37,6 +37,7 @@ def test_before_and_after(cli, made):
     assert row(text, "seconds") == ["100 ms", "80 ms (-20.0%)"]
     assert row(text, "mean_size") == ["8 B", "80 B (×10.0)"]
     assert "scaling" not in text
+    assert row(cli("compare", made("many", puts=10**6), runs[1]).stdout, "operations")[1] == "20 (÷100,000)"
     after = json.loads(cli("compare", *runs, "--json").stdout)["runs"][1]
     assert (after["metrics"]["operations"], after["change"]["operations"], after["change"]["bytes"]) == (20, -0.9, 0)
     assert (after["speedup"], after["metrics"]["wait_seconds"]) == (1.25, None)

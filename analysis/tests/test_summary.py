@@ -1,5 +1,6 @@
 """`pcntr summary`: its screen, `--verbose` and the JSON."""
 
+import html
 import json
 import re
 import shutil
@@ -15,6 +16,7 @@ from test_account import late_at_barrier
 import pcntr
 from generate_run import generate
 from pcntr.analyses.findings import Finding
+from pcntr.present.closeups import Seen, Typical
 from pcntr.present.results import results_of
 from pcntr.present.text.summary import summary_lines
 from pcntr.report import report
@@ -105,8 +107,16 @@ def test_one_sided_traffic_gets_four_sentences_in_the_summary_and_the_report(cli
     assert lines[0].startswith("Pending Up to 4 writes and 1 read were pending at once")
     assert lines[2].startswith("Schedule Incast at app+0x12c0: all PEs visit their targets in the same order")
     assert lines[3] == "Imbalance The traffic is spread evenly."
-    page = report(pcntr.load(run))
+    page = html.unescape(report(pcntr.load(run)))
     assert all(line.partition(" ")[2] in page for line in lines)
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_part_of_an_exchange_does_not_speak_for_the_order_in_all_of_it(run, is_whole):
+    of = results_of(pcntr.load(run))
+    typical = Typical(1, "", {"call": Seen(1, 1, "all reads came first", None, None)}, is_whole)
+    lines = summary_lines(replace(of, closeups=replace(of.closeups, shown=[typical])))
+    assert ("all reads came first" in " ".join(" ".join(lines).split())) is is_whole
 
 
 def test_a_peak_is_said_to_be_per_context_where_there_are_several(cli, handmade):

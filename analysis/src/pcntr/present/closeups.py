@@ -88,7 +88,7 @@ def _describe(run: Run, row: dict[str, Any], rows: list[dict[str, Any]]) -> str:
     text += f"{plural(row['operations'], 'operation')} from {plural(row['pes'], run.pe_word)}, "
     text += f"which take {format_seconds(row['seconds'])} on the median {run.pe_word}"
     if row["stretch_seconds"] >= 0.01 * row["seconds"] > 0:
-        text += f", at least {min(row['stretch_seconds'] / row['seconds'], 1):.0%} of it for the sampling"
+        text += f". Sampling every call takes at least {min(row['stretch_seconds'] / row['seconds'], 1):.0%} of that"
     text += "."
     if row["warm_up"]:
         text += " It has a site's first call, so it may be a warm-up."

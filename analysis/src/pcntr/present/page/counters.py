@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pcntr import plot
+from pcntr.analyses.closeups.curves import ORDER_UNKNOWN
 from pcntr.present.details import Details
-from pcntr.present.one_sided import METRIC_NAMES, SCHEDULES
+from pcntr.present.one_sided import METRIC_NAMES, SCHEDULES, order_of_reads_and_writes
 from pcntr.present.page.blocks import (
     LAYER_TITLES,
     Block,
@@ -29,13 +30,13 @@ def sections(of: Results, details: Details, grid: tuple[int, int] | None) -> Ite
         layers = [name for name, layer in of.layers.items() if layer.has_traffic]
         found = {layer: made for layer in layers if (made := list(blocks(of, details, layer)))}
         listed = [block for layer, made in found.items() for block in (Text(LAYER_TITLES[layer], "layer"), *made)]
-        return [*listed, Text(hint, "hint")] if listed else []
+        return [*listed, Text(hint, "hint")] if listed and hint else listed
 
     lacking = f" There are no close-ups, because {of.closeups.why_none}." if of.closeups.why_none else ""
     yield Section("pending", "Pending operations", per_layer(_pending, _PENDING + lacking))
     yield Section("overlap", "Overlap", per_layer(_overlap, _OVERLAP))
     if of.pes > 1:
-        yield Section("schedule", "Schedule progression", per_layer(_schedule, _SCHEDULE))
+        yield Section("schedule", "Schedule progression", per_layer(_schedule, _SCHEDULE if of.schedule else ""))
         yield Section("imbalance", "Load imbalance", per_layer(partial(_imbalance, grid=grid), _IMBALANCE))
         yield Section("matrix", "Traffic matrix", per_layer(_matrix, _MATRIX))
 
@@ -43,7 +44,7 @@ def sections(of: Results, details: Details, grid: tuple[int, int] | None) -> Ite
 _PENDING = (
     "Pending is issued minus completed. A peak of 1 means that each operation waits for the one before, so their "
     "latencies add up. A peak near the number of peers means that a whole exchange is in flight at once. The pale "
-    "bars keep the peaks that fell between two samples."
+    "bars show the highest value between two samples."
 )
 _OVERLAP = (
     "The curve of writes against reads covers the whole run, so many short rounds look like a straight line whatever "
@@ -78,7 +79,8 @@ def _pending(of: Results, _details: Details, layer: str) -> Iterator[Block]:
         facts.append(Fact(f"peak pending {direction}s", or_unknown(lambda count: bound + format_count(count), peak)))
         facts.append(Fact(f"mean pending {direction}s", or_unknown(format_mean, mean)))
     yield FactList(facts)
-    yield Picture(partial(plot.pending, layer=layer), f"Pending writes and reads over time, {layer} layer")
+    if pending["peak_write"] or pending["peak_read"]:
+        yield Picture(partial(plot.pending, layer=layer), f"Pending writes and reads over time, {layer} layer")
 
 
 def _overlap(of: Results, details: Details, layer: str) -> Iterator[Block]:
@@ -86,7 +88,9 @@ def _overlap(of: Results, details: Details, layer: str) -> Iterator[Block]:
     facts = []
     if overlap["read_write_bounds"]:
         least, most = (f"{bound:.0%}" for bound in overlap["read_write_bounds"])
-        facts.append(Fact("of writes issued while a read was pending", most if least == most else f"{least} to {most}"))
+        amount = most if least == most else f"{least} to {most}"
+        is_open = order_of_reads_and_writes(overlap) == ORDER_UNKNOWN
+        facts.append(Fact("writes issued while a read was pending", "too few samples" if is_open else amount))
     if overlap["outside_share"] is not None:
         facts.append(Fact(details.layers[layer].outside_label, format_share(overlap["outside_share"])))
     if not facts:
@@ -105,7 +109,7 @@ def _schedule(of: Results, details: Details, layer: str) -> Iterator[Block]:
         if of.schedule:
             yield Text(f"{busiest} has the schedule {of.schedule}: {SCHEDULES[of.schedule]}.")
         else:
-            yield Text(f"{busiest} has no schedule class: that takes an all-to-all among 4 PEs or more.")
+            yield Text(f"{busiest} is no all-to-all among 4 or more PEs, so its order is not judged.")
     if details.layers[layer].has_progression and of.schedule:
         yield Picture(partial(plot.schedule, layer=layer), f"What each quarter of the PEs had received, {layer} layer")
     if layer == "call" and of.schedule:
@@ -143,7 +147,7 @@ def _matrix(of: Results, details: Details, layer: str) -> Iterator[Block]:
     if layer != "call" or matrix.value is None:
         return
     if matrix.pairs is not None:
-        yield Text(f"{matrix.pairs:,} of the {of.pes * (of.pes - 1):,} pairs of an origin and another PE have traffic.")
+        yield Text(f"{matrix.pairs:,} of the {of.pes * (of.pes - 1):,} possible paths between PEs have traffic.")
     yield Picture(partial(plot.matrix, value=matrix.value), "Traffic from each origin to each target")
     if matrix.share_between_hosts is not None:
         yield Text(f"{format_share(matrix.share_between_hosts)} of the {matrix.value} went from one host to another.")

@@ -35,8 +35,8 @@ def findings(of: Results, details: Details) -> Section:
         blocks.append(Text(f"{len(found) - MOST_FINDINGS:,} smaller ones are listed by pcntr summary --verbose."))
     if found:
         hint = (
-            "The time at stake is an estimate for the average PE, and those of two findings can overlap. A finding is "
-            "major from 5% of the run. A note costs little here, but grows with the PEs or the latency."
+            "The time at stake is an estimate for the average PE, and two findings can count the same time. A "
+            "finding is major from 5% of the run. A note costs little here, but may grow with more PEs or latency."
         )
         blocks.append(Text(hint, "hint"))
     else:
