@@ -50,7 +50,7 @@ def environment(extra=None):
 
 def build_of(runtime):
     """The build of scripts/build that serves a runtime of scripts/launch."""
-    library = re.sub(r"-(shmem|mpi|sm|pt2pt|ofi-.*|ucx-.*)$", "", runtime)
+    library = re.sub(r"-(shmem|mpi|sm|pt2pt|ofi-.*|ucx.*)$", "", runtime)
     return "mpich-ofi" if library == "mpich5" or runtime.startswith("mpich-ofi") else library
 
 

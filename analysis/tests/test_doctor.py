@@ -67,3 +67,10 @@ def test_a_runtime_that_derives_from_another_or_is_unknown(tmp_path, macros, nam
     ]
     (tmp_path / "mpi.h").write_text("\n".join(lines))
     assert runtime_name("mpi", tmp_path) == name
+
+
+def test_sandia_openshmem_is_named_from_its_second_header(tmp_path):
+    (tmp_path / "shmem.h").write_text("#include <shmem-def.h>\n")
+    macros = {"MAJOR_VERSION": 1, "MINOR_VERSION": 5, "VENDOR_STRING": '"Sandia OpenSHMEM"'}
+    (tmp_path / "shmem-def.h").write_text("".join(f"#define  SHMEM_{name} {value}\n" for name, value in macros.items()))
+    assert runtime_name("shmem", tmp_path) == "Sandia OpenSHMEM (OpenSHMEM 1.5)"

@@ -193,7 +193,7 @@ class Run(Source):
 
     @property
     def launch_note(self) -> str | None:
-        """Which launch this is, and how to name the others; None unless it was taken as the newest of several."""
+        """Which launch this is, if it is the newest of several; or that its PE started alone. Otherwise None."""
         return self._listing.note
 
     @property

@@ -23,7 +23,8 @@ def defines(header: Path) -> dict[str, str]:
 
 
 def runtime_name(api: str, include: Path) -> str | None:
-    macros = defines(include / f"{api}.h")
+    # Sandia OpenSHMEM keeps its constants in a second header.
+    macros = defines(include / f"{api}-def.h") | defines(include / f"{api}.h")
 
     def version(*names: str) -> str:
         return ".".join(macros[name] for name in names if name in macros)
