@@ -573,7 +573,7 @@ if __name__ == "__main__":
     parser.add_argument("--team", type=int, help="PEs that exchange with each other (default: all)")
     parser.add_argument("--rounds", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--snapshots", action="store_true", help="add the states and steps for the account of time")
+    parser.add_argument("--snapshots", action="store_true", help="add the states and steps for the time breakdown")
     parser.add_argument("--layout", choices=LAYOUTS, default="pe", help="as PCNTR_LAYOUT")
     parser.add_argument("--pes-per-host", type=int, default=PES_PER_HOST, help="needs --snapshots")
     parser.add_argument("--series", type=int, metavar="N", help="write all that a job does with PCNTR_PES=0-(N-1)")

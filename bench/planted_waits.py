@@ -1,4 +1,4 @@
-"""Plants waits of known length, and sets what the account of time finds, with default settings, beside them.
+"""Plants waits of known length, and sets what the time breakdown finds, with default settings, beside them.
 
     build/venv/bin/python bench/planted_waits.py [--seconds S] [--delay T]... [CASE...]
 

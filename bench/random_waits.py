@@ -1,4 +1,4 @@
-"""Runs generated programs that have one planted delay each, and counts what the account of time gets wrong.
+"""Runs generated programs that have one planted delay each, and counts what the time breakdown gets wrong.
 
     build/venv/bin/python bench/random_waits.py [--programs N] [--seed S] [--keep DIRECTORY] [RUNTIME...]
 

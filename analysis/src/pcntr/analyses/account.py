@@ -1,4 +1,4 @@
-"""The account of time, which `Run.account` and `Run.states` return: views of the table of waiting."""
+"""The time breakdown, which `Run.account` and `Run.states` return: views of the table of waiting."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

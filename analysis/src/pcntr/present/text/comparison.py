@@ -41,7 +41,7 @@ def comparison_lines(comparison: Json, checked: bool) -> Iterator[str]:
     yield from aligned(rows, left=range(len(blank)))
     notes = [line for run in runs for line in _losses(run, word)]
     if comparison["sites"] and len(paths) == len(runs):
-        notes.append("With one run a side, noise is estimated. To measure it, give several: A1 A2 A3 vs B1 B2 B3.")
+        notes.append("The noise is only estimated. To measure it, give several runs of each: A1 A2 A3 vs B1 B2 B3.")
     notes += [f"Note: {note}" for run in runs for note in run["notes"]]
     notes += [
         f"Warning: {head}: {warning}" for head, run in zip(heads, runs, strict=True) for warning in run["warnings"]
