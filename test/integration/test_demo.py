@@ -18,8 +18,9 @@ def check_story(printed, directory, source, call):
     assert len(lines) < 60, printed
     (line,) = [number for number, text in enumerate((directory / source).read_text().splitlines(), 1) if call in text]
     findings = re.findall(r"^ +([a-z-]+)(?: at (\S+))?: major", printed, re.M)
-    # Only a machine that is busy with something else may put a finding above it.
-    assert next(found for found in findings if found[0] != "shared-cpu") == ("small-messages", f"{source}:{line}")
+    # Only a machine that is busy with something else, or another runtime's transport, may put a finding above it.
+    excused = {"shared-cpu", *(("slow-transport", "emulated-rma") if CUSTOM else ())}
+    assert next(found for found in findings if found[0] not in excused) == ("small-messages", f"{source}:{line}")
 
     story = [
         "pcntr run -o before",
