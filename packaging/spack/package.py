@@ -5,7 +5,7 @@ from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
 
 
 class Pcntr(AutotoolsPackage):
-    """Performance counters for OpenSHMEM and MPI one-sided programs."""
+    """Performance counters for OpenSHMEM and MPI programs."""
 
     # The tarball comes from `make dist`; install from the directory that holds it.
     url = f"file://{os.getcwd()}/pcntr-0.1.0.tar.gz"

@@ -38,4 +38,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pcntr")
 def main() -> None:
-    """Performance counters for OpenSHMEM and MPI one-sided programs."""
+    """Performance counters for OpenSHMEM and MPI programs."""
