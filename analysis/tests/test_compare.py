@@ -70,6 +70,7 @@ def test_rules_on_metrics(cli, made, rule, changed, fails):
     assert (result.exit_code, len(json.loads(result.stdout)["failures"])) == (3 * fails, fails)
 
 
+@pytest.mark.long
 def test_only_a_new_finding_fails(cli, tmp_path):
     good, bad = (
         generate(tmp_path / pattern, 8, 200, pattern, rounds=50, snapshots=True)

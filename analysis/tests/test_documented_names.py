@@ -37,6 +37,7 @@ def test_the_manual_was_understood():
     assert {"pcntr.report.report(run)", "run.files(pe).sites"} <= set(EXPRESSIONS)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("first", sorted({name.partition(".")[0] for name in NAMES}))
 def test_a_name_needs_only_import_pcntr(first):
     """Each module gets an interpreter of its own, since importing one can bring in another."""

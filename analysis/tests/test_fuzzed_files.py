@@ -57,6 +57,7 @@ def test_any_bytes(survives, suffix, data):
     survives(suffix, damage, data)
 
 
+@pytest.mark.long
 @given(st.sampled_from(SUFFIXES[:3]), st.data())
 def test_any_cells(survives, suffix, data):
     def damage(content):

@@ -255,6 +255,7 @@ def test_a_flag_has_passed_only_if_it_came_from_the_other_side(job, before, comp
     assert f"{comparison} {wanted}" in finding().message and str(value) in finding().message
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("scene", SCENES)
 def test_many_pes_take_few_lines_and_the_odd_one_comes_first(tmp_path, cli, scene):
     text = cli("summary", generate_hang(tmp_path / "run", 600, scene, "host", samples=3)).stdout

@@ -89,7 +89,7 @@ def test_both_layouts_of_a_random_run_agree(tmp_path, monkeypatch, seed):
     assert_same_run(pcntr.load(own).select(**where), pcntr.load(shared).select(**where))
 
 
-@pytest.mark.long_variants
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["halo", "sort"])
 def test_every_command_gives_the_same_from_both_layouts_of_a_real_run(tmp_path, cli, name):
     own = shutil.copytree(STORED / name, tmp_path / "own")

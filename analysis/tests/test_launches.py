@@ -54,6 +54,7 @@ def test_load_takes_the_newest_and_each_launch_can_be_named(run, caplog):
         pcntr.load(run / "x-9")
 
 
+@pytest.mark.long_variants
 def test_every_command_says_once_which_launch_it_took(run, cli, tmp_path):
     for words in (
         ["summary", run],

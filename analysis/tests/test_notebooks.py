@@ -24,6 +24,7 @@ def own_jupyter(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path / variable))
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", NAMES)
 def test_a_copy_runs_and_draws_each_of_its_plots(cli, tmp_path, name):
     run = generate(tmp_path / 'it\'s a "run" \\n', 8, 50, "incast")

@@ -72,6 +72,7 @@ def test_the_symbols_of_an_earlier_release_are_replaced(run):
     assert sorted(os.listdir(run)) == names
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     "words",
     [

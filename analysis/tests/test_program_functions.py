@@ -202,6 +202,7 @@ def test_a_refusal_is_explained(cli, tmp_path):
     assert "sysctl kernel.perf_event_paranoid=2. Or set PCNTR_CODE=signal" in flat(cli("summary", run.path).stdout)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("seed", range(8))
 def test_all_time_outside_is_in_a_function_or_unplaced(tmp_path, seed):
     chance, job = random.Random(seed), Sampled(tmp_path, 3)

@@ -214,6 +214,7 @@ def test_the_order_of_peers_is_that_of_each_origin(tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_a_calibration_beside_the_run_is_set_against_its_transfers(opened, handmade, tmp_path):
     path = hostile_run(handmade).write()
     with opened(path) as shown:

@@ -47,6 +47,7 @@ def test_json_has_the_public_keys(cli, run):
     }
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     ("options", "writes", "reads", "schedule"),
     [

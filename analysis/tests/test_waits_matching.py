@@ -42,6 +42,7 @@ def test_on_one_host_the_waits_are_exact(tmp_path):
     assert (waits.pairs, waits.unneeded) == ((3 + 1) * PES * STEPS, 2 * PES * STEPS)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     "clocks",
     [

@@ -48,6 +48,7 @@ def test_a_call_that_cannot_be_told_from_the_librarys_makes_the_counts_lower_bou
     assert "counts are lower bounds Sends 1 issued" in summary_of(mpi, job)
 
 
+@pytest.mark.long_variants
 def test_a_freed_receive_counts_its_buffer_as_an_upper_bound(mpi, out):
     job = watch(mpi, out, "freed")
     assert totals_of(job) == [2, 2, 404] * 2

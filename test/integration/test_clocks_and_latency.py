@@ -79,6 +79,7 @@ def test_pes_that_are_late_in_turn(holds, name, offset, variables):
     holds(name, "in-turn", 250, 3, assertion, HOST_OFFSET=offset, **variables)
 
 
+@pytest.mark.long
 def test_a_clock_that_drifts_by_more_than_a_wait_lasts(holds):
     def assertion(run, _seconds):
         assert run.clocks()["drift_ppm"].fillna(0).tolist() == pytest.approx([0, 3000], abs=300)

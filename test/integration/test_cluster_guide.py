@@ -47,6 +47,7 @@ def writes(directory):
     return pcntr.load(directory).totals(layer="call")["issued_write"].tolist()
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(("settings", "status"), [("", 0), (LARGE_JOB, 3)], ids=["small", "large and failing"])
 def test_the_batch_script(job, tmp_path, settings, status):
     job(settings + BATCH_SCRIPT, status)

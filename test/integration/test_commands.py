@@ -33,6 +33,7 @@ def watch_phases(runtime, directory, pes, *names, **options):
     return runtime.watch(directory, pes, runtime.compile("mpi_named_phases.c", linked=True), *names, **options)
 
 
+@pytest.mark.long
 def test_names_stay_text_from_the_program_to_the_page_and_the_exports(one_mpi, out, tmp_path):
     watch_phases(one_mpi, out, 2, *NAMES)
     pcntr(one_mpi, "report", out)
@@ -107,6 +108,7 @@ class Terminal:
         os.close(self._screen)
 
 
+@pytest.mark.long
 def test_top_follows_a_job_from_before_its_start_through_a_hang_to_its_end(shmem, out, tmp_path):
     stop, release = tmp_path / "stop", tmp_path / "release"
     words = shmem.command(out, 2, shmem.compile("shmem_stages.c"), stop, release)
@@ -218,6 +220,7 @@ def test_a_planted_wait_reaches_the_report_the_time_tree_and_every_export(one_mp
     ]
 
 
+@pytest.mark.long
 def test_counts_cut_by_a_limit_are_marked_and_pass_no_check(one_mpi, out):
     program = one_mpi.compile("mpi_windows.c", "-pthread")
     one_mpi.watch(out / "whole", 2, program, "turns", 5)

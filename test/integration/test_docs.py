@@ -68,6 +68,7 @@ def test_the_commands_of_the_manual_on_its_example(shell, tmp_path):
     assert {"trace.json", "trace.prv", "tables"} <= {path.name for path in tmp_path.iterdir()}
 
 
+@pytest.mark.long
 def test_the_calibration_page(shell, tmp_path):
     in_mpi = blocks("docs/reference/calibration.md", "sh")[0].splitlines()[0]
     assert "MPI within a host" in shell(in_mpi)

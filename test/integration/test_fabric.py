@@ -37,6 +37,7 @@ def summary(runtime, out, *options):
     return succeed([runtime.prefix / "bin" / "pcntr", "summary", out, *options])
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", OPEN_MPI + MPICH)
 def test_known_traffic_comes_back_exactly(name, out):
     runtime = Runtime(name)
@@ -63,6 +64,7 @@ def test_known_traffic_comes_back_exactly(name, out):
         }
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", [*OPEN_MPI, "mpich-ofi-tcp", "mpich-ofi-sockets"])
 def test_passive_goes_by_what_the_runtime_sees(name, out):
     job = run_known(Runtime(name), out, mode="passive")
@@ -73,6 +75,7 @@ def test_passive_goes_by_what_the_runtime_sees(name, out):
     assert not job.run.metadata(0)["fabric"]["domains"][0]["made_thread_safe"]
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", ["openmpi-ofi-shm", *MPICH])
 def test_direct_marks_the_run(name, out):
     runtime = Runtime(name)
@@ -115,6 +118,7 @@ def test_the_summary_says_where_counts_come_from(out):
     assert (layer["providers"], layer["progress_changed"]) == (["shm"], True)
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("name", ["openmpi-ofi-shm", *MPICH])
 def test_watching_does_not_hide_a_wait(name, out):
     """The target computes for 300 ms more. A busy machine can delay the origin's start, so the best of three counts."""

@@ -35,6 +35,7 @@ def test_each_kind_of_mismatch_in_top_and_after_sigkill(tmp_path, api, why):
     assert fixed.complete and not {"stalled", "died"} & {finding.id for finding in fixed.findings()}
 
 
+@pytest.mark.long
 def test_a_pe_that_spins_comes_first_with_its_stack_and_its_time_gets_no_advice(runtime, out):
     def is_shown(look):
         return [group["pes"] for group in look["groups"]] == [(1,), (0, 2)] and look["seconds"] > 5
@@ -53,6 +54,7 @@ def test_a_pe_that_spins_comes_first_with_its_stack_and_its_time_gets_no_advice(
     assert [pe["messages" if runtime.api == "mpi" else "writes"] for pe in look["status"]] == [40] * 3
 
 
+@pytest.mark.long
 def test_a_skipped_last_barrier_on_two_hosts(runtime, out):
     if CUSTOM:
         pytest.skip("test/hosts needs a launcher that it knows")

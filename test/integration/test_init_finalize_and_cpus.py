@@ -94,6 +94,7 @@ def test_a_job_killed_in_init_says_so(runtime, out):
     assert any(f"did not return from {finding.call}" in warning for warning in run.warnings)
 
 
+@pytest.mark.long
 def test_a_job_killed_in_finalize_is_incomplete_and_stalled(runtime, out):
     def has_stood(look):
         """Each PE writes by its own clock, and the kill must not come before either has shown it."""

@@ -61,6 +61,7 @@ def test_the_tarball_installs_without_autotools_or_python(unpacked, tmp_path):
     assert [row["issued_write"] for row in job.totals()] == [1000, 1000]
 
 
+@pytest.mark.long
 def test_configure_refuses_a_compiler_that_does_not_work(unpacked, tmp_path):
     result = execute([unpacked / "configure", "MPICC=no-such-mpicc"], cwd=tmp_path)
     assert result.returncode != 0 and "cannot compile mpi.h with MPICC='no-such-mpicc'" in result.stderr

@@ -59,6 +59,7 @@ def test_a_hook_provider_hides_nothing(out):
     assert provenance(job, "completed_write")["fidelity"] == "as last seen"
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     ("style", "progress", "mode"),
     [("sandia", "auto", "auto"), ("joint", "manual", "auto"), ("queue", "auto", "auto"), ("queue", "auto", "passive")],

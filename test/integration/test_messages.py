@@ -20,6 +20,7 @@ def by_peer(messages, pe):
     return {row["peer"]: [row[name] for name in COUNTERS] for row in records(messages.peers) if row["pe"] == pe}
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("options", [[], ["--waits"]], ids=["plain", "waits"])
 def test_every_form_is_counted_per_peer(mpi, out, options):
     run = watch(mpi, out, 3, "forms", options=options)

@@ -16,6 +16,7 @@ def windows(mpi):
     return mpi.compile("mpi_windows.c", "-pthread")
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("thread_level", ["single", "multiple"])
 def test_what_counts_and_what_completes(mpi, out, thread_level):
     job = mpi.watch(out, 3, mpi.compile("mpi_completion.c", linked=True), thread_level, env=not_rdma(mpi))

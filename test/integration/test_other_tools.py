@@ -35,6 +35,7 @@ def test_shmem_pcontrol_passes_on_its_further_arguments(shmem, out):
     assert_pcontrol_passes_its_arguments(shmem, out, "-DSHMEM")
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("when", ["before", "during", "never"])
 def test_a_program_finds_the_tool_interface_as_it_left_it(mpi, out, when):
     program = mpi.compile("mpi_tools.c")

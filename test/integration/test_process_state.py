@@ -68,6 +68,7 @@ def test_a_program_built_with_address_sanitizer(mpi, out, tmp_path, options_in):
     assert [row["issued_write"] for row in job.totals()] == [2100] * 2
 
 
+@pytest.mark.long
 def test_valgrind_finds_nothing_in_pcntr(one_mpi, out, tmp_path):
     def complaints(*before):
         log = tmp_path / "valgrind.log"

@@ -14,6 +14,7 @@ def writes(path):
     return pcntr.load(path).totals(layer="call")["issued_write"].tolist()
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize("layout", ["pe", "host"])
 def test_the_second_run_is_shown_and_the_first_stays_whole(one_mpi, script, out, layout):
     one_mpi.watch(out, 2, script, "put", 10, options=["--layout", layout])

@@ -17,6 +17,7 @@ def warnings_of(run, pe=0):
     return {warning["id"]: warning["message"] for warning in run.metadata(pe)["warnings"]}
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     "case",
     ["new numbers", "new files", "new stdout", "new stderr", "old stdout", "container files", "container stdout"],

@@ -1,8 +1,11 @@
 """The analyses on what a real job wrote: classes, phases and pauses, on PEs with and without a time series."""
 
+import pytest
+
 PUTS = 40 * 8
 
 
+@pytest.mark.long_variants
 def test_schedules_and_totals_per_phase(mpi, out):
     job = mpi.launch(out, 8, mpi.compile("mpi_schedules.c", linked=True), env={"PCNTR_PES": "0-5"})
     run = job.run

@@ -27,6 +27,7 @@ def run_passively(out, *arguments):
     return job
 
 
+@pytest.mark.long_variants
 @pytest.mark.parametrize(
     "case",
     [

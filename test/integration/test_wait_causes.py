@@ -63,6 +63,7 @@ def check_scenes(run, scenes):
         check(run.account(phase=scene).waits, calls, reason, scene)
 
 
+@pytest.mark.long
 def test_each_kind_of_wait_in_mpi(mpi, out):
     scenes = MPI_SCENES | ({"persistent": ("MPI_Wait", "late")} if has_feature(mpi, "MPI_VERSION >= 4") else {})
     run = play(mpi, out, scenes)

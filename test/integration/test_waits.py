@@ -83,6 +83,7 @@ def source_line(site):
     return (PROGRAMS / file).read_text().splitlines()[int(line) - 1]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", [*MPI_RUNTIMES, *PT2PT, *SHMEM_RUNTIMES])
 def test_planted_delays_come_back(name, out):
     runtime = Runtime(name)
