@@ -69,9 +69,14 @@ def ordinal(number: int) -> str:
     return f"{number:,}{ending}"
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, this keeps the capitals of PE and of the user's names."""
+    return text[:1].upper() + text[1:]
+
+
 def reworded(text: str, pe_word: str, capital: bool = False) -> str:
     """One of our own texts, with `pe_word` for PE. With `capital`, that is capitalized where a sentence starts."""
-    at_start = pe_word[0].upper() + pe_word[1:] if capital else pe_word
+    at_start = capitalized(pe_word) if capital else pe_word
     return _PE.sub(lambda found: pe_word if found["start"] is None else at_start, text)
 
 

@@ -3,7 +3,7 @@
 from pcntr.analyses.closeups.curves import ORDER_UNKNOWN
 from pcntr.analyses.schedule.orders import INCAST, PERMUTED, ROUND_ROBIN, SMALLEST_TEAM
 from pcntr.present.results import LayerResults, Results, Row
-from pcntr.units import format_count, format_mean, format_share, plural
+from pcntr.units import capitalized, format_count, format_mean, format_share, plural, reworded
 
 UNEVEN = 1.1
 """From this ratio of the largest to the mean, a PE is named."""
@@ -25,10 +25,8 @@ _LOADS = {
 }
 
 
-def matters(of: Results) -> bool:
-    """False without one-sided operations, and where they are a small part of both the traffic and the time."""
-    if not (layer := of.layers.get("call")) or not layer.has_traffic:
-        return False
+def _matters(of: Results, layer: LayerResults) -> bool:
+    """False where one-sided operations are a small part of both the traffic and the time."""
     traffic, seconds = of.traffic, (layer.overlap["issuing_seconds"] or 0) + (layer.overlap["completing_seconds"] or 0)
     kinds = (
         (layer.sums["operations"], traffic.messages, traffic.collective_calls),
@@ -40,11 +38,12 @@ def matters(of: Results) -> bool:
 
 
 def sentences(of: Results) -> dict[str, str]:
-    """By label, at the call layer. One PE has no schedule and no imbalance."""
-    if not (layer := of.layers.get("call")) or not layer.has_traffic:
+    """By label, at the call layer; none unless one-sided traffic matters. One PE has no schedule and no imbalance."""
+    if not (layer := of.layers.get("call")) or not layer.has_traffic or not _matters(of, layer):
         return {}
     between_pes = {"Schedule": _schedule(of), "Imbalance": _imbalance(layer)} if of.pes > 1 else {}
-    return {"Pending": _pending(of, layer), "Overlap": _overlap(of, layer)} | between_pes
+    told = {"Pending": _pending(of, layer), "Overlap": _overlap(of, layer)} | between_pes
+    return {label: reworded(text, of.pe_word, capital=True) for label, text in told.items()}
 
 
 def _pending(of: Results, layer: LayerResults) -> str:
@@ -92,7 +91,7 @@ def _overlap(of: Results, layer: LayerResults) -> str:
         text = f"The program was in its own code for {format_share(share)} of the time that operations were pending."
     else:
         text = "The program was never seen in its own code while operations were pending."
-    return f"{text} {order[0].upper()}{order[1:]}." if order else text
+    return f"{text} {capitalized(order)}." if order else text
 
 
 def _schedule(of: Results) -> str:

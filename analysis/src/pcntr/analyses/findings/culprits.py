@@ -4,7 +4,7 @@ from pcntr.analyses.code.excess import Culprit
 from pcntr.analyses.code.samples import COMPUTING, FILE, SLEEPING, WAITING
 from pcntr.analyses.findings import wording
 from pcntr.analyses.findings.blame import Blame
-from pcntr.units import format_pes
+from pcntr.units import capitalized, format_pes
 
 _DOING = {FILE: "file I/O", SLEEPING: "sleep", WAITING: "waiting for its own threads, a child process or a device"}
 
@@ -20,7 +20,7 @@ def in_function(blame: Blame) -> str:
     if not (culprit := blame.culprit):
         return ""
     code, is_one = blame.facts.code, len(blame.causes) == 1
-    who = blame.who[0].upper() + blame.who[1:]
+    who = capitalized(blame.who)
     others = [pe for pe in blame.waiters if pe not in blame.causes]
     rest = format_pes(others) if others else "the others"
     more = f"{who} spend{'s' * is_one} {wording.about_seconds(culprit.seconds)} more than {rest}"

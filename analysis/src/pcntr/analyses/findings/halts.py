@@ -15,7 +15,7 @@ from pcntr.analyses.hangs.scene import Scene
 from pcntr.analyses.hangs.stalls import Stall
 from pcntr.format.calls import traits_of
 from pcntr.format.standstill import Thread
-from pcntr.units import format_pes, format_seconds, listed, reworded
+from pcntr.units import capitalized, format_pes, format_seconds, listed, reworded
 
 HALTS = STALLED, DIED = ("stalled", "died")
 _MOST_RELATED = 8
@@ -43,10 +43,6 @@ def halt_finding(fate: Fate) -> Finding:
     )
 
 
-def _capital(sentence: str) -> str:
-    return sentence[:1].upper() + sentence[1:]
-
-
 def _at_call(finding: Finding, names: Names, pe: int, thread: Thread) -> Finding:
     path = tuple(frame.function for frame in names.frames(pe, thread.stack) if frame.is_named)
     site = names.line(pe, thread.key) if thread.key and not thread.inside else names.line_of(pe, thread)
@@ -64,10 +60,10 @@ def _stalled(scene: Scene, stall: Stall, names: Names, groups: Sequence[Group]) 
     evidence = {name: count for name, count in counts.items() if count is not None}
     cause = None
     if reason and reason.why:
-        message, advice, pes = _capital(reason.sentence), reason.advice, reason.pes
+        message, advice, pes = capitalized(reason.sentence), reason.advice, reason.pes
     else:
         absent = reason.pes if reason else sorted(set(range(scene.pes)).difference(stuck))
-        where = _capital(reason.sentence) if reason else _whereabouts(groups)
+        where = capitalized(reason.sentence) if reason else _whereabouts(groups)
         message = f"{_opening(scene, stall)} {_no_reason(scene, stall)} {where}"
         if writes or reads:
             message += f" The stuck PEs have {writes or 0:,} writes and {reads or 0:,} reads pending."
@@ -158,15 +154,15 @@ def _died(scene: Scene, death: Death, names: Names) -> Finding:
     pe, life = death.first[0], scene.words.lives[death.first[0]]
     if life.ended_by:
         how = "aborted the job" if life.ended_by == "abort" else "exited without finalize"
-        message = f"{_capital(names.pes(death.first))} {how}, {format_seconds(life.written_ns / 1e9)} into the run."
+        message = f"{capitalized(names.pes(death.first))} {how}, {format_seconds(life.written_ns / 1e9)} into the run."
         advice = "Look in the job's output for why it did."
     else:
         span = " and ".join(format_seconds(round(ns / 1e9, 2)) for ns in (life.written_ns, life.due_ns))
         who = f"{'One of ' * (len(death.first) > 1)}{names.pes(death.first)}"
-        message = f"{_capital(who)} went first, between {span} into the run, while others went on."
+        message = f"{capitalized(who)} went first, between {span} into the run, while others went on."
     described = shown_threads(scene.words.standstills[pe]) if pe in scene.words.standstills else []
     thread = described[0] if described else last_written(scene, pe)
-    whose = "Its" if len(death.first) == 1 else f"{_capital(names.pes([pe]))}'s"
+    whose = "Its" if len(death.first) == 1 else f"{capitalized(names.pes([pe]))}'s"
     if thread.key:
         last = f" {whose} last call, as last written, was {at(thread.key.call, names.line(pe, thread.key))}."
     else:

@@ -14,7 +14,7 @@ from pcntr.present.page.blocks import Fact, Section, Text, or_unknown
 from pcntr.present.page.render import Page, render
 from pcntr.present.results import Results, results_of
 from pcntr.run import Run
-from pcntr.units import UNKNOWN, format_bytes, format_count, format_seconds, format_share, plural, reworded
+from pcntr.units import UNKNOWN, capitalized, format_bytes, format_count, format_seconds, format_share, plural, reworded
 
 _MOST_NOTICES = 12
 _END_BYTES = 1 << 14
@@ -121,7 +121,7 @@ def _notices(of: Results) -> Iterator[str]:
     if not of.complete:
         yield "The run is incomplete."
     yield from (f"All counts are lower bounds, because {reason}." for reason in of.cut_reasons)
-    yield from (f"{text[:1].upper()}{text[1:]}." for text in of.selection_notes)
+    yield from (f"{capitalized(text)}." for text in of.selection_notes)
     warnings = [reworded(warning, of.pe_word) for warning in (*of.warnings, *of.wait_notes)]
     yield from warnings[:_MOST_NOTICES]
     if len(warnings) > _MOST_NOTICES:

@@ -5,7 +5,7 @@ from pcntr.present import expensive, halts, hosts, one_sided, verdict
 from pcntr.present.details import Details
 from pcntr.present.page.blocks import NOT_APPLICABLE, Column, Fact, FactList, Picture, Section, Text, table
 from pcntr.present.results import Results, Row
-from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share, reworded
+from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
 
 _FUNCTIONS_LISTED = 15
 _REASONS = {
@@ -24,9 +24,8 @@ def account(of: Results, details: Details) -> Section:
     section.blocks += [Text(text, "verdict") for text in (halts.sentence(of.findings, of.pe_word), opening) if text]
     sentences = (verdict.outside(of), verdict.edges(of), efficiency, *hosts.sentences(of))
     section.blocks += [Text(sentence) for sentence in sentences if sentence]
-    if one_sided.matters(of):
-        told = one_sided.sentences(of).items()
-        section.blocks.append(FactList([Fact(label, reworded(text, of.pe_word, True)) for label, text in told], "list"))
+    if told := one_sided.sentences(of):
+        section.blocks.append(FactList([Fact(*fact) for fact in told.items()], "list"))
     if sites := expensive.sites(of):
         columns = [
             Column("site", "Most expensive calls", code=True),

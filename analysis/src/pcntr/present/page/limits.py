@@ -7,7 +7,7 @@ from pcntr.analyses.waits.result import NOT_RECORDED
 from pcntr.present.details import Details
 from pcntr.present.page.blocks import MOST_ROWS, Fact, FactList, Section, or_unknown
 from pcntr.present.results import Results
-from pcntr.units import format_seconds, format_share, reworded
+from pcntr.units import capitalized, format_seconds, format_share, reworded
 
 _DERIVED = {("call", "target"), ("call", "errors")}
 
@@ -38,7 +38,7 @@ def _missing(of: Results, details: Details) -> Iterator[tuple[str, str]]:
     for bound in of.messages.bounds:
         yield "The exact bytes received" if bound.counter else "Exact counts of messages", bound.reason or "unknown"
     for one in of.other_left_out:
-        yield one.lacks[:1].upper() + one.lacks[1:], one.reason
+        yield capitalized(one.lacks), one.reason
     if "call" in of.layers and of.layers["call"].has_traffic:
         yield from _missing_of_traffic(of, details)
     if of.waits is None:

@@ -45,8 +45,8 @@ def verdict_lines(of: Results, *, verbose: bool) -> Iterator[str]:
 
 
 def one_sided_lines(of: Results) -> Iterator[str]:
-    for label, sentence in one_sided.sentences(of).items() if one_sided.matters(of) else ():
-        first, *rest = wrapped(labelled(reworded(sentence, of.pe_word, capital=True), of.site_labels), 11)
+    for label, sentence in one_sided.sentences(of).items():
+        first, *rest = wrapped(labelled(sentence, of.site_labels), 11)
         yield from (f"{label:<11}{first.lstrip()}", *rest)
 
 
