@@ -1,7 +1,6 @@
 """The commands of docs/guide/cluster.md, as written, with a stand-in for srun."""
 
 import os
-import re
 import shutil
 import tarfile
 
@@ -9,9 +8,9 @@ import pytest
 
 import pcntr
 from harness import ROOT, Runtime, execute
+from manual import blocks
 
-BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/guide/cluster.md").read_text(), re.M | re.S)
-BATCH_SCRIPT, WITHOUT_PYTHON, LOCAL_DISKS, LARGE_JOB, TAKING_HOME, WATCHING = BLOCKS
+BATCH_SCRIPT, WITHOUT_PYTHON, LOCAL_DISKS, LARGE_JOB, TAKING_HOME, WATCHING = blocks("docs/guide/cluster.md", "sh")
 
 # Like srun, Hydra passes the whole environment on.
 SRUN = f"""#!/bin/sh

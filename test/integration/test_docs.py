@@ -9,24 +9,16 @@ import pytest
 
 import pcntr
 from harness import ROOT, Runtime, succeed
+from manual import blocks, write_launchers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 @pytest.fixture
 def shell(tmp_path):
     """Runs a block in a directory where pcntr is installed and the launchers suit this machine."""
     openmpi = Runtime("openmpi")
-    launchers = tmp_path / "launchers"
-    launchers.mkdir()
-    for name, runtime in (("oshrun", "openmpi-shmem"), ("mpiexec", "openmpi"), ("mpirun", "openmpi")):
-        launch = f'shift; PATH=${{PATH#*:}} exec "{ROOT}/scripts/launch" {runtime} "$@"'
-        (launchers / name).write_text(f"#!/bin/sh\n{launch}\n")
-        (launchers / name).chmod(0o755)
+    launchers = write_launchers(tmp_path / "launchers")
     (launchers / "mpifort").symlink_to(shutil.which("mpifort.openmpi"))
     env = {
         "PATH": f"{launchers}:{openmpi.prefix}/bin:{os.environ['PATH']}",

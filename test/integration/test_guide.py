@@ -11,14 +11,10 @@ import matplotlib.image
 
 import pcntr
 from harness import ROOT, Runtime, succeed
+from manual import blocks, blocks_with_leads, write_launchers
 
 GUIDE = ROOT / "docs" / "guide"
 SOURCES = ROOT / "examples" / "tutorial"
-
-
-def blocks(page, language=r"\w+"):
-    """The line before each fenced block, its language and its text. Indented blocks are not meant to be run."""
-    return re.findall(rf"([^\n]*)\n\n```({language})\n(.*?)^```", (GUIDE / page).read_text(), re.M | re.S)
 
 
 def site_of(call, source):
@@ -37,12 +33,7 @@ class Reader:
     @staticmethod
     def _tools(home):
         """Open MPI, whichever MPI is the system's default, with launchers that suit this machine."""
-        tools = home / "tools"
-        tools.mkdir()
-        for name, runtime in (("oshrun", "openmpi-shmem"), ("mpiexec", "openmpi")):
-            launch = f'shift; PATH="{os.environ["PATH"]}" exec "{ROOT}/scripts/launch" {runtime} "$@"'
-            (tools / name).write_text(f"#!/bin/sh\n{launch}\n")
-            (tools / name).chmod(0o755)
+        tools = write_launchers(home / "tools", ["oshrun", "mpiexec"])
         (tools / "mpicc").symlink_to(shutil.which(Runtime("openmpi").compiler))
         return {"PATH": f"{tools}:{os.environ['PATH']}"}
 
@@ -68,7 +59,7 @@ class Reader:
     def follow(self, page):
         """Saves the page's programs and types its commands. Returns what they printed."""
         printed = ""
-        for before, language, text in blocks(page):
+        for before, language, text in blocks_with_leads(GUIDE / page):
             if language == "sh":
                 printed += self.type(text)
             elif language in ("c", "python"):
@@ -102,7 +93,7 @@ def test_from_installing_to_a_gain_and_a_picture(tmp_path):
     assert "outbox[b][k]" in re.sub("<.*?>", "", (reader.directory / "report.html").read_text())
 
     printed = reader.follow("instrumenting.md")
-    steps, rows, totals = (text for _, _, text in blocks("instrumenting.md", "text"))
+    steps, rows, totals = blocks(GUIDE / "instrumenting.md", "text")
     assert steps in printed and rows.splitlines()[0] in printed and totals in printed
     run = pcntr.load(reader.directory / "steps")
     counts = run.totals(layer="call", context="ctx:1")
@@ -116,6 +107,6 @@ def test_from_installing_to_a_gain_and_a_picture(tmp_path):
 
 
 def test_the_tutorial_shows_the_program_as_it_is():
-    ((_, _, shown),) = blocks("tutorial.md", "diff")
+    (shown,) = blocks(GUIDE / "tutorial.md", "diff")
     assert shown in (SOURCES / "keys.patch").read_text()
     assert f"small-messages at {site_of('shmem_int_p(', 'keys.c')}" in (GUIDE / "tutorial.md").read_text()
