@@ -5,6 +5,7 @@ import stat
 
 import pandas as pd
 import pytest
+from shared_disk import on_disk, once_written
 
 import pcntr
 from harness import execute, succeed
@@ -16,22 +17,11 @@ TIMED_OUT = 124
 LAYOUTS = pytest.mark.parametrize("layout", ["pe", "host"])
 
 
-def on_disk(runtime, habit):
-    library = runtime.compile("shared_disk.c", "-D_GNU_SOURCE", "-shared", "-fPIC", name="libdisk.so", compiler="gcc")
-    return ["env", f"HABIT={habit}", f"LD_PRELOAD={library}", runtime.prefix / "bin" / "pcntr-exec"]
-
-
 def counts_of(run):
     """The puts, sends and receives of each PE."""
     messages = run.messages().totals.sort_values("pe")
     puts = run.totals(layer="call").sort_values("pe").issued_write
     return list(zip(puts, messages.issued_send, messages.completed_receive, strict=True))
-
-
-def once_written(directory, *starts):
-    """Steps that wait until the files of both PEs have a row for each of these, after the PE's number."""
-    search = [f"grep -rqs '[0-9],{pe},{start}' {shlex.quote(str(directory))}" for pe in range(2) for start in starts]
-    return ["barrier", "shell", f"until {' && '.join(search)}; do sleep 0.05; done", "barrier"]
 
 
 @LAYOUTS

@@ -9,6 +9,7 @@ import time
 import pandas as pd
 import pytest
 from full_disk import fill_a_disk
+from shared_disk import watch_with_meddling
 
 import pcntr
 from harness import ROOT, Runtime, environment, execute, first_launch, succeed
@@ -127,11 +128,9 @@ def test_a_pe_that_ends_twice_has_its_peers_once(one_mpi, script, out):
 
 @pytest.mark.parametrize("loss", ["rm -r {0}", ": | tee {0}/host-*"])
 def test_deleted_files_are_made_again_with_whole_totals(one_mpi, script, out, loss):
-    folder = shlex.quote(str(out))
-    both = " && ".join(f"grep -qs '^[0-9]*,{pe},win:2' {folder}/*.samples.csv" for pe in range(2))
-    lose = f"until {both}; do sleep 0.05; done; sleep 0.2; {loss.format(folder)}"
     before = ["put", 7, "flush", "sleep", 20, "put", 30, "send", 4, "flush", "sleep", 20, "window", 500]
-    job = one_mpi.watch(out, 2, script, *before, "shell", lose, "barrier", "put", 2, "send", 1, "flush", env=HOST)
+    lose, after = loss.format(shlex.quote(str(out))), ["put", 1, "send", 1, "flush"]
+    job = watch_with_meddling(one_mpi, script, out, before=before, command=lose, after=after, env=HOST)
     assert len(job.warnings) == 1 and "was deleted or cut short" in job.warnings[0]
     assert all(
         job.run.metadata(pe)["finished"] and warning_ids(job.run, pe) == {"directory-deleted"} for pe in range(2)

@@ -5,6 +5,7 @@ import shlex
 
 import pandas as pd
 import pytest
+from shared_disk import watch_with_meddling
 
 import pcntr
 from harness import Runtime, first_launch
@@ -46,18 +47,11 @@ def test_the_advice_fits_the_error(one_mpi, script, out):
     assert "File too large" in warning and "ulimit -f" in warning and "space" not in warning
 
 
-def after_a_write(directory, command):
-    """Steps in which rank 0 runs a shell command, once both ranks have written the rows of the steps before."""
-    files = " ".join(shlex.quote(f"{directory}/pe-00000{pe}.samples.csv") for pe in range(2))
-    wait = f"for file in {files}; do until grep -qs win:2 $file; do sleep 0.05; done; done"
-    return ["shell", f"{wait}; sleep 0.2; {command}", "barrier"]
-
-
 @pytest.mark.parametrize("loss", ["rm -r {0}", "rm {0}/*.csv", "mv {0} {0}.old", ": | tee {0}/*.samples.csv"])
 def test_deleted_files_are_made_again_with_whole_totals(one_mpi, script, out, loss):
     before = ["put", 7, "flush", "sleep", 20, "put", 30, "send", 4, "flush", "sleep", 20, "window", 500]
-    after = ["put", 2, "send", 1, "flush"]
-    job = one_mpi.watch(out, 2, script, *before, *after_a_write(out, loss.format(shlex.quote(str(out)))), *after)
+    lose, after = loss.format(shlex.quote(str(out))), ["put", 1, "send", 1, "flush"]
+    job = watch_with_meddling(one_mpi, script, out, before=before, command=lose, after=after)
     assert len(job.warnings) == 1 and "was deleted or cut short" in job.warnings[0]
     assert (out / "run-id").read_text() == f"{job.run.run_id}\n"
     for pe in range(2):
@@ -73,8 +67,8 @@ def test_deleted_files_are_made_again_with_whole_totals(one_mpi, script, out, lo
 
 def test_a_run_that_has_taken_the_directory_since_is_left_alone(one_mpi, script, out):
     quoted = shlex.quote(str(out))
-    usurp = f"mkdir {quoted}.new; echo other > {quoted}.new/run-id; mv {quoted} {quoted}.old; mv {quoted}.new {quoted}"
-    one_mpi.watch(out, 2, script, "put", 3, "window", 40, *after_a_write(out, usurp), "put", 500)
+    usurp = f"mv {quoted} {quoted}.old && mkdir {quoted} && echo other > {quoted}/run-id"
+    watch_with_meddling(one_mpi, script, out, before=["put", 2, "window", 40], command=usurp, after=["put", 500])
     (ours,) = out.glob("*/")
     assert {path.name for path in out.glob("[!.]*")} == {"run-id", ours.name}
     assert list(pcntr.load(ours).totals(layer="call").issued_write) == [543, 543]

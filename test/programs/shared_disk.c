@@ -1,10 +1,11 @@
 /* Preloaded, it gives pcntr's files the habit of a cluster's file system that $HABIT names.
- *   slow     each stat of the run's id takes as long as the file $HOLD exists
+ *   slow     each stat of the run's id takes as long as the file $HOLD exists; a process that waits makes $HOLD.<pid>
  *   beegfs   appends are kept apart only in a file that was opened with O_APPEND, and leave the offset where it was, as
  *            with global append locks: write_common in client_module/source/filesystem/FhgfsOpsFile.c
  *   lustre   a file that is made without O_APPEND is striped widely, which here is mode 0700 */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -22,11 +23,21 @@ static bool has(const char *habit)
     return chosen && is(chosen, habit);
 }
 
+static void wait_for_removal(const char *hold)
+{
+    char mark[PATH_MAX];
+    snprintf(mark, sizeof mark, "%s.%d", hold, getpid());
+    while (access(hold, F_OK) == 0) {
+        mknod(mark, S_IFREG | S_IRUSR, 0);
+        sleep_ms(10);
+    }
+}
+
 int stat(const char *path, struct stat *status)
 {
     const char *hold = getenv("HOLD");
-    while (has("slow") && hold && strstr(path, "run-id") && access(hold, F_OK) == 0)
-        sleep_ms(10);
+    if (has("slow") && hold && strstr(path, "run-id"))
+        wait_for_removal(hold);
     return fstatat(AT_FDCWD, path, status, 0);
 }
 
