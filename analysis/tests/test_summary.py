@@ -129,6 +129,13 @@ def test_a_peak_is_said_to_be_per_context_where_there_are_several(cli, handmade)
     assert "Imbalance PE 0 issues 2.0 times the mean number of operations." in lines
 
 
+def test_uneven_bytes_are_named_beside_operations_that_round_to_the_same_ratio(cli, handmade):
+    made = handmade(2)
+    for pe, writes, size in zip(made, (106, 94), (8600, 11400), strict=True):
+        pe.sample(1, issued_write=writes, bytes_written=size).peer(1 - pe.pe, writes=writes, bytes_written=size)
+    assert "Imbalance PE 1 moves 1.1 times the mean number of bytes." in lines_of(cli("summary", made.write()))
+
+
 def test_a_stray_put_among_collectives_gets_no_sentences(cli, handmade):
     made = handmade(2)
     made[0].sample(1, issued_write=1, bytes_written=8).peer(1, writes=1).site()

@@ -103,13 +103,14 @@ def _schedule(of: Results) -> str:
 
 
 def _imbalance(layer: LayerResults) -> str:
-    ratios = {metric: row for metric in _LOADS if (row := layer.imbalance[metric])["max_over_mean"]}
+    ratios = {metric: ratio for metric in _LOADS if (ratio := layer.imbalance[metric]["max_over_mean"])}
     grid = " The PEs form a {}×{} grid.".format(*layer.grid) if layer.grid else ""
     if not ratios:
         return _UNKNOWN_HERE
-    metric = max(ratios, key=lambda metric: round(ratios[metric]["max_over_mean"], 1))
-    ratio, pe = ratios[metric]["max_over_mean"], ratios[metric]["max_pe"]
-    if ratio < UNEVEN:
+    if not (uneven := [metric for metric, ratio in ratios.items() if ratio >= UNEVEN]):
         return f"The traffic is spread evenly.{grid}"
+    # Of ratios that read the same, the first is the plainest to state.
+    metric = max(uneven, key=lambda metric: round(ratios[metric], 1))
+    ratio, pe = ratios[metric], layer.imbalance[metric]["max_pe"]
     times = f"{ratio:.1f}" if ratio < 100 else format_count(ratio)
     return f"PE {pe} {_LOADS[metric].format(times)}.{grid}"
