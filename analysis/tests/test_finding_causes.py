@@ -169,3 +169,13 @@ def test_ranks_leave_a_launchers_option_as_it_is():
 def test_a_site_is_not_named_by_one_that_contains_its_name():
     assert wording.names("It waits at a.c:12.", "a.c:12")
     assert not wording.names("It waits at a.c:120, data.c:12 and lib/a.c:12.", "a.c:12")
+
+
+@pytest.mark.parametrize(("found", "is_told"), [(10, True), (9000, False)])
+def test_expensive_polls_that_wait_for_nobody_get_advice_if_they_find_nothing(handmade, found, is_told):
+    made = handmade(2)
+    for pe in made:
+        pe.metadata["collector"]["wakeups"] = 1000
+        pe.site("MPI_Testany", "test", calls=10_000, bytes=0, ns=80 * MS, found=found)
+    (finding,) = made.unhindered().load().findings()
+    assert (finding.id, "once for many steps" in finding.advice) == ("costly-call", is_told)

@@ -21,6 +21,11 @@ from pcntr.units import format_bytes, format_share, plural
 
 _SHARE_OF_ALL_CALLS = 2 * NOTABLE_SHARE
 """If no line has a finding and yet all calls together take this share of the run, the most expensive is reported."""
+_EMPTY_POLLS = (
+    "Nearly all of these calls find nothing. If the loop works between them, call it once for many steps of that work. "
+    "If it only waits, start the transfers sooner, or move less data."
+)
+"""A loop that spends most of its time in its polls may be either, so it is no `frequent-poll`."""
 
 
 def find(facts: Facts) -> Iterator[Finding]:
@@ -123,4 +128,6 @@ def _own_advice(facts: Facts, line: Line, size: float) -> str:
         return "Allocate once, before the loop, and reuse the memory." if repeated else once
     if (traits.requests or traits.completes) and not traits.polls and any(of.bytes for of in facts.beside(line)):
         return "Earlier transfers or messages complete here. Start them sooner and work meanwhile, or move less data."
-    return "Call it less often." if many and not traits.polls else ""
+    if traits.polls:
+        return _EMPTY_POLLS if many and line.never("found") else ""
+    return "Call it less often." if many else ""
