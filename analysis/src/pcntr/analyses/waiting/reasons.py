@@ -10,7 +10,10 @@ OWN, NETWORK, UNKNOWN = "own", "network", "unknown"
 DOUBTS = {
     "untracked": "pcntr does not follow what those calls wait for. A barrier before one shows whether PEs are late",
     "absent": "the PEs that those calls may wait for left no snapshots. Watch all PEs, without PCNTR_PES",
-    "clocks": "nothing shows that the hosts were sampled at one instant. A barrier once a second keeps them together",
+    "clocks": (
+        "nothing shows that the hosts were sampled at one instant. "
+        "That needs a CPU for each PE, and a collective of all PEs about once a second"
+    ),
     "unseen": "too few snapshots fell in those calls. Run for longer, or with --waits",
 }
 REASONS = (*WAITS, OWN, *DOUBTS, "aside")
