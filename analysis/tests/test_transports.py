@@ -93,6 +93,16 @@ def test_a_put_larger_than_all_that_was_emulated_is_not_blamed(tmp_path):
     assert (finding.call, finding.seconds) == ("shmem_long_atomic_add", pytest.approx(0.02, rel=0.01))
 
 
+def test_a_few_atomics_that_queue_behind_many_emulated_puts_are_not_blamed(tmp_path):
+    run = on_two_hosts(tmp_path, SHARED, TCP, emulated=1000)
+    for pe in run:
+        pe.sites["sites"].clear()
+        pe.site(calls=995, bytes=7960, ns=20 * MS)
+        pe.site("shmem_long_atomic_add", offset=0x2000, calls=5, bytes=40, ns=60 * MS)
+    finding = found(run.unhindered())["emulated-rma"]
+    assert (finding.call, finding.seconds) == ("shmem_putmem", pytest.approx(0.08))
+
+
 def test_sends_are_totals_and_a_peak_unless_completions_are_unknown(tmp_path):
     run = on_two_hosts(tmp_path, SHARED, TCP)
     for pe, last in ((run[0], 9), (run[1], None)):

@@ -31,6 +31,8 @@ _ON_ONE_HOST = {
     "Intel": "Set I_MPI_FABRICS=shm:ofi.",
 }
 """For these runtimes, in place of the setting for libfabric within a host."""
+_LEAST_PART = 0.01
+"""Of the emulated requests or bytes. A line with less can be the slowest because it queues behind the others."""
 
 
 class _Amount(NamedTuple):
@@ -42,6 +44,9 @@ class _Amount(NamedTuple):
 
     def is_much(self, pes: int) -> bool:
         return self.operations >= MANY * pes or self.bytes >= MUCH_BYTES * pes
+
+    def may_be_from(self, line: Line) -> bool:
+        return line.calls >= _LEAST_PART * self.operations or line.bytes >= _LEAST_PART * self.bytes > 0
 
 
 def find(facts: Facts) -> Iterator[Finding]:
@@ -130,11 +135,12 @@ def _emulated_rma(facts: Facts, used: Network, emulated: _Amount) -> Iterator[Fi
     costs = _emulated_costs(facts, share, lambda line: line.bytes if share == by_bytes else line.calls, emulated.bytes)
     if not costs:
         return
-    line = max(costs, key=lambda line: (costs[line].seconds, line.calls))
+    busy = [line for line, cost in costs.items() if cost.seconds and emulated.may_be_from(line)]
+    line = max(busy or costs, key=lambda line: (costs[line].seconds, line.calls))
     message = (
         f"UCX served {wording.about(100 * share)}% of the one-sided traffic in software, at the target: "
         f"{emulated.operations:,} requests with {format_bytes(emulated.bytes)}. Each needs its target to be in a "
-        f"call of {facts.source.api_name}. pcntr cannot tell which lines they came from, and names the slowest."
+        f"call of {facts.source.api_name}. pcntr cannot tell which lines they came from, and names the likeliest."
     )
     if all(route.is_tcp for route in used.routes) and used.routes:
         advice = "TCP cannot reach another host's memory. Make fewer and larger transfers, or use a network with RDMA."
