@@ -1,8 +1,9 @@
 """Durations, sizes and lists of PEs, as people read and type them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from typing import Any
 
 from pcntr.errors import SelectionError
 
@@ -67,6 +68,10 @@ def ordinal(number: int) -> str:
     """`1st`, `112th`."""
     ending = "th" if number % 100 // 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     return f"{number:,}{ending}"
+
+
+def or_unknown(show: Callable[[Any], str], value: object) -> str:
+    return UNKNOWN if value is None else show(value)
 
 
 def capitalized(text: str) -> str:

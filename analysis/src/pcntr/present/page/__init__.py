@@ -10,11 +10,21 @@ from pcntr.engine.digest import Progress
 from pcntr.engine.selection import Selection
 from pcntr.present.details import details_of
 from pcntr.present.page import account, closeups, counters, limits, network, program, waiting
-from pcntr.present.page.blocks import Fact, Section, Text, or_unknown
+from pcntr.present.page.blocks import Fact, Section, Text
 from pcntr.present.page.render import Page, render
 from pcntr.present.results import Results, results_of
 from pcntr.run import Run
-from pcntr.units import UNKNOWN, capitalized, format_bytes, format_count, format_seconds, format_share, plural, reworded
+from pcntr.units import (
+    UNKNOWN,
+    capitalized,
+    format_bytes,
+    format_count,
+    format_seconds,
+    format_share,
+    or_unknown,
+    plural,
+    reworded,
+)
 
 _MOST_NOTICES = 12
 _END_BYTES = 1 << 14

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from pcntr.callsites.excerpts import Excerpt
 from pcntr.plot._style import drop_empty_panels
 from pcntr.run import Run
-from pcntr.units import UNKNOWN, printable, reworded
+from pcntr.units import or_unknown, printable, reworded
 
 NOT_APPLICABLE = ""
 MOST_ROWS = 100
@@ -31,10 +31,6 @@ def shown(value: object) -> str:
     """The user's text, of bounded length and with control characters made visible."""
     text = str(value)
     return printable(text[:_LONGEST_TEXT]) + ("…" if len(text) > _LONGEST_TEXT else "")
-
-
-def or_unknown(show: Callable[[Any], str], value: object) -> str:
-    return UNKNOWN if value is None else show(value)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import partial
 
 from pcntr import plot
 from pcntr.analyses.closeups.curves import ORDER_UNKNOWN
+from pcntr.analyses.schedule.orders import SMALLEST_TEAM
 from pcntr.present.details import Details
 from pcntr.present.one_sided import METRIC_NAMES, SCHEDULES, order_of_reads_and_writes
 from pcntr.present.page.blocks import (
@@ -16,11 +17,10 @@ from pcntr.present.page.blocks import (
     Picture,
     Section,
     Text,
-    or_unknown,
     table,
 )
 from pcntr.present.results import Results
-from pcntr.units import format_bytes, format_count, format_mean, format_pes, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_mean, format_pes, format_seconds, format_share, or_unknown
 
 _MOST_PES_LISTED = 16
 
@@ -109,7 +109,7 @@ def _schedule(of: Results, details: Details, layer: str) -> Iterator[Block]:
         if of.schedule:
             yield Text(f"{busiest} has the schedule {of.schedule}: {SCHEDULES[of.schedule]}.")
         else:
-            yield Text(f"{busiest} is no all-to-all among 4 or more PEs, so its order is not judged.")
+            yield Text(f"{busiest} is no all-to-all among {SMALLEST_TEAM} or more PEs, so its order is not judged.")
     if details.layers[layer].has_progression and of.schedule:
         yield Picture(partial(plot.schedule, layer=layer), f"What each quarter of the PEs had received, {layer} layer")
     if layer == "call" and of.schedule:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from pcntr.analyses.waits.result import NOT_RECORDED
 from pcntr.present.details import Details
-from pcntr.present.page.blocks import MOST_ROWS, Fact, FactList, Section, or_unknown
+from pcntr.present.page.blocks import MOST_ROWS, Fact, FactList, Section
 from pcntr.present.results import Results
-from pcntr.units import capitalized, format_seconds, format_share, reworded
+from pcntr.units import capitalized, format_seconds, format_share, or_unknown, reworded
 
 _DERIVED = {("call", "target"), ("call", "errors")}
 

@@ -19,11 +19,10 @@ from pcntr.present.page.blocks import (
     Section,
     Text,
     Tree,
-    or_unknown,
     table,
 )
 from pcntr.present.results import Results, Row
-from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share, or_unknown
 
 _LEAST_SHARE_OF_A_BRANCH = 0.001
 

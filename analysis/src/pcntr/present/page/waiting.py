@@ -7,9 +7,9 @@ from pcntr.analyses.waits.charges import PART_OF
 from pcntr.engine.frames import share
 from pcntr.format.schema import QUEUE_DEPTHS
 from pcntr.present.details import Details
-from pcntr.present.page.blocks import Column, Fact, FactList, Picture, Section, Text, or_unknown, table
+from pcntr.present.page.blocks import Column, Fact, FactList, Picture, Section, Text, table
 from pcntr.present.results import Results, Row
-from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share
+from pcntr.units import format_bytes, format_count, format_pes, format_seconds, format_share, or_unknown
 
 _MOST_ROWS = 24
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pcntr.present.comparison.description import EFFICIENCIES, ONE_SIDED, TIMES, TWO_SIDED, Json, fault
 from pcntr.present.comparison.sites import site_name
 from pcntr.present.text.columns import aligned
-from pcntr.units import UNKNOWN, format_bytes, format_count, format_seconds, format_share, plural, printable
+from pcntr.units import UNKNOWN, format_bytes, format_count, format_seconds, format_share, or_unknown, plural, printable
 
 _MOST_PHASES = 20
 _MOST_STEADY_SITES, _MOST_CHANGED_SITES = 5, 20
@@ -88,7 +88,7 @@ def _metrics(runs: list[Json], word: str) -> Iterator[list[str]]:
     if scaling:
         ratios += [("strong scaling", "strong_efficiency", "{:.0%}"), ("weak scaling", "speedup", "{:.0%}")]
     for label, key, form in ratios:
-        yield [label, *(UNKNOWN if run[key] is None else form.format(run[key]) for run in runs)]
+        yield [label, *(or_unknown(form.format, run[key]) for run in runs)]
 
 
 def _metric(first: Json, run: Json, name: str) -> str:

@@ -8,7 +8,7 @@ from pcntr.present.one_sided import METRIC_NAMES, UNEVEN, order_of_reads_and_wri
 from pcntr.present.results import LayerResults, Results, Row
 from pcntr.present.text.closeups import shows_order, with_closeups
 from pcntr.present.text.columns import aligned
-from pcntr.units import UNKNOWN, format_bytes, format_pes, format_seconds, plural, reworded
+from pcntr.units import UNKNOWN, format_bytes, format_pes, format_seconds, or_unknown, plural, reworded
 
 MOST_PES_LISTED = 16
 _COUNT: Callable[[float], str] = "{:,}".format
@@ -80,7 +80,7 @@ def _totals_table(layer: LayerResults, word: str) -> Iterator[str]:
         listed.append({"pe": "all", **layer.sums})
     cells = [[word, *(title for title, _ in _COLUMNS.values())]]
     cells += [
-        [str(row["pe"]), *(_or_unknown(show, row[name]) for name, (_, show) in _COLUMNS.items())] for row in listed
+        [str(row["pe"]), *(or_unknown(show, row[name]) for name, (_, show) in _COLUMNS.items())] for row in listed
     ]
     return (f"  {line}" for line in aligned(cells))
 
@@ -88,8 +88,8 @@ def _totals_table(layer: LayerResults, word: str) -> Iterator[str]:
 def _pending(pending: Row) -> Iterator[tuple[str, str]]:
     bound = "at most " if pending["peak_is_bound"] else ""
     parts = [
-        f"{direction}s peak {bound}{_or_unknown(_COUNT, pending[f'peak_{direction}'])}, "
-        f"mean {_or_unknown('{:,.2f}'.format, pending[f'mean_{direction}'])}"
+        f"{direction}s peak {bound}{or_unknown(_COUNT, pending[f'peak_{direction}'])}, "
+        f"mean {or_unknown('{:,.2f}'.format, pending[f'mean_{direction}'])}"
         for direction in ("write", "read")
     ]
     if pending["peak_write"] is not None or pending["peak_read"] is not None:
@@ -141,7 +141,3 @@ def _sources(layer: str, counters: list[Row]) -> Iterator[tuple[str, str]]:
         groups[state].append(counter["counter"])
     for state, names in groups.items():
         yield "Counters", state if len(groups) == 1 else f"{', '.join(names)}: {state}"
-
-
-def _or_unknown(show: Callable[[float], str], value: float | None) -> str:
-    return UNKNOWN if value is None else show(value)
