@@ -72,35 +72,30 @@ def test_the_runtimes_own_emulated_operations_are_no_finding(tmp_path, emulated,
     assert ("emulated-rma" in found(run)) == is_found
 
 
-def test_the_emulated_share_is_taken_from_the_slowest_line(tmp_path):
-    run = on_two_hosts(tmp_path, SHARED, TCP, emulated=300)
+def blamed_for_emulation(tmp_path, emulated, *sites):
+    """The call that is named and its time at stake. Each site is a call, its count, its bytes and its ms."""
+    run = on_two_hosts(tmp_path, SHARED, TCP, emulated=emulated)
     for pe in run:
         pe.sites["sites"].clear()
-        pe.site(calls=700, bytes=5600, ns=5 * MS)
-        pe.site("shmem_long_atomic_add", offset=0x2000, calls=300, bytes=2400, ns=40 * MS)
+        for number, (call, calls, size, ms) in enumerate(sites, 1):
+            pe.site(call, offset=0x1000 * number, calls=calls, bytes=size, ns=ms * MS)
     finding = found(run.unhindered())["emulated-rma"]
-    assert (finding.call, finding.seconds) == ("shmem_long_atomic_add", pytest.approx(0.04))
+    return finding.call, finding.seconds
+
+
+def test_the_emulated_share_is_taken_from_the_slowest_line(tmp_path):
+    sites = ("shmem_putmem", 700, 5600, 5), ("shmem_long_atomic_add", 300, 2400, 40)
+    assert blamed_for_emulation(tmp_path, 300, *sites) == ("shmem_long_atomic_add", pytest.approx(0.04))
 
 
 def test_a_put_larger_than_all_that_was_emulated_is_not_blamed(tmp_path):
-    run = on_two_hosts(tmp_path, SHARED, TCP, emulated=300)
-    for pe in run:
-        pe.sites["sites"].clear()
-        pe.site(calls=699, bytes=5592, ns=5 * MS)
-        pe.site("shmem_long_atomic_add", offset=0x2000, calls=300, bytes=2400, ns=20 * MS)
-        pe.site("shmem_putmem", offset=0x3000, calls=1, bytes=8 << 20, ns=30 * MS)
-    finding = found(run.unhindered())["emulated-rma"]
-    assert (finding.call, finding.seconds) == ("shmem_long_atomic_add", pytest.approx(0.02, rel=0.01))
+    sites = ("shmem_putmem", 699, 5592, 5), ("shmem_long_atomic_add", 300, 2400, 20), ("shmem_putmem", 1, 8 << 20, 30)
+    assert blamed_for_emulation(tmp_path, 300, *sites) == ("shmem_long_atomic_add", pytest.approx(0.02, rel=0.01))
 
 
 def test_a_few_atomics_that_queue_behind_many_emulated_puts_are_not_blamed(tmp_path):
-    run = on_two_hosts(tmp_path, SHARED, TCP, emulated=1000)
-    for pe in run:
-        pe.sites["sites"].clear()
-        pe.site(calls=995, bytes=7960, ns=20 * MS)
-        pe.site("shmem_long_atomic_add", offset=0x2000, calls=5, bytes=40, ns=60 * MS)
-    finding = found(run.unhindered())["emulated-rma"]
-    assert (finding.call, finding.seconds) == ("shmem_putmem", pytest.approx(0.08))
+    sites = ("shmem_putmem", 995, 7960, 20), ("shmem_long_atomic_add", 5, 40, 60)
+    assert blamed_for_emulation(tmp_path, 1000, *sites) == ("shmem_putmem", pytest.approx(0.08))
 
 
 def test_sends_are_totals_and_a_peak_unless_completions_are_unknown(tmp_path):

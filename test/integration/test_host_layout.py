@@ -9,7 +9,7 @@ import time
 import pandas as pd
 import pytest
 from full_disk import fill_a_disk
-from shared_disk import watch_with_meddling
+from shared_disk import shell_until, watch_with_meddling
 
 import pcntr
 from harness import ROOT, Runtime, environment, execute, first_launch, succeed
@@ -60,8 +60,8 @@ def test_all_files_are_made_at_the_start_and_hold_every_table(out, tmp_path):
     openmpi = Runtime("openmpi")
     early = tmp_path / "early"
     folder, listing = shlex.quote(str(out)), shlex.quote(str(early))
-    look = f"until grep -qs ':0,.part.:.metadata' {folder}/*.jsonl; do sleep 0.05; done; ls -Ai {folder} > {listing}"
-    steps = ["shell", look, "barrier", "begin", "a", "put", 3, "flush", "end", "unexpected", 300, "sleep", 1100]
+    look = shell_until(f"grep -qs ':0,.part.:.metadata' {folder}/*.jsonl", then=f"ls -Ai {folder} > {listing}")
+    steps = [*look, "begin", "a", "put", 3, "flush", "end", "unexpected", 300, "sleep", 1100]
     program = [openmpi.prefix / "bin" / "pcntr-exec", openmpi.compile("mpi_script.c", linked=True)]
     env = HOST | {"PCNTR_WAITS": "1", "PCNTR_MAX_CONTEXTS": "1"}
     job = openmpi.launch(out, 3, *program, *steps, "window", 0, env=env)
