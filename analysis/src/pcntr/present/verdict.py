@@ -6,7 +6,6 @@ from pcntr.present.expensive import LEAST_PART_NAMED, LEAST_SHARE_LISTED, functi
 from pcntr.present.results import Results
 from pcntr.units import format_bytes, format_seconds, format_share, plural
 
-SPINNING = "A loop that spins on a plain load counts as useful work in these efficiencies: pcntr cannot see it wait."
 _MOST_FRAMES_SHOWN = 8
 _LONG_EDGES = 0.25
 
@@ -83,6 +82,15 @@ def efficiency(of: Results) -> str | None:
     return "Parallel efficiency {} = load balance {} × communication efficiency {}.".format(
         *(f"{share:.0%}" for share in of.account.efficiency)
     )
+
+
+def spinning(of: Results, *, verbose: bool) -> str | None:
+    """Any put may set a flag that a PE spins on, but the short summary needs more: a pointer into another PE."""
+    if of.direct_access or (verbose and of.traffic.one_sided_operations != 0):
+        return (
+            "A loop that spins on a plain load counts as useful work in these efficiencies: pcntr cannot see it wait."
+        )
+    return None
 
 
 def moved(of: Results) -> str | None:

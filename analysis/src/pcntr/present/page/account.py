@@ -54,7 +54,8 @@ def account(of: Results, details: Details) -> Section:
             f"Useful time is the time outside {of.api_name}, except sleep. Load balance is the mean useful time of the "
             "PEs divided by the longest, and communication efficiency is the longest divided by the run's length."
         )
-        hints += [verdict.SPINNING] * (of.direct_access or of.traffic.one_sided_operations != 0)
+        if caveat := verdict.spinning(of, verbose=True):
+            hints.append(caveat)
     if any("±" in site["waiting"] for site in sites):
         hints.append("± is the standard error of the sampling.")
     if hints:

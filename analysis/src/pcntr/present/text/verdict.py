@@ -38,8 +38,7 @@ def verdict_lines(of: Results, *, verbose: bool) -> Iterator[str]:
     if verbose or verdict.has_long_edges(of):
         sentences.append(verdict.edges(of))
     if efficiency := verdict.efficiency(of):
-        may_spin = of.direct_access or (verbose and of.traffic.one_sided_operations != 0)
-        sentences += [efficiency, verdict.SPINNING if may_spin else None]
+        sentences += [efficiency, verdict.spinning(of, verbose=verbose)]
     for sentence in (*sentences, verdict.moved(of), *hosts.sentences(of)):
         yield from wrapped(sentence or "")
 
