@@ -31,7 +31,7 @@ def check_story(printed, directory, source, call):
         "pcntr compare before after",
         r"\nseconds .*\(-\d",
         r"small-messages +major.* -\n",
-        r"Time at stake: \d.* Gain: \d",
+        r"Time at stake: \d.* Gain: \d.* under pcntr, and -?\d.* without it",
     ]
     assert re.search("(?s:.*)".join(story), printed), printed
     before, after = pcntr.load(directory / "before"), pcntr.load(directory / "after")
