@@ -8,6 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import matplotlib.image
+import pytest
 
 import pcntr
 from harness import ROOT, Runtime, succeed
@@ -77,6 +78,7 @@ def check_gain(reader, before, after, site):
     assert json.loads(reader.type(f"pcntr compare {before} {after} --json"))["runs"][1]["speedup"] > 1.2
 
 
+@pytest.mark.long
 def test_from_installing_to_a_gain_and_a_picture(tmp_path):
     reader = Reader(tmp_path)
     reader.follow("installing.md")
